@@ -1,0 +1,33 @@
+"""Drawing what happens in a model, for many episodes at once, from given uniform numbers."""
+
+import numpy as np
+
+from dfg.model import Model
+from dfg.records import Array
+
+
+def _draw(weights: Array, uniforms: Array) -> Array:
+    """An index along the last axis. One with no weight is never drawn."""
+    ends = np.cumsum(weights, axis=-1)
+    return (ends <= uniforms[..., None] * ends[..., -1:]).sum(axis=-1)
+
+
+def next_states(
+    model: Model, states: Array, thetas: Array, actions: Array, uniforms: Array
+) -> Array:
+    dynamics, log_weights = model.dynamics, model.dynamics.edges.log_weights
+    edge, episode = dynamics.edges_of(actions * model.n_states + states)
+    first = np.searchsorted(episode, np.arange(len(states)))
+    rank = np.arange(len(edge)) - first[episode]
+    weights = np.zeros((len(states), rank.max() + 1))
+    theta = thetas[episode] % len(log_weights)
+    weights[episode, rank] = np.exp(log_weights[theta, dynamics.edges.kind[edge]])
+    return dynamics.target[edge[first + _draw(weights, uniforms)]].astype(np.int64)
+
+
+def observations(model: Model, states: Array, thetas: Array, uniforms: Array) -> Array:
+    """An outcome for each channel, from `uniforms` of shape (N, K)."""
+    outcomes = np.empty(uniforms.shape, np.int64)
+    for k, (tables, index) in enumerate(model.channels):
+        outcomes[:, k] = _draw(tables[index[states], :, thetas % tables.shape[2]], uniforms[:, k])
+    return outcomes

@@ -1,0 +1,153 @@
+"""The paper's episode protocol, played as a batch."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dfg import checks
+from dfg.agent import policy
+from dfg.envs import World, simulate
+from dfg.filtering.beliefs import Beliefs, advance, independent
+from dfg.planning.settings import Settings, read_settings
+from dfg.records import Array
+
+MOST_EPISODES = 10_000_000
+BATCH_VALUES = 8_000_000  # bounds the memory of a batch
+
+
+class Episodes(NamedTuple):
+    """One entry for each episode."""
+
+    number: Array
+    theta: Array
+    last_state: Array
+    success: Array
+    reward: Array
+    steps: Array
+
+
+class Frame(NamedTuple):
+    """One episode at one step, after its observation."""
+
+    episode: int
+    step: int
+    state: int
+    theta: int
+    state_belief: Array
+    theta_belief: Array
+    action: int | None  # None at the end
+    action_probs: Array | None
+
+
+def world_settings(
+    world: World,
+    method: str,
+    horizon: int | None = None,
+    iterations: int | None = None,
+    damping: float | None = None,
+) -> Settings:
+    """A planner's settings, with the paper's for this world as the defaults."""
+    horizon = world.horizon if horizon is None else horizon
+    settings = read_settings(method, horizon, iterations, damping)
+    if not settings.switches.observation_channels:
+        return settings._replace(iterations=settings.iterations or world.iterations)
+    return settings._replace(damping=world.aif_damping) if damping is None else settings
+
+
+def play(
+    world: World,
+    episodes: int = 100,
+    *,
+    method: str = "aif-mp",
+    horizon: int | None = None,
+    iterations: int | None = None,
+    damping: float | None = None,
+    joint: bool = False,
+    first_episode: int = 0,
+    batch_size: int | None = None,
+    on_frame: Callable[[Frame], None] | None = None,
+    on_progress: Callable[[float], None] | None = None,
+) -> Episodes:
+    """Play episodes. Episode i draws all of its luck from ``numpy.random.default_rng(i)``.
+
+    Results therefore depend on neither `batch_size` nor the number of threads. Without
+    `iterations`, the θ-prior methods are solved outright and the others use the paper's number.
+    An episode whose goal is out of reach ends as a failure.
+
+    Args:
+        joint: plan from the joint belief, as `Agent` does, not from its marginals.
+        on_frame: called for every step of every episode.
+        on_progress: called with each advance, in episodes.
+    """
+    settings = world_settings(world, method, horizon, iterations, damping)
+    first = checks.count("first_episode", first_episode, 0, 2**62)
+    numbers = np.arange(first, first + checks.count("episodes", episodes, 1, MOST_EPISODES))
+    model = world.model
+    if batch_size is None:
+        values = model.n_states * min(model.n_hypotheses, 16) + world.max_steps * len(
+            model.channels
+        )
+        batch_size = min(max(BATCH_VALUES // values, 16), 1000)
+    size = checks.count("batch_size", batch_size, 1, MOST_EPISODES)
+    batches = [
+        _play_batch(world, settings, joint, numbers[i : i + size], on_frame, on_progress)
+        for i in range(0, len(numbers), size)
+    ]
+    return Episodes(*map(np.concatenate, zip(*batches, strict=True)))
+
+
+def _play_batch(
+    world: World,
+    settings: Settings,
+    joint: bool,
+    numbers: Array,
+    on_frame: Callable[[Frame], None] | None,
+    on_progress: Callable[[float], None] | None,
+) -> Episodes:
+    model, n = world.model, len(numbers)
+    generators = [np.random.default_rng(number) for number in numbers]
+    thetas = np.array([rng.integers(model.n_hypotheses) for rng in generators])
+    states, rewards, steps = np.full(n, world.start_state), np.zeros(n), np.zeros(n, int)
+
+    playing, actions = np.arange(n), None
+    beliefs = independent(model, world.state_belief(), world.theta_belief(), n)
+    for step in range(world.max_steps + 1):
+        # One number for each channel, and one for the move that follows.
+        luck = np.array([generators[i].random(len(model.channels) + 1) for i in playing])
+        here, truth = states[playing], thetas[playing]
+        seen = simulate.observations(model, here, truth, luck[:, :-1])
+        beliefs, _ = advance(model, beliefs, actions, seen)
+
+        actions, probs = np.full(len(playing), -1), np.zeros((len(playing), model.n_actions))
+        going = ~world.is_terminal(here, truth) & (step < world.max_steps)
+        if going.any():
+            actions[going], probs[going], _ = policy.choose(
+                model, settings, None, beliefs.select(going), joint, world.max_steps - step
+            )
+        going = actions >= 0
+        if on_frame:
+            for i, episode in enumerate(playing):
+                facts = int(numbers[episode]), step, int(here[i]), int(truth[i])
+                choice = (int(actions[i]), probs[i]) if going[i] else (None, None)
+                on_frame(Frame(*facts, *_marginals(world, beliefs, i), *choice))
+        if on_progress:
+            on_progress(
+                (going.sum() + (~going).sum() * (world.max_steps + 1 - step))
+                / (world.max_steps + 1)
+            )
+        if not going.any():
+            break
+
+        playing, actions, beliefs = playing[going], actions[going], beliefs.select(going)
+        here, truth = here[going], truth[going]
+        states[playing] = simulate.next_states(model, here, truth, actions, luck[going, -1])
+        rewards[playing] += world.reward(here, states[playing], truth)
+        steps[playing] += 1
+    return Episodes(numbers, thetas, states, world.is_success(states, thetas), rewards, steps)
+
+
+def _marginals(world: World, beliefs: Beliefs, item: int) -> tuple[Array, Array]:
+    state = np.zeros(world.model.n_states)
+    state[beliefs.states] = np.exp(beliefs.state[item])
+    return state, np.exp(beliefs.theta[item])

@@ -1,0 +1,46 @@
+"""Checking an observation, and explaining one that cannot be."""
+
+from typing import Any
+
+import numpy as np
+
+from dfg import checks
+from dfg.errors import ImpossibleObservationError, InvalidInputError
+from dfg.filtering.beliefs import Beliefs
+from dfg.model import Model
+from dfg.records import Array
+
+
+def read_observation(model: Model, observation: Any, batch: tuple[int, ...] = ()) -> Array:
+    """One checked outcome for each channel. A lone channel's may come without its list."""
+    outcomes = shaped_observation(model, checks.numbers("observation", observation), batch)
+    sizes = np.array(model.n_outcomes, int)
+    return checks.indices("observation", outcomes, sizes, "this channel's outcome")
+
+
+def shaped_observation(model: Model, outcomes: Array, batch: tuple[int, ...]) -> Array:
+    shape = (*batch, len(model.channels))
+    if outcomes.shape != shape and (outcomes.shape, 1) != (batch, shape[-1]):
+        raise InvalidInputError(
+            f"observation has shape {outcomes.shape}, but needs shape {shape}: one outcome for "
+            "each of the model's channels. If nothing was observed, pass None."
+        )
+    return outcomes.reshape(shape)
+
+
+def impossible(model: Model, predicted: Beliefs, outcomes: Array, when: str) -> Exception:
+    """The error for an observation of probability zero, naming the channel that rules it out."""
+    item, state, theta = np.nonzero(predicted.joint > -np.inf)
+    culprit = "Its outcomes"
+    for k, (tables, index) in enumerate(model.channels):
+        fits = tables[index[predicted.states[state]], outcomes[k], theta % tables.shape[2]] > 0
+        if not fits.any():
+            culprit = f"Outcome {outcomes[k]} of channel {k}"
+            culprit += "" if len(state) == len(item) else ", with those of the earlier channels,"
+            break
+        state, theta = state[fits], theta[fits]
+    return ImpossibleObservationError(
+        f"The observation{when} is impossible. {culprit} has probability zero under the current "
+        "belief, which is left unchanged. Check the observation and the last action, or give the "
+        "model's sensor some noise."
+    )

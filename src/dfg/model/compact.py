@@ -1,0 +1,72 @@
+"""Ways to state a table without writing all of it out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dfg import checks
+from dfg.errors import InvalidInputError
+from dfg.records import Array
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SparseTransition:
+    """The non-zero transitions as four lists. Entries that repeat add up.
+
+    Attributes:
+        source, action, target: (E,) integers: x_old, u and x_new.
+        probability: (E, H), or (E,) if it ignores θ.
+
+    The numbers of states and actions follow from `source` and `action`, since every pair of
+    them needs an entry.
+    """
+
+    source: Any
+    action: Any
+    target: Any
+    probability: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """A goal or an observation channel whose values repeat across states.
+
+    Attributes:
+        table: the usual table, with the distinct values in place of the state axis: (n,) or
+            (n, H) for a goal, (Y, n, H) for a channel.
+        index: (S,) integers: which of the n each state uses.
+    """
+
+    table: Any
+    index: Any
+
+
+def state_index(name: str, shared: Shared, n_distinct: int, n_states: int) -> Array:
+    """The checked index of a `Shared` table."""
+    index = checks.indices(f"{name}.index", shared.index, n_distinct, "a place in its table")
+    if index.shape != (n_states,):
+        raise InvalidInputError(
+            f"{name}.index has shape {index.shape}, but needs one entry for each of the "
+            f"{n_states} states."
+        )
+    return index
+
+
+def distinct(rows: Array) -> tuple[Array, Array]:
+    """The distinct entries along axis 0, and the position among them of each original."""
+    flat = np.ascontiguousarray(rows).reshape(len(rows), -1)
+    # Comparing rows as bytes is many times faster than np.unique(axis=0).
+    keys = flat if flat.shape[1] == 1 else flat.view(f"V{flat.shape[1] * flat.itemsize}")
+    _, first, position = np.unique(keys.ravel(), return_index=True, return_inverse=True)
+    return rows[first], position
+
+
+def as_index(array: Array) -> Array:
+    """Indices as the kernels take them: unsigned, so that Numba tests for no wrap-around."""
+    return np.ascontiguousarray(array, np.uint32)
+
+
+def logs(probabilities: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities, dtype=np.float64, order="C")

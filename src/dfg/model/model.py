@@ -1,0 +1,164 @@
+"""`Model`: the tables of a planning problem."""
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dfg import checks
+from dfg.errors import InvalidInputError
+from dfg.model import observations
+from dfg.model.compact import SparseTransition
+from dfg.model.dynamics import Dynamics
+from dfg.model.goals import by_state, read_goal
+from dfg.protocol import Backend
+from dfg.records import Array, Likelihoods
+
+Record = TypeVar("Record")
+
+
+class Model:
+    """A world with states x, actions u and a hidden, unchanging hypothesis θ.
+
+    The tables are checked and copied once, and the model then works on every backend. In any
+    table, a θ axis of length 1 means that it ignores θ.
+
+    Args:
+        transition: P with axes (x_new, x_old, θ, u), or a `SparseTransition`.
+        next_state: instead of `transition`, for certain moves: x_new with axes (x_old, u, θ).
+        observation: B with axes (k, y, x, θ), or a list of channels, each (y, x, θ) or `Shared`,
+            whose numbers of outcomes may differ.
+        goal: non-negative weights, (x,) on the last state or (x, θ) on every state.
+        terminal_goal: instead, weights (x, θ) on the last state, averaged over the belief in θ.
+        cautious_goal: instead, weights (x, θ) on every state whose logs are averaged over θ.
+        action_prior: p(u), uniform by default. A zero forbids the action.
+        filter_only: the channels that update beliefs but that the planner does not see.
+
+    Attributes:
+        n_states, n_actions, n_hypotheses: S, A and H.
+        n_outcomes: the number of outcomes of each channel.
+        dynamics: the edge list, which the sparse functions of `dfg.ops` accept.
+    """
+
+    def __init__(
+        self,
+        *,
+        transition: Any = None,
+        next_state: Any = None,
+        observation: Any = None,
+        goal: Any = None,
+        terminal_goal: Any = None,
+        cautious_goal: Any = None,
+        action_prior: Any = None,
+        filter_only: Iterable[int] = (),
+    ) -> None:
+        self.dynamics = _read_dynamics(transition, next_state)
+        self.n_states, self.n_actions = self.dynamics.n_states, self.dynamics.n_actions
+        self.channels = observations.read_channels(observation, self.n_states)
+        self.n_outcomes = tuple(channel.tables.shape[1] for channel in self.channels)
+        self.action_prior = _read_action_prior(action_prior, self.n_actions)
+        goals = {"goal": goal, "terminal_goal": terminal_goal, "cautious_goal": cautious_goal}
+        self.goal = read_goal(goals, self.n_states)
+
+        sizes = {"transition" if next_state is None else "next_state": self.dynamics.n_hypotheses}
+        sizes |= {f"observation[{k}]": c.tables.shape[2] for k, c in enumerate(self.channels)}
+        if self.goal:
+            sizes[self.goal.name] = self.goal.log_table.shape[1]
+        self.n_hypotheses = _agreed_hypotheses(sizes)
+
+        listed = list(filter_only) if isinstance(filter_only, Iterable) else filter_only
+        hidden = checks.indices("filter_only", listed, len(self.channels), "a channel")
+        self.planner_channels = tuple(sorted(set(range(len(self.channels))) - set(hidden.flat)))
+        self.sensors, self.outcome_of = observations.sensors(
+            [self.channels[k] for k in self.planner_channels], self.n_states, self.n_hypotheses
+        )
+        self._placed: dict[Hashable, Any] = {}
+
+    @cached_property
+    def likelihoods(self) -> Likelihoods:
+        return observations.likelihoods(self.channels, self.n_states, self.n_hypotheses)
+
+    def placed(self, backend: Backend, key: Hashable, build: Callable[[], Record]) -> Record:
+        """Something derived from the tables, built once for each backend and precision."""
+        key = (backend, backend.precision(), key)
+        if key not in self._placed:
+            self._placed[key] = build()
+        return self._placed[key]
+
+    def lengths(self, axis: str) -> set[int]:
+        """The padded lengths that an axis of varying size has had, for `Backend.padded`."""
+        return self._placed.setdefault(axis, set())
+
+    def dense_transition(self) -> Array:
+        """P as a full table with axes (x_new, x_old, θ, u)."""
+        edges = self.dynamics
+        table = np.zeros((self.n_states, self.n_states, self.n_hypotheses, self.n_actions))
+        table[edges.target, edges.source, :, edges.action] = edges.probabilities()
+        return table
+
+    def dense_observation(self) -> Array:
+        """B as a full table with axes (k, y, x, θ). Outcomes that a channel lacks are zero."""
+        shape = (max(self.n_outcomes, default=1), self.n_states, self.n_hypotheses)
+        table = np.zeros((len(self.channels), *shape))
+        for full, (tables, index) in zip(table, self.channels, strict=True):
+            full[: tables.shape[1]] = tables[index].transpose(1, 0, 2)
+        return table
+
+    def dense_goal(self) -> Array:
+        """The goal's weights as a full table with axes (x, θ)."""
+        if self.goal is None:
+            raise InvalidInputError("The model has no goal.")
+        return np.exp(by_state(self.goal).log_table[0].T) * np.ones(self.n_hypotheses)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy sent to another process lays its tables out again for the backend there.
+        return self.__dict__ | {"_placed": {}}
+
+    def __repr__(self) -> str:
+        goal = "no goal"
+        if self.goal:
+            goal = "a goal at every step" if self.goal.use.every_step else "a goal at the last step"
+        return (
+            f"<Model: {self.n_states:,} states, {self.n_actions} actions, {self.n_hypotheses:,} "
+            f"hypotheses, {self.dynamics.n_edges:,} edges, {len(self.channels)} channels, {goal}>"
+        )
+
+
+def check_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise InvalidInputError(f"model must be a dfg.Model; got a {type(model).__name__}.")
+
+
+def _read_dynamics(transition: Any, next_state: Any) -> Dynamics:
+    if (transition is None) == (next_state is None):
+        raise InvalidInputError("Give exactly one of transition and next_state.")
+    if next_state is not None:
+        return Dynamics.from_next_state(next_state)
+    if isinstance(transition, SparseTransition):
+        return Dynamics.from_sparse(transition)
+    return Dynamics.from_table(transition)
+
+
+def _read_action_prior(action_prior: Any, n_actions: int) -> Array:
+    if action_prior is None:
+        return np.full(n_actions, 1 / n_actions)
+    prior = checks.numbers("action_prior", action_prior)
+    if prior.shape != (n_actions,):
+        raise InvalidInputError(
+            f"action_prior has shape {prior.shape}, but the transitions have {n_actions} actions. "
+            "Their axes are (x_new, x_old, θ, u) in transition and (x_old, u, θ) in next_state."
+        )
+    return checks.distributions("action_prior", prior, 0, "u").copy()
+
+
+def _agreed_hypotheses(sizes: dict[str, int]) -> int:
+    largest = max(sizes, key=sizes.__getitem__)
+    for name, size in sizes.items():
+        if size not in (1, sizes[largest]):
+            raise InvalidInputError(
+                f"{name} has {size} hypotheses, but {largest} has {sizes[largest]}. Check the "
+                "axes: (x_new, x_old, θ, u) in transition, (x_old, u, θ) in next_state, "
+                "(k, y, x, θ) in observation and (x, θ) in a goal."
+            )
+    return sizes[largest]

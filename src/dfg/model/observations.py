@@ -1,0 +1,185 @@
+"""The observation channels, reduced to their distinct tables and θ columns."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dfg import checks
+from dfg.errors import InvalidInputError
+from dfg.model.compact import Shared, as_index, distinct, logs, state_index
+from dfg.records import Array, Likelihoods, Sensors
+
+ROUNDING = 5e-7  # entries of one table this close, relatively, are equal: four float32 steps
+
+
+class Channel(NamedTuple):
+    tables: Array  # (n, Y, H|1) distinct
+    index: Array  # (S,)
+
+
+class Group(NamedTuple):
+    """The distinct tables of one shape."""
+
+    columns: Array  # (n, widest, Y), padded with zeros
+    column_of: Array  # (n, H)
+    width: Array  # (n,)
+
+
+def read_channels(observation: Any, n_states: int) -> list[Channel]:
+    """Check a (K, Y, S, H) table, or a list of channels that are each (Y, S, H) or `Shared`."""
+    if observation is None:
+        return []
+    if isinstance(observation, Shared):
+        raise InvalidInputError("observation must list its channels: write [Shared(...)].")
+    if not isinstance(observation, Sequence) or isinstance(observation, str):
+        table = checks.numbers("observation", observation)
+        table = checks.distributions("observation", table, 1, "k, y, x, θ")
+        _check_states("observation", table.shape, n_states, "k, y, x, θ")
+        return [_channel(channel, np.arange(n_states)) for channel in table]
+    channels = []
+    for k, given in enumerate(observation):
+        name, shared = f"observation[{k}]", isinstance(given, Shared)
+        table = checks.numbers(name, given.table if shared else given)
+        table = checks.distributions(name, table, 0, "y, x, θ")
+        if not shared:
+            _check_states(name, table.shape, n_states, "y, x, θ")
+        index = state_index(name, given, table.shape[1], n_states) if shared else slice(None)
+        channels.append(_channel(table, index))
+    return channels
+
+
+def _check_states(name: str, shape: tuple[int, ...], n_states: int, axes: str) -> None:
+    if shape[-2] != n_states:
+        raise InvalidInputError(
+            f"{name} has shape {shape}, but the transitions have {n_states} states. "
+            f"Its axes must be ({axes})."
+        )
+
+
+def _channel(table: Array, index: Any) -> Channel:
+    tables, position = distinct(table.transpose(1, 0, 2) + 0.0)  # adding turns -0.0 into 0.0
+    return Channel(tables, as_index(position)[index])
+
+
+def _snapped(tables: Array) -> Array:
+    """Make equal the entries of a table that differ only by rounding.
+
+    The channel update doubles any difference between columns at each iteration, and would turn
+    noise into curiosity.
+    """
+    flat = tables.reshape(len(tables), -1)
+    order = np.argsort(flat, axis=1)
+    ascending = np.take_along_axis(flat, order, 1)
+    distinct_value = np.diff(ascending, axis=1, prepend=-1.0) > ROUNDING * ascending
+    first = np.maximum.accumulate(np.where(distinct_value, np.arange(flat.shape[1]), 0), axis=1)
+    snapped = np.empty_like(flat)
+    np.put_along_axis(snapped, order, np.take_along_axis(ascending, first, 1), 1)
+    return snapped.reshape(tables.shape)
+
+
+def _group(tables: Array, n_hypotheses: int) -> Group:
+    n, n_outcomes, given = tables.shape
+    values, value_of = distinct(tables.transpose(0, 2, 1).reshape(-1, n_outcomes))
+    keys = np.repeat(np.arange(n), given) * len(values) + value_of
+    keys, position = np.unique(keys, return_inverse=True)
+    table, value = np.divmod(keys, len(values))
+    start = np.searchsorted(table, np.arange(n + 1))
+    width = np.diff(start)
+    columns = np.zeros((n, width.max(), n_outcomes))
+    columns[table, np.arange(len(keys)) - start[table]] = values[value]
+    column_of = as_index(position.reshape(n, given) - start[:-1, None])
+    return Group(columns, np.broadcast_to(column_of, (n, n_hypotheses)), width)
+
+
+def _groups(
+    channels: Sequence[Channel], n_states: int, n_hypotheses: int, snap: bool
+) -> tuple[Array, list[Group]]:
+    """Each channel's table at each state, as a number that counts through the groups."""
+    by_shape = defaultdict(list)
+    for k, channel in enumerate(channels):
+        by_shape[channel.tables.shape[1:]].append(k)
+    table_of, groups, n_before = np.empty((len(channels), n_states), np.uint32), [], 0
+    for members in by_shape.values():
+        tables = np.concatenate([channels[k].tables for k in members])
+        tables, position = distinct(_snapped(tables) if snap else tables)
+        ends = np.cumsum([len(channels[k].tables) for k in members])
+        for k, own in zip(members, np.split(position, ends[:-1]), strict=True):
+            table_of[k] = (n_before + own)[channels[k].index]
+        groups.append(_group(tables, n_hypotheses))
+        n_before += len(tables)
+    return table_of, groups or [_group(np.ones((1, 1, 1)), n_hypotheses)]
+
+
+def _partitions(groups: list[Group]) -> tuple[Array, Array]:
+    """Each table's way of dividing the hypotheses, and the distinct ways."""
+    column_of, partition_of = distinct(np.concatenate([group.column_of for group in groups]))
+    return as_index(partition_of), as_index(column_of)
+
+
+def likelihoods(channels: Sequence[Channel], n_states: int, n_hypotheses: int) -> Likelihoods:
+    """The channels for the filter, exactly as given."""
+    table_of, groups = _groups(channels, n_states, n_hypotheses, snap=False)
+    values, sizes = [], []
+    for columns, _, width in groups:
+        real = np.arange(columns.shape[1]) < width[:, None, None]
+        values.append(columns.mT[np.broadcast_to(real, columns.mT.shape)])
+        sizes.append(width * columns.shape[2])
+    start = np.cumsum(np.concatenate([[0], *sizes]))[:-1]
+    width = np.concatenate([group.width for group in groups])
+    partition_of, column_of = _partitions(groups)
+    log_values = logs(np.concatenate(values))
+    return Likelihoods(
+        table_of, as_index(start), as_index(width), partition_of, column_of, log_values
+    )
+
+
+def sensors(channels: Sequence[Channel], n_states: int, n_hypotheses: int) -> tuple[Sensors, Array]:
+    """The channels for the planner. Each table keeps only the outcomes that it can show.
+
+    Also returns which outcomes those are, of shape (outcomes, tables), with -1 for padding.
+    """
+    table_of, groups = _groups(channels, n_states, n_hypotheses, snap=True)
+    width = np.concatenate([group.width for group in groups])
+    possible = [group.columns.any(axis=1) for group in groups]
+    n_outcomes = max(shown.sum(axis=1).max() for shown in possible)
+    columns = np.zeros((width.max(), n_outcomes, len(width)))
+    outcome_of, n_before = np.full((n_outcomes, len(width)), -1), 0
+    for group, shown in zip(groups, possible, strict=True):
+        table, outcome = np.nonzero(shown)
+        slot, place = (np.cumsum(shown, axis=1) - 1)[table, outcome], n_before + table
+        columns[: group.columns.shape[1], slot, place] = group.columns[table, :, outcome].T
+        outcome_of[slot, place] = outcome
+        n_before += len(shown)
+    likeliest = (columns == columns.max(axis=1, keepdims=True)) & (columns > 0)
+    limit = likeliest / np.maximum(likeliest.sum(axis=1, keepdims=True), 1)
+    partition_of, column_of = _partitions(groups)
+    contested = _contested(columns, likeliest, width)
+    record = Sensors(table_of, logs(columns), partition_of, column_of, logs(limit), contested)
+    return record, outcome_of
+
+
+def _contested(columns: Array, likeliest: Array, width: Array) -> Array:
+    """The tables in which a column may harden to something other than its likeliest outcome.
+
+    A lone column cannot, nor can columns without noise. Nor can two columns that favour opposite
+    sides of a two-way outcome: updates keep their order, and an outcome that both abandon is
+    pulled back by the one that favours it, however small its mass.
+    """
+    noiseless = ((columns > 0).sum(axis=1) <= 1).all(axis=0)
+    two_way = columns.any(axis=0).sum(axis=0) == 2
+    strict = (likeliest.sum(axis=1) <= 1).all(axis=0)
+    opposed = (width == 2) & two_way & strict & (likeliest.any(axis=0).sum(axis=0) == 2)
+    return ~((width == 1) | noiseless | opposed)
+
+
+def negentropy(record: Sensors) -> Array:
+    """Σ_k Σ_y B log B, of shape (H, S)."""
+    log_columns = record.log_columns
+    by_column = (np.exp(log_columns) * np.where(log_columns > -np.inf, log_columns, 0.0)).sum(1)
+    by_table = np.take_along_axis(by_column, record.column_of[record.partition_of].T, 0)
+    total = np.zeros((len(by_table), record.table_of.shape[1]))
+    for tables in record.table_of:
+        total += by_table[:, tables]
+    return total

@@ -1,0 +1,12 @@
+"""The primitives as compiled loops, in float64. A planner is compiled whole, and cached on disk."""
+
+from dfg.host import is_traced, iterate, padded, place, precision, select, within, xp
+from dfg.numba.actions import best_actions, choose, first_action, log_beliefs
+from dfg.numba.control import batch, call, run
+from dfg.numba.edges import sum_by_kind, sum_by_row
+from dfg.numba.entropy import successor_entropy
+from dfg.numba.filtering import predict, weigh
+from dfg.numba.logspace import blend, divide, growth, log_sum, multiply, normalise, safe_log
+from dfg.numba.passes import backward, forward, sweep
+from dfg.numba.sensing import column_masses, harden, update_observation
+from dfg.numba.tables import cavities, expectation, gather_sum, log_matmul, transpose, zeros

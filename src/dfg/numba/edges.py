@@ -1,0 +1,89 @@
+"""Sums over the edge list."""
+
+import numpy as np
+
+from dfg.numba.compiler import helper, kernel, loop
+from dfg.numba.vector import ZERO, exp, fill, larger, log, rescale, unscale
+from dfg.records import Array, Edges
+
+
+@helper
+def _contract_logs(
+    group: Array, a: Array, a_index: Array, b: Array, b_index: Array, out: Array
+) -> None:
+    terms, sums = np.empty(group.size), np.empty(out.size)
+    fill(out, ZERO)
+    fill(sums, 0.0)
+    for e in range(group.size):
+        terms[e] = a[a_index[e]] + b[b_index[e]]
+        out[group[e]] = larger(out[group[e]], terms[e])
+    for e in range(group.size):
+        terms[e] -= out[group[e]]
+    for e in range(group.size):
+        terms[e] = exp(terms[e])
+    for e in range(group.size):
+        sums[group[e]] += terms[e]
+    for i in range(out.size):
+        out[i] += log(sums[i])
+
+
+@loop
+def _contract_scaled(
+    group: Array, a: Array, a_index: Array, b: Array, b_index: Array, out: Array, scratch: Array
+) -> bool:
+    scaled_a, scaled_b = scratch[: a.size], scratch[a.size :]
+    a_peak, a_flushed = rescale(a, scaled_a)
+    b_peak, b_flushed = rescale(b, scaled_b)
+    fill(out, 0.0)
+    for e in range(group.size):
+        out[group[e]] += scaled_a[a_index[e]] * scaled_b[b_index[e]]
+    return unscale(out, a_peak + b_peak) or not (a_flushed or b_flushed)
+
+
+@helper
+def contract(
+    group: Array, a: Array, a_index: Array, b: Array, b_index: Array, out: Array, scratch: Array
+) -> None:
+    """out[i] = Σ a[a_index] · b[b_index] over the edges of group i; `scratch` holds a and b.
+
+    Scaled probabilities need no exp for each edge. If that loses a sum, it is redone in logs.
+    """
+    if not _contract_scaled(group, a, a_index, b, b_index, out, scratch):
+        _contract_logs(group, a, a_index, b, b_index, out)
+
+
+@helper
+def sum_rows_into(
+    edges: Edges, by_kind: Array, by_target: Array, out: Array, scratch: Array
+) -> None:
+    kind, target = edges.kind, edges.target
+    if kind.size == out.size:  # one edge in each row
+        for row in range(out.size):
+            out[row] = by_kind[kind[row]] + by_target[target[row]]
+    else:
+        contract(edges.row, by_kind, kind, by_target, target, out, scratch)
+
+
+@loop
+def step_of(table: Array, t: int) -> int:
+    """Where to find step t in a table that may be the same at every step."""
+    return t if table.shape[0] > 1 else 0
+
+
+@kernel
+def sum_by_row(edges: Edges, by_kind: Array, by_target: Array, n_actions: int) -> Array:
+    steps, n_states = by_target.shape
+    out, scratch = np.empty((steps, n_actions * n_states)), np.empty(by_kind.shape[1] + n_states)
+    for t in range(steps):
+        sum_rows_into(edges, by_kind[step_of(by_kind, t)], by_target[t], out[t], scratch)
+    return out.reshape((steps, n_actions, n_states))
+
+
+@kernel
+def sum_by_kind(edges: Edges, by_row: Array, by_target: Array) -> Array:
+    steps, n_states = by_target.shape
+    rows = by_row.reshape((steps, -1))
+    out, scratch = np.empty((steps, edges.log_weights.shape[1])), np.empty(rows.shape[1] + n_states)
+    for t in range(steps):
+        contract(edges.kind, rows[t], edges.row, by_target[t], edges.target, out[t], scratch)
+    return out

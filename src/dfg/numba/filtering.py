@@ -1,0 +1,55 @@
+"""The two halves of a filter step, on log beliefs of shape (N, states, H)."""
+
+import numpy as np
+
+from dfg.numba.compiler import kernel
+from dfg.numba.vector import ZERO, exp, fill, larger, log, top
+from dfg.records import Array, Likelihoods, Moves
+
+
+@kernel
+def predict(moves: Moves, belief: Array, actions: Array, n_targets: int) -> Array:
+    n_items, _, n_hypotheses = belief.shape
+    out, sums = np.empty((n_items, n_targets, n_hypotheses)), np.empty((n_targets, n_hypotheses))
+    source, action, target, kind, weights = moves
+    varies = weights.shape[1] > 1
+    fill(out.reshape(-1), ZERO)
+    for i in range(n_items):
+        fill(sums.reshape(-1), 0.0)
+        for e in range(source.size):
+            if action[e] == actions[i]:
+                for h in range(n_hypotheses):
+                    term = belief[i, source[e], h] + weights[kind[e], h if varies else 0]
+                    out[i, target[e], h] = larger(out[i, target[e], h], term)
+        for e in range(source.size):
+            if action[e] == actions[i]:
+                for h in range(n_hypotheses):
+                    term = belief[i, source[e], h] + weights[kind[e], h if varies else 0]
+                    sums[target[e], h] += exp(term - out[i, target[e], h])
+        for x in range(n_targets):
+            for h in range(n_hypotheses):
+                out[i, x, h] += log(sums[x, h])
+    return out
+
+
+@kernel
+def weigh(likelihoods: Likelihoods, states: Array, belief: Array, observations: Array) -> Array:
+    table_of, start, width, partition_of, column_of, log_values = likelihoods
+    out = belief.copy()
+    for i in range(out.shape[0]):
+        for x in range(out.shape[1]):
+            if top(out[i, x]) == ZERO:
+                continue
+            shared = 0.0  # from the tables that ignore θ
+            for k in range(table_of.shape[0]):
+                table = table_of[k, states[x]]
+                row = start[table] + np.uint64(observations[i, k]) * width[table]
+                if width[table] == 1:
+                    shared += log_values[row]
+                else:
+                    partition = partition_of[table]
+                    for h in range(out.shape[2]):
+                        out[i, x, h] += log_values[row + column_of[partition, h]]
+            for h in range(out.shape[2]):
+                out[i, x, h] += shared
+    return out

@@ -1,0 +1,122 @@
+"""Messages through dense tables."""
+
+import math
+
+import numpy as np
+
+from dfg.numba.compiler import helper, kernel, loop
+from dfg.numba.logspace import normalise
+from dfg.numba.vector import ZERO, fill, rescale, total, unscale
+from dfg.records import Array, ThetaMessages
+
+
+@kernel
+def zeros(shape: tuple[int, ...]) -> Array:
+    out = np.empty(shape)
+    fill(out.reshape(-1), 0.0)
+    return out
+
+
+@kernel
+def transpose(table: Array) -> Array:
+    out = np.empty((table.shape[1], table.shape[0]))
+    for i in range(table.shape[0]):
+        for j in range(table.shape[1]):
+            out[j, i] = table[i, j]
+    return out
+
+
+@kernel
+def gather_sum(values: Array, index: Array) -> Array:
+    out = zeros((1, index.shape[1]))
+    for k in range(index.shape[0]):
+        for x in range(index.shape[1]):
+            out[0, x] += values[0, index[k, x]]
+    return out
+
+
+@loop
+def _weighted_rows(weights: Array, table: Array, out: Array) -> None:
+    """out = weights @ table, four rows at a time."""
+    n = weights.size
+    fill(out, 0.0)
+    for block in range(n // 4):
+        i = 4 * block
+        a, b, c, d = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+        p, q, r, s = table[i], table[i + 1], table[i + 2], table[i + 3]
+        for j in range(out.size):
+            out[j] += (a * p[j] + b * q[j]) + (c * r[j] + d * s[j])
+    for i in range(n - n % 4, n):
+        a, p = weights[i], table[i]
+        for j in range(out.size):
+            out[j] += a * p[j]
+
+
+@kernel
+def log_matmul(vectors: Array, table: Array) -> Array:
+    n, width = table.shape
+    out, scaled_table = np.empty((vectors.shape[0], width)), np.empty(table.shape)
+    scaled, terms = np.empty(n), np.empty(n)
+    table_peak, table_flushed = rescale(table.reshape(-1), scaled_table.reshape(-1))
+    for t in range(vectors.shape[0]):
+        peak, flushed = rescale(vectors[t], scaled)
+        _weighted_rows(scaled, scaled_table, out[t])
+        if not unscale(out[t], peak + table_peak) and (flushed or table_flushed):
+            for j in range(width):
+                for i in range(n):
+                    terms[i] = vectors[t, i] + table[i, j]
+                out[t, j] = total(terms, scaled)
+    return out
+
+
+@kernel
+def expectation(vectors: Array, table: Array) -> Array:
+    out = zeros((vectors.shape[0], table.shape[1]))
+    for t in range(vectors.shape[0]):
+        for i in range(table.shape[0]):
+            if vectors[t, i] > ZERO:
+                # Even a weight that underflows must carry a -inf through.
+                weight = math.exp(max(vectors[t, i], -700.0))
+                for j in range(table.shape[1]):
+                    out[t, j] += weight * table[i, j]
+    return out
+
+
+@helper
+def _stack(messages: ThetaMessages) -> Array:
+    n_factors = len(messages.dynamics) + len(messages.observation) + len(messages.preference)
+    out = np.empty((n_factors, messages.dynamics.shape[1]))
+    factor = 0
+    for group in messages:
+        for t in range(group.shape[0]):
+            for h in range(group.shape[1]):
+                out[factor, h] = group[t, h]
+            factor += 1
+    return out
+
+
+@kernel
+def cavities(prior: Array, messages: ThetaMessages) -> tuple[ThetaMessages, Array]:
+    stacked = _stack(messages)
+    n_factors, n_hypotheses = stacked.shape
+    others, posterior = np.empty(stacked.shape), np.empty(n_hypotheses)
+    for h in range(n_hypotheses):
+        before, after = prior[0, h], 0.0
+        for factor in range(n_factors):
+            others[factor, h] = before
+            before += stacked[factor, h]
+        for factor in range(n_factors - 1, -1, -1):
+            others[factor, h] += after
+            after += stacked[factor, h]
+        posterior[h] = before
+    cavity = normalise(others)
+    log_z = total(posterior, np.empty(n_hypotheses))
+    if log_z > ZERO:
+        # cavity · message is the posterior times its sum, which any live hypothesis reveals.
+        h = np.argmax(posterior)
+        share = posterior[h] - log_z
+        for factor in range(n_factors):
+            log_z -= cavity[factor, h] + stacked[factor, h] - share
+    first = len(messages.dynamics)
+    second = first + len(messages.observation)
+    return ThetaMessages(cavity[:first], cavity[first:second], cavity[second:]), log_z

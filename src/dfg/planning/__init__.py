@@ -1,0 +1,6 @@
+"""Choosing an action: validate, prepare, dispatch to a scheme, and wrap the result."""
+
+from dfg.planning.api import plan
+from dfg.planning.result import Plan
+
+__all__ = ["Plan", "plan"]

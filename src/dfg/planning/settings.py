@@ -1,0 +1,72 @@
+"""A planner's settings, checked and completed with their defaults."""
+
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dfg import checks
+from dfg.errors import InvalidInputError
+from dfg.records import Options, Switches, value_tie
+from dfg.schemes.methods import METHOD_TABLE, METHODS
+
+MOST_STEPS = 100_000
+MOST_ITERATIONS = 10_000_000
+SHARPNESS = 100.0
+MAX_ITERATIONS = 5_000
+
+
+class Settings(NamedTuple):
+    method: str
+    switches: Switches
+    horizon: int
+    iterations: int | None
+    damping: float
+    sharpness: float
+    max_iterations: int
+    tolerance: float | None
+
+    @property
+    def outright(self) -> bool:
+        return self.iterations is None and self.switches.observation_channels
+
+    def options(self, precision: Any) -> Options:
+        """The numbers that a scheme takes, in a given float type."""
+        eps = float(np.finfo(precision).eps)
+        tolerance = self.tolerance or max(1e-8, 64 * eps)
+        limit = 1 if self.outright else self.iterations or self.max_iterations
+        # An action channel multiplies rounding errors by its sharpness, or by its iterations.
+        gain = self.sharpness if self.outright else self.iterations or SHARPNESS
+        tie = value_tie(eps * gain if self.switches.action_channel else eps)
+        stop_at = -1.0 if self.iterations else tolerance
+        return Options(
+            self.horizon, limit, self.damping, self.sharpness, tolerance, stop_at, min(tie, 1e-3)
+        )
+
+
+def read_settings(
+    method: str,
+    horizon: int,
+    iterations: int | None = None,
+    damping: float | None = None,
+    sharpness: float = SHARPNESS,
+    max_iterations: int = MAX_ITERATIONS,
+    tolerance: float | None = None,
+) -> Settings:
+    if not isinstance(method, str) or method not in METHOD_TABLE:
+        close = get_close_matches(str(method).lower(), METHODS, n=1)
+        guess = f" Did you mean {close[0]!r}?" if close else ""
+        raise InvalidInputError(
+            f"Unknown method {method!r}.{guess} Choose from {', '.join(METHODS)}."
+        )
+    switches, usual_damping = METHOD_TABLE[method]
+    return Settings(
+        method,
+        switches,
+        checks.count("horizon", horizon, 1, MOST_STEPS),
+        None if iterations is None else checks.count("iterations", iterations, 1, MOST_ITERATIONS),
+        usual_damping if damping is None else checks.positive("damping", damping, 1),
+        checks.positive("sharpness", sharpness, 1e12),
+        checks.count("max_iterations", max_iterations, 1, MOST_ITERATIONS),
+        None if tolerance is None else checks.positive("tolerance", tolerance, 1),
+    )

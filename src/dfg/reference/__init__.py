@@ -1,0 +1,12 @@
+"""The oracle: every primitive in plain NumPy, written to be read beside its equation."""
+
+from dfg.host import is_traced, iterate, padded, place, precision, select, within, xp
+from dfg.reference.actions import best_actions, choose, first_action, log_beliefs
+from dfg.reference.control import batch, call, run
+from dfg.reference.edges import sum_by_kind, sum_by_row
+from dfg.reference.entropy import successor_entropy
+from dfg.reference.filtering import predict, weigh
+from dfg.reference.logspace import blend, divide, growth, log_sum, multiply, normalise, safe_log
+from dfg.reference.passes import backward, forward, sweep
+from dfg.reference.sensing import column_masses, harden, update_observation
+from dfg.reference.tables import cavities, expectation, gather_sum, log_matmul, transpose, zeros

@@ -1,0 +1,35 @@
+"""The exact filter over (x, θ), for a batch of beliefs on a shared list of states."""
+
+from typing import NamedTuple
+
+from dfg.protocol import Backend
+from dfg.records import Array, Likelihoods, Moves
+
+
+class Posterior(NamedTuple):
+    joint: Array  # (N, states, H)
+    state: Array  # (N, states)
+    theta: Array  # (N, H)
+    log_evidence: Array  # (N,); an impossible observation leaves zeros everywhere
+
+
+def step(
+    backend: Backend,
+    moves: Moves | None,
+    likelihoods: Likelihoods,
+    states: Array,
+    belief: Array,
+    actions: Array | None,
+    observations: Array | None,
+) -> Posterior:
+    """b'(x', θ) ∝ Π_k B[k, y_k, x', θ] · Σ_x P[x', x, θ, u] b(x, θ), for x' in `states`."""
+    if moves is not None:
+        belief = backend.predict(moves, belief, actions, states.shape[0])
+    if observations is not None:
+        belief = backend.weigh(likelihoods, states, belief, observations)
+    n_items, n_states, n_hypotheses = belief.shape
+    theta = backend.log_sum(belief)
+    log_evidence = backend.log_sum(theta)
+    joint = backend.divide(belief, log_evidence.reshape(n_items, 1, 1))
+    state = backend.log_sum(joint.reshape(-1, n_hypotheses)).reshape(n_items, n_states)
+    return Posterior(joint, state, backend.divide(theta, log_evidence[:, None]), log_evidence)

@@ -1,0 +1,40 @@
+"""Spreading the items of a batch over the cores."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from dfg.errors import InvalidInputError
+
+Result = TypeVar("Result")
+
+# Edge visits in a chunk: enough to pay for a thread, few enough to share out and to interrupt.
+CHUNK_WORK = 500_000
+
+
+def thread_count() -> int:
+    """`DFG_NUM_THREADS`, or else the number of cores that this process may use."""
+    setting = os.environ.get("DFG_NUM_THREADS")
+    if not setting:
+        return (
+            len(os.sched_getaffinity(0))
+            if hasattr(os, "sched_getaffinity")
+            else os.cpu_count() or 1
+        )
+    if not setting.isdecimal() or int(setting) < 1:
+        raise InvalidInputError(f"DFG_NUM_THREADS is {setting!r}; set it to a positive integer.")
+    return int(setting)
+
+
+def in_chunks(job: Callable[[int, int], Result], n_items: int, item_work: int) -> list[Result]:
+    """Call `job(first, last)` on ranges that cover the items. It should release the GIL."""
+    size = max(1, CHUNK_WORK // item_work)
+    firsts = range(0, n_items, size)
+    lasts = [min(first + size, n_items) for first in firsts]
+    n_threads = min(len(firsts), thread_count()) if len(firsts) > 1 else 1
+    if n_threads == 1:
+        return list(map(job, firsts, lasts))
+    # A pool that outlived the call would hang in a forked child.
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(job, firsts, lasts))
