@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 Array: TypeAlias = Any  # a NumPy or a JAX array, as the backend chooses
 
 LOG_ZERO = -1e12  # log 0 in the public primitives; anything below half of it is a zero
+SATURATED = -1e11  # where a diverging message stops, so that it never becomes a false zero
 BELIEF_TOLERANCE = 1e-3  # how far a belief's sum may be from 1; wide enough for float16
 HARDENING_DAMPING = 0.9
 HARDENING_ITERATIONS = 20_000
@@ -55,7 +56,7 @@ class Sensors(NamedTuple):
     partition_of: Array  # (tables,) the table's row of `column_of`
     column_of: Array  # (partitions, H)
     log_limit: Array  # like log_columns: r(y | x, θ) shared among each column's likeliest outcomes
-    contested: Array  # (tables,) true where the channel may end elsewhere, depending on q(θ)
+    contested: Array | None  # (tables,) where the channel may end elsewhere; None if nowhere
 
 
 class Likelihoods(NamedTuple):

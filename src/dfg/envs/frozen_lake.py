@@ -18,6 +18,7 @@ class FrozenLake(World):
 
     name = "frozen-lake"
     iterations = 400
+    legend = "H hole, G goal"
     belief_caption = "P(hole)"
     action_names = (*grid.MOVES, "scan")
     start_state = 0
@@ -26,7 +27,7 @@ class FrozenLake(World):
         self.size = size = checks.count("size", size, 2, grid.LARGEST_GRID)
         self.max_steps = self.horizon = 4 * size - 1
         hypotheses = checks.count("hypotheses", hypotheses, 1, 1000)
-        self.layouts = _draw_layouts(size, hypotheses, grid.generator(layout_seed))
+        self.layouts = grid.layouts("frozen_lake", size, layout_seed, hypotheses, draw_layouts)
         self._holes = holes = grid.marked(self.layouts, size)
 
         n_cells = size**2
@@ -70,7 +71,7 @@ def _can_cross(holes: frozenset[int], neighbours: list[list[int]]) -> bool:
     return len(neighbours) - 1 in seen
 
 
-def _draw_layouts(size: int, wanted: int, rng: np.random.Generator) -> Array:
+def draw_layouts(size: int, wanted: int, rng: np.random.Generator) -> Array:
     """Draw a pool of crossable lakes, then pick from it those that differ most."""
     n_cells, pool_size = size**2, max(50 * wanted, 500)
     n_holes, neighbours = max(1, (n_cells - 2) // 5), grid.neighbours(size).T.tolist()

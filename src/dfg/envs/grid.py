@@ -1,6 +1,11 @@
 """Square grids. A cell is row · size + column, with row 0 on top."""
 
+import json
+from collections.abc import Callable
+from importlib.resources import files
+
 import numpy as np
+from numpy.random import Generator
 
 from dfg import checks
 from dfg.model import Shared, SparseTransition
@@ -10,8 +15,19 @@ MOVES = ("left", "down", "right", "up")
 LARGEST_GRID = 40
 
 
-def generator(layout_seed: int) -> np.random.Generator:
-    return np.random.default_rng(checks.count("layout_seed", layout_seed, 0, 2**63))
+def layouts(
+    world: str, size: int, seed: int, count: int, draw: Callable[[int, int, Generator], Array]
+) -> Array:
+    """The paper's layouts where it has them, or else `draw(size, count, rng)`.
+
+    The paper's are stored, because NumPy does not promise a generator's stream across versions.
+    """
+    seed = checks.count("layout_seed", seed, 0, 2**63)
+    stored = json.loads(files(__package__).joinpath("layouts.json").read_bytes())[world]
+    published = stored["seeds"].get(str(seed), ())
+    if size == stored["size"] and count == len(published):
+        return np.array(published)
+    return draw(size, count, np.random.default_rng(seed))
 
 
 def neighbours(size: int) -> Array:

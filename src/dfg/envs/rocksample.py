@@ -24,13 +24,14 @@ class RockSample(World):
 
     name = "rocksample"
     iterations = 100
+    legend = "G good rock, B bad rock (lower case once sampled), E exit"
     belief_caption = "P(good rock)"
 
     def __init__(self, size: int = 4, layout_seed: int = 0, rocks: int = 3) -> None:
         self.size = size = checks.count("size", size, 2, grid.LARGEST_GRID)
         self.start_state = size // 2 * size
-        free = [c for c in range(size**2) if c != self.start_state and c % size < size - 1]
-        rocks = checks.count(f"rocks, on a grid of size {size},", rocks, 1, min(len(free), 12))
+        room = min(size * (size - 1) - 1, 12)
+        rocks = checks.count(f"rocks, on a grid of size {size},", rocks, 1, room)
         self._shape = (rocks + 2, 2**rocks, size**2)
         if np.prod(self._shape) > MOST_STATES:
             raise InvalidInputError(
@@ -40,7 +41,7 @@ class RockSample(World):
         self.horizon = 2 * (size + rocks - 1)
         self.max_steps = 2 * self.horizon + 1
         self.action_names = (*grid.MOVES, *(f"sense {r}" for r in range(rocks)), "sample")
-        self.layout = np.sort(grid.generator(layout_seed).choice(free, rocks, replace=False))
+        self.layout = grid.layouts("rocksample", size, layout_seed, rocks, draw_layouts)
         self._good = np.arange(2**rocks) >> np.arange(rocks)[:, None] & 1  # (rocks, H)
 
         weights = np.array([1, 1, 1, 1, *[0.7] * rocks, 0.8])
@@ -117,3 +118,8 @@ class RockSample(World):
         beliefs = np.full(self.size**2, np.nan)
         beliefs[self.layout] = self._good @ theta_belief
         return beliefs
+
+
+def draw_layouts(size: int, rocks: int, rng: np.random.Generator) -> Array:
+    free = [cell for cell in range(size**2) if cell != size // 2 * size and cell % size < size - 1]
+    return np.sort(rng.choice(free, rocks, replace=False))

@@ -20,6 +20,7 @@ class World(ABC):
     name: ClassVar[str]
     iterations: ClassVar[int]
     aif_damping: ClassVar[float] = 0.9
+    legend: ClassVar[str]
     belief_caption: ClassVar[str]
 
     model: Model

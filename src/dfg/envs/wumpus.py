@@ -21,6 +21,7 @@ class Wumpus(World):
     name = "wumpus"
     iterations = 150
     aif_damping = 0.75
+    legend = "P pit, W wumpus, G gold"
     belief_caption = "P(pit or wumpus)"
     action_names = (*grid.MOVES, "sense")
     start_state = 0
@@ -29,7 +30,7 @@ class Wumpus(World):
         self.size = size = checks.count("size", size, 2, grid.LARGEST_GRID)
         self.horizon, self.max_steps = 2 * (size - 1), 4 * (size - 1)
         hypotheses = checks.count("hypotheses", hypotheses, 1, 1000)
-        self.layouts = _draw_layouts(size, hypotheses, grid.generator(layout_seed))
+        self.layouts = grid.layouts("wumpus", size, layout_seed, hypotheses, draw_layouts)
         pits, wumpus, gold = (
             grid.marked(cells, size) for cells in np.split(self.layouts, [-2, -1], axis=1)
         )
@@ -64,7 +65,7 @@ class Wumpus(World):
         return self._deadly @ theta_belief
 
 
-def _draw_layouts(size: int, wanted: int, rng: np.random.Generator) -> Array:
+def draw_layouts(size: int, wanted: int, rng: np.random.Generator) -> Array:
     n_free, n_pits = size**2 - 1, max(1, round(0.16 * size**2))
     possible = math.comb(n_free, n_pits) * math.perm(n_free - n_pits, 2)
     layouts: dict[tuple[int, ...], None] = {}

@@ -77,7 +77,7 @@ def play(
 
     Args:
         joint: plan from the joint belief, as `Agent` does, not from its marginals.
-        on_frame: called for every step of every episode.
+        on_frame: called at every step of the first episode.
         on_progress: called with each advance, in episodes.
     """
     settings = world_settings(world, method, horizon, iterations, damping)
@@ -91,7 +91,9 @@ def play(
         batch_size = min(max(BATCH_VALUES // values, 16), 1000)
     size = checks.count("batch_size", batch_size, 1, MOST_EPISODES)
     batches = [
-        _play_batch(world, settings, joint, numbers[i : i + size], on_frame, on_progress)
+        _play_batch(
+            world, settings, joint, numbers[i : i + size], None if i else on_frame, on_progress
+        )
         for i in range(0, len(numbers), size)
     ]
     return Episodes(*map(np.concatenate, zip(*batches, strict=True)))
@@ -126,11 +128,10 @@ def _play_batch(
                 model, settings, None, beliefs.select(going), joint, world.max_steps - step
             )
         going = actions >= 0
-        if on_frame:
-            for i, episode in enumerate(playing):
-                facts = int(numbers[episode]), step, int(here[i]), int(truth[i])
-                choice = (int(actions[i]), probs[i]) if going[i] else (None, None)
-                on_frame(Frame(*facts, *_marginals(world, beliefs, i), *choice))
+        if on_frame and playing[0] == 0:
+            facts = int(numbers[0]), step, int(here[0]), int(truth[0])
+            choice = (int(actions[0]), probs[0]) if going[0] else (None, None)
+            on_frame(Frame(*facts, *_first_marginals(world, beliefs), *choice))
         if on_progress:
             on_progress(
                 (going.sum() + (~going).sum() * (world.max_steps + 1 - step))
@@ -147,7 +148,7 @@ def _play_batch(
     return Episodes(numbers, thetas, states, world.is_success(states, thetas), rewards, steps)
 
 
-def _marginals(world: World, beliefs: Beliefs, item: int) -> tuple[Array, Array]:
+def _first_marginals(world: World, beliefs: Beliefs) -> tuple[Array, Array]:
     state = np.zeros(world.model.n_states)
-    state[beliefs.states] = np.exp(beliefs.state[item])
-    return state, np.exp(beliefs.theta[item])
+    state[beliefs.states] = np.exp(beliefs.state[0])
+    return state, np.exp(beliefs.theta[0])

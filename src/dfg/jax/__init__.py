@@ -1,13 +1,13 @@
 """The primitives in JAX, in the caller's precision. A plan is one jitted computation."""
 
 from dfg.jax.actions import best_actions, choose, first_action, log_beliefs
-from dfg.jax.loops import iterate
-from dfg.jax.control import batch, call, run, is_traced, precision, select, within, xp
+from dfg.jax.control import batch, call, is_traced, precision, run, select, within, xp
 from dfg.jax.edges import sum_by_kind, sum_by_row
 from dfg.jax.entropy import successor_entropy
 from dfg.jax.filtering import predict, weigh
+from dfg.jax.layout import padded, place
 from dfg.jax.logspace import blend, divide, growth, log_sum, multiply, normalise, safe_log
+from dfg.jax.loops import iterate
 from dfg.jax.passes import backward, forward, sweep
 from dfg.jax.sensing import column_masses, harden, update_observation
 from dfg.jax.tables import cavities, expectation, gather_sum, log_matmul, transpose, zeros
-from dfg.jax.layout import padded, place

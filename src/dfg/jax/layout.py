@@ -61,7 +61,7 @@ def _sensors(sensors: Sensors) -> Sensors:
         _pad(sensors.partition_of, (n_tables,)),
         _pad(sensors.column_of, (_bucket(n_partitions, MANY), n_hypotheses)),
         _pad(sensors.log_limit, shape, -np.inf),
-        _pad(sensors.contested, (n_tables,)),
+        np.zeros(n_tables, bool) if sensors.contested is None else _pad(sensors.contested, (n_tables,)),
     )
 
 

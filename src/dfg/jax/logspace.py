@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import lax
 
-from dfg.records import LOG_ZERO, Array
+from dfg.records import SATURATED, Array
 
 ZERO = -jnp.inf
 
@@ -32,8 +32,8 @@ def scale(values: Array, power: Array) -> Array:
 
 def blend(old: Array, new: Array, damping: float) -> Array:
     mixed = (1 - damping) * finite(old) + damping * finite(new)
-    alive = (new > ZERO) & ((old > ZERO) | (damping == 1)) & (mixed >= LOG_ZERO / 2)
-    return jnp.where(alive, mixed, ZERO)
+    alive = (new > ZERO) & ((old > ZERO) | (damping == 1))
+    return jnp.where(alive, jnp.maximum(mixed, SATURATED), ZERO)
 
 
 def peak(values: Array, axis: int) -> Array:

@@ -156,6 +156,7 @@ def sensors(channels: Sequence[Channel], n_states: int, n_hypotheses: int) -> tu
     limit = likeliest / np.maximum(likeliest.sum(axis=1, keepdims=True), 1)
     partition_of, column_of = _partitions(groups)
     contested = _contested(columns, likeliest, width)
+    contested = contested if contested.any() else None
     record = Sensors(table_of, logs(columns), partition_of, column_of, logs(limit), contested)
     return record, outcome_of
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dfg.numba.compiler import helper, kernel, loop
+from dfg.numba.compiler import compiled, loop
 from dfg.numba.vector import ZERO, soft_max, top, total
 from dfg.records import BELIEF_TOLERANCE, Array, value_tie
 
@@ -20,7 +20,7 @@ def _mass(belief: Array) -> float:
     return mass
 
 
-@helper
+@compiled
 def _log_belief(belief: Array, mass: float, valid: bool) -> Array:
     out = np.empty((1, belief.size))
     for i in range(belief.size):
@@ -28,14 +28,14 @@ def _log_belief(belief: Array, mass: float, valid: bool) -> Array:
     return out
 
 
-@kernel
+@compiled
 def log_beliefs(state: Array, theta: Array) -> tuple[Array, Array, Array]:
     state_mass, theta_mass = _mass(state), _mass(theta)
     valid = abs(state_mass - 1) <= BELIEF_TOLERANCE and abs(theta_mass - 1) <= BELIEF_TOLERANCE
     return _log_belief(state, state_mass, valid), _log_belief(theta, theta_mass, valid), valid
 
 
-@kernel
+@compiled
 def best_actions(values: Array) -> Array:
     steps, n_actions, n_states = values.shape
     out, enough = np.empty(values.shape), np.empty(n_states)
@@ -49,7 +49,7 @@ def best_actions(values: Array) -> Array:
     return out
 
 
-@kernel
+@compiled
 def first_action(values: Array, start: Array, sharpness: float) -> Array:
     n_actions, n_states = values.shape
     n_live = 0
@@ -74,7 +74,7 @@ def first_action(values: Array, start: Array, sharpness: float) -> Array:
     return out
 
 
-@kernel
+@compiled
 def choose(scores: Array, tie: float) -> tuple[Array, Array, Array]:
     probabilities = np.empty(scores.shape[1])
     log_total, best, action = total(scores[0], probabilities), top(scores[0]), -1

@@ -1,22 +1,24 @@
-"""How this backend's functions are compiled and cached."""
+"""How this backend's functions are compiled and cached.
+
+This is the one file that leans on Numba's internals, in two places, each tested on its own.
+"""
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, update_wrapper
 from pathlib import Path
-from typing import Any, TypeVar
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, typeof
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PACKAGE = Path(__file__).parent.parent
 INLINED_SOURCES = ("records.py", "host.py", "numba/*.py", "schemes/*.py")
-
-# NumPy's error model leaves out the checks for division by zero, which stop loops vectorising.
-# Sums are never reordered, so a result does not depend on what shares its vector register.
-OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @cache
@@ -35,18 +37,62 @@ class SourceKeyedCache(FunctionCache):
         )
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that Python may call, and keep it on disk."""
-    dispatcher = njit(nogil=True, **OPTIONS)(function)
+class LinkOnlyLibrary(JITCodeLibrary):
+    """Keeps a function as LLVM IR for its callers, and makes no machine code of its own.
+
+    Numba optimises and emits each function together with all that it calls, so the innermost
+    loops would be compiled again at every level above them: two thirds of a first call.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class LinkOnlyCompiler(Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.library = LinkOnlyLibrary(self.state.targetctx.codegen(), "dfg")
+
+
+# NumPy's error model leaves out the checks for division by zero, which stop loops vectorising.
+# Sums are never reordered, so a result does not depend on what shares its vector register.
+COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
+INNER = {**COMMON, "no_cpython_wrapper": True, "pipeline_class": LinkOnlyCompiler}
+
+
+def entry_point(function: Function) -> Function:
+    """Compile a function for Python to call, and keep it on disk."""
+    dispatcher = njit(nogil=True, **COMMON)(function)
     dispatcher._cache = SourceKeyedCache(function)
     return dispatcher
 
 
-def helper(function: Function) -> Function:
-    """Compile a function that only other compiled functions call."""
-    return njit(no_cpython_wrapper=True, **OPTIONS)(function)
+class _Compiled:
+    """An entry point when Python calls it, and part of the caller when compiled code does."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        update_wrapper(self, function)
+        self._function, self._outer = function, None
+        self._inner = njit(**INNER, **options)(function)
+        self._numba_type_ = typeof(self._inner)
+
+    def __call__(self, *arguments: Any) -> Any:
+        outer = self._outer = self._outer or entry_point(self._function)
+        return outer(*arguments)
+
+
+def compiled(function: Function) -> Function:
+    return cast(Function, _Compiled(function))
 
 
 def loop(function: Function) -> Function:
-    """Compile a helper that neither allocates nor returns an array, without reference counts."""
-    return njit(no_cpython_wrapper=True, _nrt=False, **OPTIONS)(function)
+    """Compile a function that neither allocates nor returns an array, without reference counts."""
+    return cast(Function, _Compiled(function, _nrt=False))

@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 
 from dfg import host
 from dfg import numba as backend
-from dfg.numba.compiler import OPTIONS, kernel
+from dfg.numba.compiler import INNER, entry_point
 from dfg.numba.edges import step_of
 from dfg.records import Decision, Query, Task
 from dfg.schemes import decision
@@ -23,7 +23,7 @@ def _register(module: Any) -> None:
     """Let compiled code call a module's plain functions."""
     for function in vars(module).values():
         if inspect.isfunction(function) and function.__module__ == module.__name__:
-            register_jitable(**OPTIONS)(function)
+            register_jitable(**INNER)(function)
 
 
 def _compile(entry: Callable[..., Any], scheme: Callable[..., Any]) -> Callable[..., Any]:
@@ -31,7 +31,7 @@ def _compile(entry: Callable[..., Any], scheme: Callable[..., Any]) -> Callable[
         _register(module)
     # The name sets the cache file and the linker symbol, which schemes must not share.
     entry.__qualname__ = f"{entry.__name__}_{scheme.__module__.rpartition('.')[2]}"
-    return kernel(entry)
+    return entry_point(entry)
 
 
 @cache

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dfg.numba.compiler import helper, kernel, loop
+from dfg.numba.compiler import compiled, loop
 from dfg.numba.vector import ZERO, exp, fill, larger, log, rescale, unscale
 from dfg.records import Array, Edges
 
 
-@helper
+@compiled
 def _contract_logs(
     group: Array, a: Array, a_index: Array, b: Array, b_index: Array, out: Array
 ) -> None:
@@ -40,7 +40,7 @@ def _contract_scaled(
     return unscale(out, a_peak + b_peak) or not (a_flushed or b_flushed)
 
 
-@helper
+@compiled
 def contract(
     group: Array, a: Array, a_index: Array, b: Array, b_index: Array, out: Array, scratch: Array
 ) -> None:
@@ -52,7 +52,7 @@ def contract(
         _contract_logs(group, a, a_index, b, b_index, out)
 
 
-@helper
+@compiled
 def sum_rows_into(
     edges: Edges, by_kind: Array, by_target: Array, out: Array, scratch: Array
 ) -> None:
@@ -70,7 +70,7 @@ def step_of(table: Array, t: int) -> int:
     return t if table.shape[0] > 1 else 0
 
 
-@kernel
+@compiled
 def sum_by_row(edges: Edges, by_kind: Array, by_target: Array, n_actions: int) -> Array:
     steps, n_states = by_target.shape
     out, scratch = np.empty((steps, n_actions * n_states)), np.empty(by_kind.shape[1] + n_states)
@@ -79,7 +79,7 @@ def sum_by_row(edges: Edges, by_kind: Array, by_target: Array, n_actions: int) -
     return out.reshape((steps, n_actions, n_states))
 
 
-@kernel
+@compiled
 def sum_by_kind(edges: Edges, by_row: Array, by_target: Array) -> Array:
     steps, n_states = by_target.shape
     rows = by_row.reshape((steps, -1))

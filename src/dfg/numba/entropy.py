@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dfg.numba.compiler import helper, kernel, loop
+from dfg.numba.compiler import compiled, loop
 from dfg.numba.edges import sum_by_row
 from dfg.numba.logspace import divide, log_sum, multiply
 from dfg.numba.tables import log_matmul, transpose, zeros
@@ -16,7 +16,7 @@ def _exponentiate(values: Array) -> None:
         values[i] = exp(values[i])
 
 
-@helper
+@compiled
 def _entropies(probabilities: Array) -> Array:
     """-Σ p log p along each row."""
     flat = probabilities.reshape(-1)
@@ -32,7 +32,7 @@ def _entropies(probabilities: Array) -> Array:
     return out
 
 
-@kernel
+@compiled
 def successor_entropy(
     edges: Edges, by_source: Array, by_target: Array, cavity: Array, n_actions: int
 ) -> Array:

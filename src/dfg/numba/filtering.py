@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dfg.numba.compiler import kernel
+from dfg.numba.compiler import compiled
 from dfg.numba.vector import ZERO, exp, fill, larger, log, top
 from dfg.records import Array, Likelihoods, Moves
 
 
-@kernel
+@compiled
 def predict(moves: Moves, belief: Array, actions: Array, n_targets: int) -> Array:
     n_items, _, n_hypotheses = belief.shape
     out, sums = np.empty((n_items, n_targets, n_hypotheses)), np.empty((n_targets, n_hypotheses))
@@ -32,7 +32,7 @@ def predict(moves: Moves, belief: Array, actions: Array, n_targets: int) -> Arra
     return out
 
 
-@kernel
+@compiled
 def weigh(likelihoods: Likelihoods, states: Array, belief: Array, observations: Array) -> Array:
     table_of, start, width, partition_of, column_of, log_values = likelihoods
     out = belief.copy()

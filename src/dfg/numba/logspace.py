@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from dfg.numba.compiler import helper, kernel, loop
+from dfg.numba.compiler import compiled, loop
 from dfg.numba.vector import ZERO, larger, soft_max, total
-from dfg.records import LOG_ZERO, Array
+from dfg.records import SATURATED, Array
 
 
-@kernel
+@compiled
 def safe_log(values: Array) -> Array:
     out = np.empty(values.shape)
     source, target = values.reshape(-1), out.reshape(-1)
@@ -23,7 +23,7 @@ def _product(a: float, b: float, power: float) -> float:
     return a + power * b if b > ZERO else ZERO
 
 
-@helper
+@compiled
 def _combine(a: Array, b: Array, power: float) -> Array:
     """a · b^power for arrays of rank 3 that broadcast."""
     shape = (max(a.shape[0], b.shape[0]), max(a.shape[1], b.shape[1]), max(a.shape[2], b.shape[2]))
@@ -50,7 +50,7 @@ def _combine_into(a: Array, b: Array, power: float, out: Array) -> None:
                     row[k] = _product(left_first, right[k], power)
 
 
-@helper
+@compiled
 def _broadcast(a: Array, b: Array, power: float) -> Array:
     # Numba settles a test of `ndim` while compiling, so each rank has one return type.
     if a.ndim == 3:
@@ -58,12 +58,12 @@ def _broadcast(a: Array, b: Array, power: float) -> Array:
     return _combine(a.reshape((1, *a.shape)), b.reshape((1, *b.shape)), power)[0]
 
 
-@kernel
+@compiled
 def multiply(a: Array, b: Array) -> Array:
     return _broadcast(a, b, 1.0)
 
 
-@kernel
+@compiled
 def divide(a: Array, b: Array) -> Array:
     return _broadcast(a, b, -1.0)
 
@@ -72,17 +72,17 @@ def divide(a: Array, b: Array) -> Array:
 def blend_into(old: Array, new: Array, damping: float, out: Array) -> None:
     for i in range(out.size):
         mixed = new[i] if damping == 1 else (1 - damping) * old[i] + damping * new[i]
-        out[i] = mixed if mixed >= LOG_ZERO / 2 else ZERO
+        out[i] = larger(mixed, SATURATED) if mixed > ZERO else ZERO
 
 
-@kernel
+@compiled
 def blend(old: Array, new: Array, damping: float) -> Array:
     out = np.empty(new.shape)
     blend_into(old.reshape(-1), new.reshape(-1), damping, out.reshape(-1))
     return out
 
 
-@helper
+@compiled
 def _log_sum(values: Array) -> Array:
     n_blocks, n, width = values.shape
     out, scratch = np.empty((n_blocks, width)), np.empty(n if width == 1 else width)
@@ -95,17 +95,17 @@ def _log_sum(values: Array) -> Array:
     return out
 
 
-@helper
+@compiled
 def _blocks(values: Array) -> Array:
     return values.reshape((values.shape[0], values.shape[1], -1))
 
 
-@kernel
+@compiled
 def log_sum(values: Array) -> Array:
     return _log_sum(_blocks(values)).reshape((values.shape[0], *values.shape[2:]))
 
 
-@kernel
+@compiled
 def normalise(values: Array) -> Array:
     sums = _log_sum(_blocks(values))
     if values.ndim == 2:
@@ -113,7 +113,7 @@ def normalise(values: Array) -> Array:
     return divide(values, sums.reshape((sums.shape[0], 1, sums.shape[1])))
 
 
-@kernel
+@compiled
 def growth(old: Array, new: Array) -> Array:
     before, after = old.reshape(-1), new.reshape(-1)
     largest = 0.0

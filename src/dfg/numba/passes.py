@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dfg.numba.compiler import helper, kernel, loop
+from dfg.numba.compiler import compiled, loop
 from dfg.numba.edges import contract, step_of, sum_rows_into
 from dfg.numba.logspace import blend_into
 from dfg.numba.vector import shift, soft_max, top, total
@@ -30,12 +30,12 @@ def _weigh_rows(values: Array, power: float, by_row: Array) -> None:
                 row[x] = power * row[x] + weights[x]
 
 
-@helper
+@compiled
 def _scratch(kernel: Kernel) -> Array:
     return np.empty(2 * (kernel.by_kind.shape[1] + kernel.by_target.shape[1]))
 
 
-@helper
+@compiled
 def _back_up(
     edges: Edges,
     kernel: Kernel,
@@ -59,7 +59,7 @@ def _back_up(
     soft_max(values, math.inf if backup.greedy else backup.sharpness, beta, rest[: beta.size])
 
 
-@kernel
+@compiled
 def sweep(
     edges: Edges, kernel: Kernel, local: Array, terminal: Array, backup: Backup, horizon: int
 ) -> tuple[Array, Array]:
@@ -75,7 +75,7 @@ def sweep(
     return values, log_scale
 
 
-@kernel
+@compiled
 def backward(
     edges: Edges,
     kernel: Kernel,
@@ -101,7 +101,7 @@ def backward(
     return beta, values, log_scale
 
 
-@kernel
+@compiled
 def forward(
     edges: Edges,
     kernel: Kernel,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dfg.numba.compiler import helper, kernel
+from dfg.numba.compiler import compiled
 from dfg.numba.logspace import blend_into
 from dfg.numba.tables import zeros
 from dfg.numba.vector import ZERO, larger, soft_max
@@ -19,7 +19,7 @@ from dfg.records import (
 ROUND = 16  # iterations between setting aside the tables that have stopped
 
 
-@kernel
+@compiled
 def column_masses(sensors: Sensors, theta: Array) -> Array:
     n_columns, _, n_tables = sensors.log_columns.shape
     masses = zeros((len(sensors.column_of), n_columns))
@@ -37,7 +37,7 @@ def column_masses(sensors: Sensors, theta: Array) -> Array:
     return out
 
 
-@helper
+@compiled
 def _by_outcome(columns: Array, masses: Array, channel: Array) -> Array:
     """Σ_θ q(θ) B r(y|x,θ)², of shape (outcomes, tables)."""
     n_columns, n_outcomes, n_tables = columns.shape
@@ -50,7 +50,7 @@ def _by_outcome(columns: Array, masses: Array, channel: Array) -> Array:
     return out
 
 
-@helper
+@compiled
 def _damp(old: Array, new: Array, damping: float, sums: Array, scratch: Array) -> None:
     """Blend `old` into `new`, both (outcomes, tables), and normalise each table in place."""
     blend_into(old.reshape(-1), new.reshape(-1), damping, new.reshape(-1))
@@ -60,7 +60,7 @@ def _damp(old: Array, new: Array, damping: float, sums: Array, scratch: Array) -
             new[y, n] = new[y, n] - sums[n] if sums[n] > ZERO else ZERO
 
 
-@kernel
+@compiled
 def update_observation(
     columns: Array, masses: Array, channel: Array, outcome: Array, damping: float
 ) -> tuple[Array, Array, Array]:
@@ -82,7 +82,7 @@ def update_observation(
     return by_table, kappa, by_outcome.reshape(outcome.shape)
 
 
-@helper
+@compiled
 def _take(values: Array, tables: Array) -> Array:
     out = np.empty((values.shape[0], values.shape[1], tables.size))
     for c in range(values.shape[0]):
@@ -92,7 +92,7 @@ def _take(values: Array, tables: Array) -> Array:
     return out
 
 
-@helper
+@compiled
 def _settle(columns: Array, masses: Array, tables: Array, limit: Array) -> None:
     """Iterate the given tables side by side, writing each one's channel into `limit`."""
     columns, masses = _take(columns, tables), _take(masses, tables)
@@ -123,21 +123,28 @@ def _settle(columns: Array, masses: Array, tables: Array, limit: Array) -> None:
         channel, outcome = _take(channel, kept), _take(outcome, kept)
 
 
-@kernel
-def harden(sensors: Sensors, masses: Array) -> tuple[Array, Array]:
+@compiled
+def _limit(sensors: Sensors, contested: Array | None, masses: Array) -> Array:
+    # Numba drops the rest of this function, unread, when it is given None.
+    if contested is None:
+        return sensors.log_limit
     n_columns, _, n_tables = sensors.log_columns.shape
-    tables, count = np.empty(n_tables, np.int64), 0
+    tables, count, limit = np.empty(n_tables, np.int64), 0, sensors.log_limit.copy()
     for table in range(n_tables):
         n_live = 0
         for column in range(n_columns):
             n_live += masses[column, 0, table] > ZERO
-        if sensors.contested[table] and n_live > 1:
+        if contested[table] and n_live > 1:
             tables[count] = table
             count += 1
-    limit = sensors.log_limit
     if count > 0:
-        limit = limit.copy()
         _settle(sensors.log_columns, masses, tables[:count], limit)
+    return limit
+
+
+@compiled
+def harden(sensors: Sensors, masses: Array) -> tuple[Array, Array]:
+    limit, n_tables = _limit(sensors, sensors.contested, masses), masses.shape[2]
     by_table = np.empty((1, n_tables))
     soft_max(_by_outcome(sensors.log_columns, masses, limit), 0.5, by_table[0], np.empty(n_tables))
     return by_table, limit

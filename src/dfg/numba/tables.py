@@ -4,20 +4,20 @@ import math
 
 import numpy as np
 
-from dfg.numba.compiler import helper, kernel, loop
+from dfg.numba.compiler import compiled, loop
 from dfg.numba.logspace import normalise
 from dfg.numba.vector import ZERO, fill, rescale, total, unscale
 from dfg.records import Array, ThetaMessages
 
 
-@kernel
+@compiled
 def zeros(shape: tuple[int, ...]) -> Array:
     out = np.empty(shape)
     fill(out.reshape(-1), 0.0)
     return out
 
 
-@kernel
+@compiled
 def transpose(table: Array) -> Array:
     out = np.empty((table.shape[1], table.shape[0]))
     for i in range(table.shape[0]):
@@ -26,7 +26,7 @@ def transpose(table: Array) -> Array:
     return out
 
 
-@kernel
+@compiled
 def gather_sum(values: Array, index: Array) -> Array:
     out = zeros((1, index.shape[1]))
     for k in range(index.shape[0]):
@@ -52,7 +52,7 @@ def _weighted_rows(weights: Array, table: Array, out: Array) -> None:
             out[j] += a * p[j]
 
 
-@kernel
+@compiled
 def log_matmul(vectors: Array, table: Array) -> Array:
     n, width = table.shape
     out, scaled_table = np.empty((vectors.shape[0], width)), np.empty(table.shape)
@@ -69,7 +69,7 @@ def log_matmul(vectors: Array, table: Array) -> Array:
     return out
 
 
-@kernel
+@compiled
 def expectation(vectors: Array, table: Array) -> Array:
     out = zeros((vectors.shape[0], table.shape[1]))
     for t in range(vectors.shape[0]):
@@ -82,7 +82,7 @@ def expectation(vectors: Array, table: Array) -> Array:
     return out
 
 
-@helper
+@compiled
 def _stack(messages: ThetaMessages) -> Array:
     n_factors = len(messages.dynamics) + len(messages.observation) + len(messages.preference)
     out = np.empty((n_factors, messages.dynamics.shape[1]))
@@ -95,7 +95,7 @@ def _stack(messages: ThetaMessages) -> Array:
     return out
 
 
-@kernel
+@compiled
 def cavities(prior: Array, messages: ThetaMessages) -> tuple[ThetaMessages, Array]:
     stacked = _stack(messages)
     n_factors, n_hypotheses = stacked.shape

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dfg.records import LOG_ZERO, Array
+from dfg.records import SATURATED, Array
 
 
 def safe_log(values: Array) -> Array:
@@ -22,9 +22,9 @@ def divide(a: Array, b: Array) -> Array:
 
 
 def blend(old: Array, new: Array, damping: float) -> Array:
-    """old^(1-λ) · new^λ, not normalised. What falls below `LOG_ZERO / 2` becomes a zero."""
+    """old^(1-λ) · new^λ, not normalised. A non-zero stops falling at `SATURATED`."""
     mixed = new if damping == 1 else (1 - damping) * old + damping * new
-    return np.where(mixed < LOG_ZERO / 2, -np.inf, mixed)
+    return np.where(mixed > -np.inf, np.maximum(mixed, SATURATED), mixed)
 
 
 def log_sum(values: Array) -> Array:

@@ -44,7 +44,7 @@ def harden(sensors: Sensors, masses: Array) -> tuple[Array, Array]:
     """
     limit = sensors.log_limit.copy()
     lone = (masses > -np.inf).sum(axis=(0, 1)) <= 1
-    tables = sensors.contested & ~lone
+    tables = ~lone & (False if sensors.contested is None else sensors.contested)
     columns = sensors.log_columns[:, :, tables]
     channel, outcome = np.zeros_like(columns), np.zeros_like(columns[:1])
     for iteration in range(HARDENING_ITERATIONS):

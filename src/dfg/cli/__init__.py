@@ -1,0 +1,36 @@
+"""The ``dfg`` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from dfg import __version__
+from dfg.cli.run import run
+from dfg.errors import DfgError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(run)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"dfg {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Message passing and planning on discrete factor graphs."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="dfg")
+    except DfgError as error:
+        print(f"dfg: {error}", file=sys.stderr)
+        sys.exit(2)
