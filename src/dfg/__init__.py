@@ -1,6 +1,8 @@
 """Message passing on discrete factor graphs: choose an agent's next action under uncertainty."""
 
-from dfg import envs, experiments, ops
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from dfg.agent import Agent
 from dfg.backend import BACKENDS, get_backend, set_backend, use_backend
 from dfg.errors import DfgError, ImpossibleObservationError, InvalidInputError, UnreachableGoalError
@@ -9,6 +11,9 @@ from dfg.model import Model, Shared, SparseTransition
 from dfg.planning import Plan, plan
 from dfg.records import Status
 from dfg.schemes.methods import METHODS
+
+if TYPE_CHECKING:
+    from dfg import envs, experiments, ops
 
 __version__ = "0.1.0"
 
@@ -35,3 +40,10 @@ __all__ = [
     "update_belief",
     "use_backend",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the public subpackages on first use."""
+    if name in __all__:
+        return import_module(f"dfg.{name}")
+    raise AttributeError(f"module 'dfg' has no attribute {name!r}")

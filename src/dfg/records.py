@@ -120,6 +120,7 @@ class Options(NamedTuple):
     sharpness: float
     tolerance: float  # a residual this small counts as converged
     stop_at: float  # a residual this small ends the iterations
+    slack: float  # how much less the other messages count in the residual than q(u_0)
     tie: float  # log probabilities this close are tied
 
 

@@ -9,8 +9,6 @@ from dfg.errors import InvalidInputError
 
 Result = TypeVar("Result")
 
-# Edge visits in a chunk: enough to pay for a thread, few enough to share out and to interrupt.
-CHUNK_WORK = 500_000
 
 
 def thread_count() -> int:
@@ -27,9 +25,8 @@ def thread_count() -> int:
     return int(setting)
 
 
-def in_chunks(job: Callable[[int, int], Result], n_items: int, item_work: int) -> list[Result]:
-    """Call `job(first, last)` on ranges that cover the items. It should release the GIL."""
-    size = max(1, CHUNK_WORK // item_work)
+def in_chunks(job: Callable[[int, int], Result], n_items: int, size: int) -> list[Result]:
+    """Call `job(first, last)` on runs of `size` items. It should release the GIL."""
     firsts = range(0, n_items, size)
     lasts = [min(first + size, n_items) for first in firsts]
     n_threads = min(len(firsts), thread_count()) if len(firsts) > 1 else 1

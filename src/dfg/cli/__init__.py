@@ -1,5 +1,6 @@
 """The ``dfg`` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -29,6 +30,8 @@ def _options(
 
 
 def main() -> None:
+    # Importing and compiling make millions of objects that last, and collecting frees few.
+    gc.set_threshold(200_000)
     try:
         app(prog_name="dfg")
     except DfgError as error:

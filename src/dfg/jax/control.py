@@ -1,5 +1,6 @@
 """Running a scheme as one jitted computation."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,11 +11,13 @@ import numpy as np
 
 from dfg import jax as backend
 from dfg.records import Array, Decision, GoalUse, Query, Switches, Task
+from dfg.threads import in_chunks
 
 xp = jnp
 
-CPU_CHUNK_WORK = 1 << 19  # edge steps in flight: a core's cache on the CPU, ample on a GPU
-ACCELERATOR_CHUNK_WORK = 1 << 27
+# Values in flight for a chunk of a batch: to fit a core's cache, or to fill an accelerator.
+CPU_CHUNK_VALUES = 1 << 16
+ACCELERATOR_CHUNK_VALUES = 1 << 26
 
 
 class Known(int):
@@ -65,5 +68,30 @@ def _mapped(scheme: Callable[..., Any], task: Task, queries: Query, *rest: Any) 
     return jax.vmap(lambda query: scheme(backend, task, query, *rest)[0])(queries)
 
 
+def _chunk_size(task: Task, rest: tuple[Any, ...], n_items: int) -> int:
+    """One of a few powers of two, since each is a compilation."""
+    values = task.edges.row.size + sum(leaf.size for leaf in jax.tree.leaves(rest))
+    on_cpu = jax.default_backend() == "cpu"
+    fits = max(1, (CPU_CHUNK_VALUES if on_cpu else ACCELERATOR_CHUNK_VALUES) // values)
+    enough = 8 ** math.ceil(math.log2(n_items) / 3)
+    return min(1 << (fits.bit_length() - 1), enough)
+
+
 def batch(scheme: Callable[..., Any], task: Task, queries: Query, *rest: Any) -> Decision:
-    return _mapped(scheme, _differentiable(task, queries), queries, *rest)
+    if is_traced((queries, jnp.zeros(()))):
+        return _mapped(scheme, _differentiable(task, queries), queries, *rest)
+    n_items, queries = queries.batch_size, jax.device_get(queries)
+    size, rest = _chunk_size(task, rest, n_items), jax.device_put(rest)
+    x64 = jax.config.jax_enable_x64
+
+    def chunk(first: int, last: int) -> Decision:
+        items = np.arange(first, first + size).clip(max=last - 1)
+        state, theta, goal = queries
+        part = Query(state[items % len(state)], theta[items % len(theta)], goal)
+        if len(goal) > 1:
+            part = part._replace(log_goal=goal[items])
+        with jax.enable_x64(x64):  # the caller may have set it for its own thread only
+            return jax.device_get(_mapped(scheme, task, part, *rest))
+
+    fields = zip(*in_chunks(chunk, n_items, size), strict=True)
+    return jax.device_put(Decision(*(np.concatenate(field)[:n_items] for field in fields)))

@@ -56,7 +56,7 @@ def first_action(values: Array, start: Array, sharpness: float) -> Array:
     for x in range(n_states):
         n_live += start[0, x] > ZERO
     terms, out = np.empty((n_actions, n_live)), np.empty((1, n_actions))
-    gaps, scratch = np.empty(n_actions), np.empty(max(n_actions, n_live))
+    gaps, scratch = np.empty(n_actions), np.empty(n_actions + n_live)
     live = 0
     for x in range(n_states):
         if start[0, x] > ZERO:

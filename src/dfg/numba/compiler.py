@@ -14,6 +14,7 @@ from numba import njit, typeof
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,6 +36,13 @@ class SourceKeyedCache(FunctionCache):
         self._cache_file = IndexDataCacheFile(
             self.cache_path, self._impl.filename_base, source_digest()
         )
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        # Numba would first load all its typing and lowering rules, which takes longer than
+        # importing it. Finished code needs only the runtime.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
 
 class LinkOnlyLibrary(JITCodeLibrary):

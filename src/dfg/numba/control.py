@@ -17,6 +17,9 @@ from dfg.records import Decision, Query, Task
 from dfg.schemes import decision
 from dfg.threads import in_chunks
 
+# Edge visits in a chunk: enough to pay for a thread, few enough to share out and to interrupt.
+CHUNK_WORK = 500_000
+
 
 @cache
 def _register(module: Any) -> None:
@@ -77,5 +80,5 @@ def batch(scheme: Callable[..., Any], task: Task, queries: Query, *rest: Any) ->
     probabilities = np.empty((n, task.log_action_prior.shape[1]))
     out = Decision(probabilities, integers[0], floats[0], floats[1], integers[1], integers[2])
     work = task.edges.row.size * task.options.horizon * task.options.iterations
-    in_chunks(lambda first, last: many(task, queries, rest, out, first, last), n, work)
+    in_chunks(lambda first, last: many(task, queries, rest, out, first, last), n, max(1, CHUNK_WORK // work))
     return out

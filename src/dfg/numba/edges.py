@@ -3,41 +3,34 @@
 import numpy as np
 
 from dfg.numba.compiler import compiled, loop
-from dfg.numba.vector import ZERO, exp, fill, larger, log, rescale, unscale
+from dfg.numba.vector import FLUSH, ZERO, exp, extent, fill, larger, log, rescale, unscale
 from dfg.records import Array, Edges
+
+NEGLIGIBLE = -50.0  # a term this far below its group's largest does not show in the sum
 
 
 @compiled
 def _contract_logs(
     group: Array, a: Array, a_index: Array, b: Array, b_index: Array, out: Array
 ) -> None:
-    terms, sums = np.empty(group.size), np.empty(out.size)
+    terms, owners, sums = np.empty(group.size), np.empty_like(group), np.empty(out.size)
     fill(out, ZERO)
     fill(sums, 0.0)
     for e in range(group.size):
-        terms[e] = a[a_index[e]] + b[b_index[e]]
-        out[group[e]] = larger(out[group[e]], terms[e])
+        term = terms[e] = a[a_index[e]] + b[b_index[e]]
+        out[group[e]] = larger(out[group[e]], term)
+    # Values this far apart leave few terms that count. Pack those, without branching.
+    kept = np.uint64(0)
     for e in range(group.size):
-        terms[e] -= out[group[e]]
-    for e in range(group.size):
+        gap = terms[e] - out[group[e]]
+        terms[kept], owners[kept] = gap, group[e]
+        kept += np.uint64(gap > NEGLIGIBLE)
+    for e in range(kept):
         terms[e] = exp(terms[e])
-    for e in range(group.size):
-        sums[group[e]] += terms[e]
+    for e in range(kept):
+        sums[owners[e]] += terms[e]
     for i in range(out.size):
         out[i] += log(sums[i])
-
-
-@loop
-def _contract_scaled(
-    group: Array, a: Array, a_index: Array, b: Array, b_index: Array, out: Array, scratch: Array
-) -> bool:
-    scaled_a, scaled_b = scratch[: a.size], scratch[a.size :]
-    a_peak, a_flushed = rescale(a, scaled_a)
-    b_peak, b_flushed = rescale(b, scaled_b)
-    fill(out, 0.0)
-    for e in range(group.size):
-        out[group[e]] += scaled_a[a_index[e]] * scaled_b[b_index[e]]
-    return unscale(out, a_peak + b_peak) or not (a_flushed or b_flushed)
 
 
 @compiled
@@ -46,10 +39,19 @@ def contract(
 ) -> None:
     """out[i] = Σ a[a_index] · b[b_index] over the edges of group i; `scratch` holds a and b.
 
-    Scaled probabilities need no exp for each edge. If that loses a sum, it is redone in logs.
+    Scaled probabilities need no exp for each edge, and serve wherever no product can underflow.
     """
-    if not _contract_scaled(group, a, a_index, b, b_index, out, scratch):
+    (a_peak, a_depth), (b_peak, b_depth) = extent(a), extent(b)
+    if a_depth + b_depth > -FLUSH:
         _contract_logs(group, a, a_index, b, b_index, out)
+        return
+    scaled_b = scratch[a.size :]
+    rescale(a, a_peak, scratch)
+    rescale(b, b_peak, scaled_b)
+    fill(out, 0.0)
+    for e in range(group.size):
+        out[group[e]] += scratch[a_index[e]] * scaled_b[b_index[e]]
+    unscale(out, a_peak + b_peak)
 
 
 @compiled

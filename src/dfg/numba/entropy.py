@@ -19,7 +19,7 @@ def _exponentiate(values: Array) -> None:
 @compiled
 def _entropies(probabilities: Array) -> Array:
     """-Σ p log p along each row."""
-    flat = probabilities.reshape(-1)
+    flat = probabilities.ravel()
     terms, out = np.empty(flat.size), np.empty(probabilities.shape[0])
     for i in range(flat.size):
         terms[i] = flat[i] * log(flat[i]) if flat[i] > 0 else 0.0
@@ -58,10 +58,10 @@ def successor_entropy(
                 posterior[k, h] = weights[k, h] + cavity[t, h] - by_kind[t, k]
         for e in range(row.size):
             shares[e] = leaving[t, row[e]] + by_kind[t, kind[e]] + by_target[t, target[e]]
-        _exponentiate(posterior.reshape(-1))
+        _exponentiate(posterior.ravel())
         _exponentiate(shares)
         of_kind, of_edge = _entropies(posterior), _entropies(shares.reshape((-1, 1)))
-        fill(joint.reshape(-1), 0.0)
+        fill(joint.ravel(), 0.0)
         fill(by_row, 0.0)
         for e in range(row.size):
             share, r, k = shares[e], row[e], kind[e]

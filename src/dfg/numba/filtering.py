@@ -13,9 +13,9 @@ def predict(moves: Moves, belief: Array, actions: Array, n_targets: int) -> Arra
     out, sums = np.empty((n_items, n_targets, n_hypotheses)), np.empty((n_targets, n_hypotheses))
     source, action, target, kind, weights = moves
     varies = weights.shape[1] > 1
-    fill(out.reshape(-1), ZERO)
+    fill(out.ravel(), ZERO)
     for i in range(n_items):
-        fill(sums.reshape(-1), 0.0)
+        fill(sums.ravel(), 0.0)
         for e in range(source.size):
             if action[e] == actions[i]:
                 for h in range(n_hypotheses):

@@ -12,7 +12,7 @@ from dfg.records import SATURATED, Array
 @compiled
 def safe_log(values: Array) -> Array:
     out = np.empty(values.shape)
-    source, target = values.reshape(-1), out.reshape(-1)
+    source, target = values.ravel(), out.ravel()
     for i in range(source.size):
         target[i] = math.log(source[i]) if source[i] > 0 else ZERO
     return out
@@ -78,44 +78,38 @@ def blend_into(old: Array, new: Array, damping: float, out: Array) -> None:
 @compiled
 def blend(old: Array, new: Array, damping: float) -> Array:
     out = np.empty(new.shape)
-    blend_into(old.reshape(-1), new.reshape(-1), damping, out.reshape(-1))
+    blend_into(old.ravel(), new.ravel(), damping, out.ravel())
     return out
 
 
 @compiled
 def _log_sum(values: Array) -> Array:
     n_blocks, n, width = values.shape
-    out, scratch = np.empty((n_blocks, width)), np.empty(n if width == 1 else width)
-    rows = values.reshape((n_blocks, n * width))
+    out, scratch, flat = np.empty((n_blocks, width)), np.empty(n + width), values.ravel()
     for i in range(n_blocks):
         if width == 1:
-            out[i, 0] = total(rows[i], scratch)
+            out[i, 0] = total(flat[i * n : (i + 1) * n], scratch)
         else:
             soft_max(values[i], 1.0, out[i], scratch)
     return out
 
 
 @compiled
-def _blocks(values: Array) -> Array:
-    return values.reshape((values.shape[0], values.shape[1], -1))
-
-
-@compiled
 def log_sum(values: Array) -> Array:
-    return _log_sum(_blocks(values)).reshape((values.shape[0], *values.shape[2:]))
+    if values.ndim == 2:
+        return _log_sum(values.reshape((*values.shape, 1))).ravel()
+    return _log_sum(values)
 
 
 @compiled
 def normalise(values: Array) -> Array:
-    sums = _log_sum(_blocks(values))
-    if values.ndim == 2:
-        return divide(values, sums)
-    return divide(values, sums.reshape((sums.shape[0], 1, sums.shape[1])))
+    sums = log_sum(values)
+    return divide(values, sums.reshape((len(sums), 1, *sums.shape[1:])))
 
 
 @compiled
 def growth(old: Array, new: Array) -> Array:
-    before, after = old.reshape(-1), new.reshape(-1)
+    before, after = old.ravel(), new.ravel()
     largest = 0.0
     for i in range(after.size):
         rise = (after[i] - before[i]) / (1 + abs(after[i]))

@@ -54,7 +54,7 @@ def _back_up(
         tempered[kind] = backup.temper * by_kind[kind]
     for x in range(beta.size):
         beta[x] = backup.temper * (beta[x] + ahead[x] + by_target[x])
-    sum_rows_into(edges, tempered, beta, values.reshape(-1), rest)
+    sum_rows_into(edges, tempered, beta, values.ravel(), rest)
     _weigh_rows(values, 1 / backup.temper, kernel.by_row[step_of(kernel.by_row, t)])
     soft_max(values, math.inf if backup.greedy else backup.sharpness, beta, rest[: beta.size])
 
@@ -114,7 +114,7 @@ def forward(
     n_actions, n_states = kernel.by_row.shape[1], start.shape[1]
     alpha, new = np.empty((horizon + 1, n_states)), np.empty(n_states)
     leaving = np.empty((n_actions, n_states))
-    rows, scratch = leaving.reshape(-1), np.empty(leaving.size + kernel.by_kind.shape[1])
+    rows, scratch = leaving.ravel(), np.empty(leaving.size + kernel.by_kind.shape[1])
     _copy(start[0], alpha[0])
     for t in range(horizon):
         here, by_target = local[step_of(local, t)], kernel.by_target[step_of(kernel.by_target, t)]

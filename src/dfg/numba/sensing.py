@@ -46,14 +46,14 @@ def _by_outcome(columns: Array, masses: Array, channel: Array) -> Array:
         for y in range(n_outcomes):
             for n in range(n_tables):
                 terms[c, y, n] = columns[c, y, n] + 2 * channel[c, y, n] + masses[c, 0, n]
-    soft_max(terms.reshape((n_columns, -1)), 1.0, out.reshape(-1), np.empty(out.size))
+    soft_max(terms.reshape((n_columns, -1)), 1.0, out.ravel(), np.empty(out.size))
     return out
 
 
 @compiled
 def _damp(old: Array, new: Array, damping: float, sums: Array, scratch: Array) -> None:
     """Blend `old` into `new`, both (outcomes, tables), and normalise each table in place."""
-    blend_into(old.reshape(-1), new.reshape(-1), damping, new.reshape(-1))
+    blend_into(old.ravel(), new.ravel(), damping, new.ravel())
     soft_max(new, 1.0, sums, scratch)
     for y in range(new.shape[0]):
         for n in range(new.shape[1]):

@@ -6,14 +6,16 @@ import numpy as np
 
 from dfg.numba.compiler import compiled, loop
 from dfg.numba.logspace import normalise
-from dfg.numba.vector import ZERO, fill, rescale, total, unscale
+from dfg.numba.vector import FLUSH, ZERO, extent, fill, rescale, soft_max, total, unscale
 from dfg.records import Array, ThetaMessages
+
+TRUSTED = FLUSH + 60  # a scaled sum this large has lost nothing to underflow that would show
 
 
 @compiled
 def zeros(shape: tuple[int, ...]) -> Array:
     out = np.empty(shape)
-    fill(out.reshape(-1), 0.0)
+    fill(out.ravel(), 0.0)
     return out
 
 
@@ -38,7 +40,7 @@ def gather_sum(values: Array, index: Array) -> Array:
 @loop
 def _weighted_rows(weights: Array, table: Array, out: Array) -> None:
     """out = weights @ table, four rows at a time."""
-    n = weights.size
+    n = len(table)
     fill(out, 0.0)
     for block in range(n // 4):
         i = 4 * block
@@ -52,20 +54,31 @@ def _weighted_rows(weights: Array, table: Array, out: Array) -> None:
             out[j] += a * p[j]
 
 
+@loop
+def _any_below(values: Array, bound: float) -> bool:
+    found = False
+    for i in range(values.size):
+        found |= values[i] < bound
+    return found
+
+
 @compiled
 def log_matmul(vectors: Array, table: Array) -> Array:
     n, width = table.shape
-    out, scaled_table = np.empty((vectors.shape[0], width)), np.empty(table.shape)
-    scaled, terms = np.empty(n), np.empty(n)
-    table_peak, table_flushed = rescale(table.reshape(-1), scaled_table.reshape(-1))
-    for t in range(vectors.shape[0]):
-        peak, flushed = rescale(vectors[t], scaled)
-        _weighted_rows(scaled, scaled_table, out[t])
-        if not unscale(out[t], peak + table_peak) and (flushed or table_flushed):
-            for j in range(width):
-                for i in range(n):
-                    terms[i] = vectors[t, i] + table[i, j]
-                out[t, j] = total(terms, scaled)
+    out, scratch = np.empty((len(vectors), width)), np.empty(n + width)
+    scaled_table, terms = np.empty(table.shape), np.empty(table.shape)
+    table_peak, table_depth = extent(table.ravel())
+    rescale(table.ravel(), table_peak, scaled_table.ravel())
+    for t in range(len(vectors)):
+        peak, depth = extent(vectors[t])
+        rescale(vectors[t], peak, scratch)
+        _weighted_rows(scratch, scaled_table, out[t])
+        unscale(out[t], peak + table_peak)
+        if depth + table_depth > -FLUSH and _any_below(out[t], peak + table_peak + TRUSTED):
+            for i in range(n):
+                for j in range(width):
+                    terms[i, j] = vectors[t, i] + table[i, j]
+            soft_max(terms, 1.0, out[t], scratch)
     return out
 
 

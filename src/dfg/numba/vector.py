@@ -16,10 +16,7 @@ from dfg.numba.compiler import loop
 from dfg.records import Array
 
 ZERO = -math.inf
-# Scaled probabilities below exp(FLUSH) become 0, so that a product of two is a normal number.
-FLUSH = -350.0
-# A sum of scaled products above this has lost nothing that shows in 53 bits.
-TRUSTED = math.exp(FLUSH + 60)
+FLUSH = -700.0  # exp is 0 below this, a little before float64 runs out of normal numbers
 
 LN2_HIGH, LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 LOG2_E = 1 / math.log(2)
@@ -118,23 +115,25 @@ def top(values: Array) -> float:
 
 
 @loop
-def rescale(values: Array, scaled: Array) -> tuple[float, bool]:
-    """Write exp(values - their maximum). Return it, and whether any non-zero was flushed."""
-    peak, flushed = top(values), False
+def extent(values: Array) -> tuple[float, float]:
+    """The maximum, and how far below it the least non-zero lies."""
+    peak = depth = ZERO
     for i in range(values.size):
-        scaled[i] = exp(values[i] - peak)
-        flushed |= (values[i] > ZERO) & (values[i] - peak < FLUSH)
-    return peak, flushed
+        peak = larger(peak, values[i])
+        depth = larger(depth, -values[i] if values[i] > ZERO else ZERO)
+    return peak, peak + depth
 
 
 @loop
-def unscale(sums: Array, peak: float) -> bool:
-    """Replace scaled sums by their logs, and say whether all were large enough to trust."""
-    doubtful = False
+def rescale(values: Array, peak: float, scaled: Array) -> None:
+    for i in range(values.size):
+        scaled[i] = exp(values[i] - peak)
+
+
+@loop
+def unscale(sums: Array, peak: float) -> None:
     for i in range(sums.size):
-        doubtful |= sums[i] < TRUSTED
         sums[i] = log(sums[i]) + peak
-    return not doubtful
 
 
 @loop
@@ -154,7 +153,7 @@ def soft_max(values: Array, sharpness: float, out: Array, sums: Array) -> None:
         for j in range(width):
             out[j] = larger(out[j], values[i, j])
     if sharpness < math.inf:
-        fill(sums, 0.0)
+        fill(sums[:width], 0.0)
         for i in range(n):
             for j in range(width):
                 sums[j] += exp(sharpness * (values[i, j] - out[j]))
@@ -166,7 +165,8 @@ def soft_max(values: Array, sharpness: float, out: Array, sums: Array) -> None:
 @loop
 def total(values: Array, scratch: Array) -> float:
     """The log of the sum."""
-    peak, _ = rescale(values, scratch)
+    peak = top(values)
+    rescale(values, peak, scratch)
     added = 0.0
     for i in range(values.size):
         added += scratch[i]

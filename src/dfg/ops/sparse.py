@@ -165,9 +165,18 @@ def sparse_dyn_channels_and_pair(
     return sparse_dyn_channels_and_pair_dyn_channel(T_idx, *messages, log_weight, None)
 
 
-def sparse_pair_marginal(T_idx: Any, *messages: Any, **named: Any) -> Array:
-    """q(x,u) alone, from the arguments of `sparse_dyn_channels_and_pair`."""
-    return sparse_dyn_channels_and_pair(T_idx, *messages, **named)[1]
+def sparse_pair_marginal(
+    T_idx: Any,
+    log_fwd: Any,
+    log_bwd: Any,
+    log_obs_to_x: Any,
+    log_cavity: Any,
+    log_action: Any,
+    log_weight: Any = None,
+) -> Array:
+    """Step 8's q(x,u) alone: (T, x, u)."""
+    messages = log_fwd, log_bwd, log_obs_to_x, log_cavity, log_action
+    return sparse_dyn_channels_and_pair(T_idx, *messages, log_weight)[1]
 
 
 def sparse_efe_action_prior(

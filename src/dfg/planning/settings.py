@@ -13,7 +13,7 @@ from dfg.schemes.methods import METHOD_TABLE, METHODS
 MOST_STEPS = 100_000
 MOST_ITERATIONS = 10_000_000
 SHARPNESS = 100.0
-MAX_ITERATIONS = 5_000
+MAX_ITERATIONS = 20_000
 
 
 class Settings(NamedTuple):
@@ -39,9 +39,10 @@ class Settings(NamedTuple):
         gain = self.sharpness if self.outright else self.iterations or SHARPNESS
         tie = value_tie(eps * gain if self.switches.action_channel else eps)
         stop_at = -1.0 if self.iterations else tolerance
-        return Options(
-            self.horizon, limit, self.damping, self.sharpness, tolerance, stop_at, min(tie, 1e-3)
-        )
+        # Somewhere two actions nearly tie, and an action channel takes an age to part them.
+        slack = max(1.0, 1e-6 / tolerance) if self.switches.action_channel else 1.0
+        limits = tolerance, stop_at, min(slack, 100.0), min(tie, 1e-3)
+        return Options(self.horizon, limit, self.damping, self.sharpness, *limits)
 
 
 def read_settings(

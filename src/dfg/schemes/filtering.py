@@ -28,8 +28,9 @@ def step(
     if observations is not None:
         belief = backend.weigh(likelihoods, states, belief, observations)
     n_items, n_states, n_hypotheses = belief.shape
-    theta = backend.log_sum(belief)
-    log_evidence = backend.log_sum(theta)
-    joint = backend.divide(belief, log_evidence.reshape(n_items, 1, 1))
-    state = backend.log_sum(joint.reshape(-1, n_hypotheses)).reshape(n_items, n_states)
-    return Posterior(joint, state, backend.divide(theta, log_evidence[:, None]), log_evidence)
+    theta = backend.log_sum(belief).reshape(n_items, n_hypotheses, 1)
+    log_evidence = backend.log_sum(theta).reshape(n_items, 1, 1)
+    joint = backend.divide(belief, log_evidence)
+    state = backend.log_sum(joint.reshape(-1, n_hypotheses, 1)).reshape(n_items, n_states)
+    theta = backend.divide(theta, log_evidence)
+    return Posterior(joint, state, theta[:, :, 0], log_evidence[:, 0, 0])

@@ -24,6 +24,7 @@ from dfg.records import (
 from dfg.schemes.decision import Priors, average, decide, priors
 
 INFINITY = float("inf")
+SWING = 1e-2  # growth above this that fails to shrink is an oscillation
 STILL = 1e-14  # growth below this is rounding, and further iterations would change nothing
 
 
@@ -56,6 +57,8 @@ class Progress(NamedTuple):
     messages: Messages
     residual: Array
     moving: Array
+    theta_damping: Array  # 1 in the published iterations
+    theta_growth: Array
 
 
 def init(zeros: Callable[..., Array], task: Task, n_hypotheses: int, steps: int) -> Messages:
@@ -187,6 +190,26 @@ def _to_theta(
     return ThetaMessages(dynamics, observation, preference)
 
 
+def _steadied(
+    backend: Backend, task: Task, progress: Progress, new: ThetaMessages
+) -> tuple[ThetaMessages, Array, Array]:
+    """The messages to θ, their damping from now on, and how much they rose.
+
+    All T factors react to θ at once, so their messages can overshoot and swing for ever. When
+    asked to settle, each swing that fails to shrink damps them more, which moves no fixed point.
+    """
+    old, growth = progress.messages.to_theta, 0.0
+    for group in range(3):
+        growth = _larger(backend, growth, backend.growth(old[group], new[group]))
+    swinging = (task.options.stop_at > 0) & (growth > SWING) & (growth > 0.9 * progress.theta_growth)
+    least = 0.5 / (task.options.horizon + 1)
+    weight = _larger(backend, backend.select(swinging, 0.7, 1.0) * progress.theta_damping, least)
+    dynamics = backend.blend(old.dynamics, new.dynamics, weight)
+    observation = backend.blend(old.observation, new.observation, weight)
+    preference = backend.blend(old.preference, new.preference, weight)
+    return ThetaMessages(dynamics, observation, preference), weight, growth
+
+
 def _channels(
     backend: Backend, task: Task, factors: Factors, old: Channels, values: Array, arriving: Array
 ) -> Channels:
@@ -203,18 +226,14 @@ def _channels(
 
 
 def _growth(backend: Backend, old: Messages, new: Messages) -> Array:
-    """The largest rise of any log message, the action channel aside.
+    """The largest rise of any log message, but for those that `step` measures itself.
 
     Falls do not count: a hardening channel's losers fall for ever, long after they matter.
     """
     largest = 0.0
     for before, after in (
-        (old.first_action, new.first_action),
         (old.backward, new.backward),
         (old.action_prior, new.action_prior),
-        (old.to_theta.dynamics, new.to_theta.dynamics),
-        (old.to_theta.observation, new.to_theta.observation),
-        (old.to_theta.preference, new.to_theta.preference),
         (old.channels.dynamics.by_kind, new.channels.dynamics.by_kind),
         (old.channels.dynamics.by_target, new.channels.dynamics.by_target),
     ):
@@ -252,9 +271,11 @@ def step(backend: Backend, problem: Problem, progress: Progress) -> Progress:
 
     # 7. Messages to θ
     to_theta, action_prior, ambiguity = old.to_theta, old.action_prior, old.ambiguity
+    theta_damping, theta_growth = progress.theta_damping, 0.0
     if infers_theta:
         leaving, around = backend.multiply(alpha, local)[:-1], backend.multiply(alpha, beta)
         to_theta = _to_theta(backend, problem, factors, old, leaving, arriving, around)
+        to_theta, theta_damping, theta_growth = _steadied(backend, task, progress, to_theta)
 
         # 8. Updates
         if on.ambiguity:
@@ -270,12 +291,14 @@ def step(backend: Backend, problem: Problem, progress: Progress) -> Progress:
 
     first_action = backend.normalise(scores)
     new = Messages(channels, to_theta, action_prior, ambiguity, local, alpha, beta, first_action)
-    growth = _growth(backend, old, new)
+    growth = _larger(backend, _growth(backend, old, new), theta_growth)
+    deciding = backend.growth(old.first_action, first_action)
     # Two actions a gap g apart part at rate g, which moves their state's value at rate g².
     parting = backend.growth(old.channels.action, channels.action)
-    residual = _larger(backend, growth, parting * parting)
-    moving = (residual > options.stop_at) & (_larger(backend, growth, parting) > STILL)
-    return Progress(new, residual, moving)
+    residual = _larger(backend, deciding, _larger(backend, growth, parting**2) / options.slack)
+    still = (deciding <= STILL) & (growth <= STILL) & (parting <= STILL)
+    moving = backend.select(still, False, residual > options.stop_at)
+    return Progress(new, residual, moving, theta_damping, theta_growth)
 
 
 def solve(
@@ -294,7 +317,7 @@ def solve(
         backend.transpose(extras.negentropy),
     )
     end, count = backend.iterate(
-        step, backend, problem, Progress(start, INFINITY, True), task.options.iterations
+        step, backend, problem, Progress(start, INFINITY, True, 1.0, INFINITY), task.options.iterations
     )
     # Bethe's log Z is the chain's, by an undamped pass over the current kernels, plus θ's part.
     factors = _factors(backend, problem, end.messages)

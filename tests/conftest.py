@@ -1,0 +1,51 @@
+import jax
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import dfg
+
+settings.register_profile(
+    "dfg",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("dfg")
+
+# Most of JAX's time here is compiling computations that run once.
+jax.config.update("jax_disable_most_optimizations", True)
+
+
+class Setup:
+    """A backend in one precision."""
+
+    def __init__(self, label):
+        self.name, self.single = label.removesuffix("32"), label.endswith("32")
+
+    def close(self, actual, expected, tolerance=1e-9):
+        tolerance = 1e-3 if self.single else tolerance
+        np.testing.assert_allclose(np.asarray(actual), expected, rtol=tolerance, atol=tolerance)
+
+
+def _activate(label):
+    setup = Setup(label)
+    with dfg.use_backend(setup.name), jax.enable_x64(not setup.single):
+        yield setup
+
+
+@pytest.fixture(params=["reference", "numba", "jax", "jax32"])
+def backend(request):
+    yield from _activate(request.param)
+
+
+@pytest.fixture(params=["numba", "jax", "jax32"])
+def fast_backend(request):
+    yield from _activate(request.param)
+
+
+@pytest.fixture
+def jax64():
+    yield from _activate("jax")
