@@ -1,4 +1,4 @@
-"""What the benchmarks plan from: beliefs met in real episodes."""
+"""What the benchmarks share: beliefs met in real episodes, models of any size, and a timer."""
 
 import time
 from typing import NamedTuple
@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 import dfg
+from dfg.envs import simulate
+
+PAPER_WORLDS = ("frozen-lake", "wumpus", "rocksample")
 
 
 class Situation(NamedTuple):
@@ -45,3 +48,51 @@ def seconds_each(decide, items, repeats=3):
             np.asarray(decide(item))  # waits for JAX
         means.append((time.perf_counter() - started) / len(items))
     return float(np.median(means))
+
+
+def new_agent(world):
+    beliefs = world.state_belief(), world.theta_belief()
+    options = {"horizon": world.horizon, "max_steps": world.max_steps, "method": "aif-mp"}
+    return dfg.Agent(world.model, *beliefs, **options)
+
+
+def record_episode(world, seed):
+    """What an agent sees in one episode, so that its steps can be timed without the world's."""
+    model, agent, rng = world.model, new_agent(world), np.random.default_rng(seed)
+    state, theta, seen = (
+        np.array([world.start_state]),
+        rng.integers(model.n_hypotheses, size=1),
+        [],
+    )
+    while len(seen) < world.max_steps and not world.is_terminal(state, theta)[0]:
+        luck = rng.random((1, len(model.channels)))
+        seen.append(simulate.observations(model, state, theta, luck)[0])
+        action = np.array([agent.step(seen[-1])])
+        state = simulate.next_states(model, state, theta, action, rng.random(1))
+    return seen
+
+
+def replay(agent, observations):
+    agent.reset()
+    return [agent.step(observation) for observation in observations]
+
+
+def ring(n_states):
+    """A model of any size, and beliefs for it: three slippery moves whose slip depends on θ."""
+    state, action, slip = np.indices((n_states, 3, 3)).reshape(3, -1)
+    chances = np.array([[0.05, 0.1, 0.2], [0.9, 0.8, 0.6], [0.05, 0.1, 0.2]])
+    transition = dfg.SparseTransition(
+        source=state,
+        action=action,
+        target=(state + action + slip - 2) % n_states,
+        probability=chances[slip],
+    )
+    goal = np.random.default_rng(0).uniform(0.5, 1, n_states)
+    return (dfg.Model(transition=transition, goal=goal), np.eye(1, n_states)[0], np.full(3, 1 / 3))
+
+
+def table(header, rows):
+    """Print Markdown."""
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)

@@ -66,7 +66,9 @@ def enumerate_paths(problem, horizon):
     for path in itertools.product(range(n_states), repeat=horizon + 1):
         goal = problem.goal[path[-1]] if problem.goal.ndim == 1 else problem.goal[path, 0].prod()
         for actions in itertools.product(range(n_actions), repeat=horizon):
-            weight = problem.state_belief[path[0]] * goal * moves[path[1:], path[:-1], actions].prod()
+            weight = (
+                problem.state_belief[path[0]] * goal * moves[path[1:], path[:-1], actions].prod()
+            )
             first[actions[0]] += weight
             marginals[range(horizon + 1), path] += weight
     total = first.sum()

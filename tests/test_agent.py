@@ -22,7 +22,7 @@ def dense_filter(problem, belief, observation, action):
 @given(seed=seeds)
 def test_the_filter_follows_bayes_rule(backend, seed):
     problem, rng = random_problem(seed), np.random.default_rng(seed)
-    model, belief = problem.model(), np.outer(problem.state_belief, problem.theta_belief)
+    model, belief = (problem.model(), np.outer(problem.state_belief, problem.theta_belief))
     for action in (None, 0, 2, 1):
         observation = rng.integers(3, size=2)
         expected, evidence = dense_filter(problem, belief, observation, action)
@@ -67,7 +67,11 @@ def test_in_a_batch_each_update_has_its_own_status(backend):
     model = dfg.Model(next_state=STAY, observation=EXACT)
     beliefs = np.array([[1, 0], [0.5, 0.5], [np.nan, 1]])[:, :, None]
     update = dfg.update_belief(model, beliefs, [[1], [1], [1]], 0)
-    assert update.status.tolist() == [dfg.Status.IMPOSSIBLE_OBSERVATION, 0, dfg.Status.INVALID_INPUT]
+    assert update.status.tolist() == [
+        dfg.Status.IMPOSSIBLE_OBSERVATION,
+        0,
+        dfg.Status.INVALID_INPUT,
+    ]
     backend.close(update.state_belief, [[1, 0], [0, 1], [0, 0]])
     backend.close(update.log_evidence, [-np.inf, np.log(0.5), -np.inf])
 
@@ -83,7 +87,9 @@ def test_an_outcome_out_of_range_is_refused(backend, outcome):
 
 def test_evidence_that_reverses_after_a_long_run_is_not_lost(backend):
     noisy = np.array([[0.9, 0.1], [0.1, 0.9]]).reshape(1, 2, 2, 1)
-    agent = dfg.Agent(dfg.Model(next_state=STAY, observation=noisy, goal=[1, 1]), [0.5, 0.5], horizon=1)
+    agent = dfg.Agent(
+        dfg.Model(next_state=STAY, observation=noisy, goal=[1, 1]), [0.5, 0.5], horizon=1
+    )
     for outcome in [0] * 400 + [1] * 401:
         agent.observe(outcome, last_action=0)
     backend.close(agent.state_belief, [0.1, 0.9])
@@ -114,7 +120,12 @@ def test_an_agent_plans_from_the_correlation_of_state_and_hypothesis(backend):
         wins = np.array([0.5, 0.1] if state == theta else [0.1, 1.0])
         transition[2:, state, theta] = wins, 1 - wins
     matches = np.vstack([np.eye(2), np.ones((2, 2))])
-    model = dfg.Model(transition=transition, observation=[[1 - matches, matches]], filter_only=[0], goal=[0, 0, 1, 0])
+    model = dfg.Model(
+        transition=transition,
+        observation=[[1 - matches, matches]],
+        filter_only=[0],
+        goal=[0, 0, 1, 0],
+    )
     beliefs = [0.5, 0.5, 0, 0], [0.5, 0.5]
     assert dfg.Agent(model, *beliefs, horizon=1).step([1]) == 0
     assert dfg.Agent(model, *beliefs, horizon=1, joint=False).step([1]) == 1

@@ -11,7 +11,9 @@ def test_a_batch_equals_its_items(backend, options):
     model, rng = Problem.from_case(CASES[1]).model(), np.random.default_rng(0)
     states, thetas = rng.dirichlet(np.ones(4), 11), rng.dirichlet(np.ones(3), 11)
     batch = dfg.plan(model, states, thetas, horizon=4, **options)
-    singles = [dfg.plan(model, *pair, horizon=4, **options) for pair in zip(states, thetas, strict=True)]
+    singles = [
+        dfg.plan(model, *pair, horizon=4, **options) for pair in zip(states, thetas, strict=True)
+    ]
     for field in ("action_probs", "action", "free_energy", "state_marginals"):
         backend.close(getattr(batch, field), [getattr(single, field) for single in singles])
     shared = dfg.plan(model, states, thetas[0], horizon=4, **options)
@@ -49,8 +51,12 @@ def test_a_batch_takes_a_warm_start():
     problem = Problem.from_case(CASES[1])
     given = problem.model(), np.eye(4), problem.theta_belief
     options = {"horizon": 3, "method": "vbp-channel"}
-    resumed = dfg.plan(*given, iterations=2, warm_start=dfg.plan(*given, iterations=2, **options), **options)
-    np.testing.assert_allclose(resumed.action_probs, dfg.plan(*given, iterations=4, **options).action_probs)
+    resumed = dfg.plan(
+        *given, iterations=2, warm_start=dfg.plan(*given, iterations=2, **options), **options
+    )
+    np.testing.assert_allclose(
+        resumed.action_probs, dfg.plan(*given, iterations=4, **options).action_probs
+    )
 
 
 def test_results_do_not_depend_on_batch_size_or_threads(monkeypatch):

@@ -21,7 +21,9 @@ def refused(result, message):
 
 @pytest.mark.parametrize("name", dfg.BACKENDS)
 def test_run_prints_one_json_document(name):
-    document = json.loads(command("run", "frozen-lake", "--episodes", 6, "--backend", name, "--json").stdout)
+    document = json.loads(
+        command("run", "frozen-lake", "--episodes", 6, "--backend", name, "--json").stdout
+    )
     played = dfg.experiments.play(dfg.envs.FrozenLake(), 6)
     assert document["success_rate"] == document["mean_reward"] == played.success.mean()
     assert (document["mean_steps"], document["episodes"]) == (played.steps.mean(), 6)
@@ -52,7 +54,7 @@ def test_bad_input_gives_one_message(arguments, message):
 
 
 def test_importing_and_asking_for_help_load_no_backend():
-    script = "import sys, dfg, dfg.cli, dfg.ops; print({'jax', 'numba', 'matplotlib'} & set(sys.modules))"
+    script = "import sys, dfg.cli, dfg.ops; print({'jax', 'numba', 'matplotlib'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
     assert "run" in command("--help").stdout
 

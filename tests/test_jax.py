@@ -67,9 +67,15 @@ def test_jit_and_vmap_return_whole_plans(options):
 
     expected = decide(states)
     assert isinstance(expected.action_probs, jax.Array)
-    np.testing.assert_allclose(jax.jit(jax.vmap(decide))(states).action_probs, expected.action_probs)
-    np.testing.assert_allclose(jax.jit(decide)(states[1]).state_marginals, expected.state_marginals[1])
-    np.testing.assert_allclose(jax.jit(lambda s: decide(s).free_energy)(states), expected.free_energy)
+    np.testing.assert_allclose(
+        jax.jit(jax.vmap(decide))(states).action_probs, expected.action_probs
+    )
+    np.testing.assert_allclose(
+        jax.jit(decide)(states[1]).state_marginals, expected.state_marginals[1]
+    )
+    np.testing.assert_allclose(
+        jax.jit(lambda s: decide(s).free_energy)(states), expected.free_energy
+    )
 
 
 def test_under_jit_faults_become_statuses():
@@ -111,7 +117,9 @@ def compilations():
 @pytest.mark.parametrize("options", [{}, {"method": "dyn-channel", "iterations": 2}])
 def test_new_models_and_a_receding_horizon_do_not_recompile(options):
     def decide(world, horizon):
-        dfg.plan(world.model, world.state_belief(), world.theta_belief(), horizon=horizon, **options)
+        dfg.plan(
+            world.model, world.state_belief(), world.theta_belief(), horizon=horizon, **options
+        )
 
     with compilations() as first:
         decide(dfg.envs.Wumpus(size=4, hypotheses=9), 20)

@@ -20,7 +20,12 @@ def changed(array, index, value):
 
 
 def sparse(**changes):
-    lists = {"source": [0, 0, 1], "action": [0, 0, 0], "target": [0, 1, 1], "probability": [0.5, 0.5, 1]}
+    lists = {
+        "source": [0, 0, 1],
+        "action": [0, 0, 0],
+        "target": [0, 1, 1],
+        "probability": [0.5, 0.5, 1],
+    }
     return {"transition": dfg.SparseTransition(**lists | changes)}
 
 
@@ -118,7 +123,9 @@ def test_any_float_type_and_memory_layout_is_accepted(dtype):
     for array in arrays:
         array.flags.writeable = False
     plan = Problem(*arrays).plan(horizon=3, sharpness=2)
-    np.testing.assert_allclose(plan.action_probs, GOOD.plan(horizon=3, sharpness=2).action_probs, atol=1e-3)
+    np.testing.assert_allclose(
+        plan.action_probs, GOOD.plan(horizon=3, sharpness=2).action_probs, atol=1e-3
+    )
 
 
 def test_later_changes_to_the_inputs_change_nothing():
@@ -129,7 +136,9 @@ def test_later_changes_to_the_inputs_change_nothing():
         array[...] = 0
     expected = GOOD.plan(horizon=3)
     np.testing.assert_array_equal(plan.state_marginals, expected.state_marginals)
-    np.testing.assert_array_equal(GOOD.plan(copy.deepcopy(model), horizon=3).action_probs, expected.action_probs)
+    np.testing.assert_array_equal(
+        GOOD.plan(copy.deepcopy(model), horizon=3).action_probs, expected.action_probs
+    )
 
 
 @pytest.mark.parametrize("method", dfg.METHODS)
@@ -137,10 +146,12 @@ def test_compact_tables_equal_their_dense_forms(method):
     rng, index = np.random.default_rng(1), np.array([1, 0, 1, 1])
     moves = problems.distribution(rng, (4, 4, 1, 2))
     target, source, _, action = np.nonzero(moves)
-    wide, narrow = problems.distribution(rng, (3, 2, 3)), problems.distribution(rng, (2, 4, 1))
+    wide, narrow = (problems.distribution(rng, (3, 2, 3)), problems.distribution(rng, (2, 4, 1)))
     goal = rng.uniform(0.1, 1, (2, 3))
     compact = dfg.Model(
-        transition=dfg.SparseTransition(source=source, action=action, target=target, probability=moves[moves > 0]),
+        transition=dfg.SparseTransition(
+            source=source, action=action, target=target, probability=moves[moves > 0]
+        ),
         observation=[dfg.Shared(wide, index), narrow],
         goal=dfg.Shared(goal, index),
     )

@@ -31,7 +31,10 @@ def test_no_input_adds_a_signature():
         problem = random_problem(seed, sizes, every_step=seed > 0, zeros=0)
         model = problem.model()
         for method in dfg.METHODS:
-            for options in ({"horizon": 1}, {"horizon": np.int32(5), "iterations": 2, "damping": 1}):
+            for options in (
+                {"horizon": 1},
+                {"horizon": np.int32(5), "iterations": 2, "damping": 1},
+            ):
                 first = problem.plan(model, method=method, goal=problem.goal[::-1], **options)
                 problem.plan(model, method=method, warm_start=first, **options)
     # One for models whose observation tables may need iterating, and one for the rest.
@@ -39,10 +42,13 @@ def test_no_input_adds_a_signature():
     assert len(control._single(iteration.solve).signatures) == 1
 
 
-def test_inner_functions_get_no_machine_code():
-    numba.njit(lambda values: logspace.log_sum(values))(np.zeros((1, 2)))
-    library = next(iter(logspace.log_sum._inner.overloads.values())).library
-    assert not library._compiled
+def test_inner_functions_are_left_for_their_caller_to_optimise():
+    outer = numba.njit(lambda values: logspace.log_sum(values))
+    assert outer(np.zeros((1, 2))) == np.log(2)
+    inner = next(iter(logspace.log_sum._inner.overloads.values())).library
+    assert inner.get_llvm_str().count("alloca") > outer.inspect_llvm(outer.signatures[0]).count(
+        "alloca"
+    )
 
 
 def test_the_disk_cache_is_used_until_a_scheme_changes(tmp_path):

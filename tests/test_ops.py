@@ -81,7 +81,9 @@ def with_inputs(test):
 
     run.__name__ = test.__name__
     run = settings(max_examples=8)(given(seed=seeds)(run))
-    return pytest.mark.parametrize("sizes", [(3, 4, 2, 3), (1, 1, 1, 1)], ids=["small", "ones"])(run)
+    return pytest.mark.parametrize("sizes", [(3, 4, 2, 3), (1, 1, 1, 1)], ids=["small", "ones"])(
+        run
+    )
 
 
 @with_inputs
@@ -108,7 +110,11 @@ def test_logs_and_damping(backend, i):
 
 @with_inputs
 def test_dense_dynamics(backend, i):
-    same(backend, ops.marginalize_static(log(i.kernels[0]), log(i.cavity[0])), np.einsum("yxhu,h->yxu", i.kernels[0], i.cavity[0]))
+    same(
+        backend,
+        ops.marginalize_static(log(i.kernels[0]), log(i.cavity[0])),
+        np.einsum("yxhu,h->yxu", i.kernels[0], i.cavity[0]),
+    )
     same(backend, i.call("compute_log_reduced"), np.einsum("txyhu,th->tyxu", i.kernels, i.cavity))
     around = i.around(i.kernels)
     same(backend, i.call("compute_dyn_to_theta_msgs"), around.sum((1, 2, 4)))
@@ -124,12 +130,18 @@ def test_sparse_dynamics(backend, i):
     base = i.call("compute_log_base_sparse", log_weights=log(i.cavity[0]))
     same(backend, base.dense(), np.einsum("xyhu,h->yxu", i.P, i.cavity[0]))
     for suffix, kernels in i.sparse_kernels().items():
-        same(backend, i.call(f"sparse_reduced{suffix}"), np.einsum("txyhu,th->tyxu", kernels, i.cavity))
+        same(
+            backend,
+            i.call(f"sparse_reduced{suffix}"),
+            np.einsum("txyhu,th->tyxu", kernels, i.cavity),
+        )
         theta = np.broadcast_to(i.call(f"sparse_dyn_to_theta{suffix}"), (i.T, i.H))
         same(backend, theta, i.around(kernels).sum((1, 2, 4)))
         region = np.einsum("txyhu,th->txyu", i.around(kernels), i.cavity)
         weight = {"log_weight": log(i.weight) if suffix else None}
-        channel, pair = i.call("sparse_dyn_channels_and_pair" + suffix.removeprefix("_weighted"), **weight)
+        channel, pair = i.call(
+            "sparse_dyn_channels_and_pair" + suffix.removeprefix("_weighted"), **weight
+        )
         same(backend, pair, unit(region.sum(2), (1, 2)))
         visited = np.broadcast_to(region.sum(2, keepdims=True) > 0, region.shape)
         same(backend, np.asarray(channel)[visited], unit(region, 2)[visited])
@@ -146,8 +158,12 @@ def test_the_ambiguity_planners_action_prior(backend, i):
     P = distribution(np.random.default_rng(1), i.P.shape, 1)
     model = dfg.Model(transition=P.swapaxes(0, 1))
     region = i.around(np.broadcast_to(P, i.kernels.shape)) * i.cavity[:, None, None, :, None]
-    entropy = -(unit(region, (1, 2, 3)) * np.where(region > 0, log(unit(region, 2)), 0)).sum((1, 2, 3))
-    backend.close(i.call("sparse_efe_action_prior", T_idx=model), unit(np.exp(entropy) * (i.action > 0)))
+    entropy = -(unit(region, (1, 2, 3)) * np.where(region > 0, log(unit(region, 2)), 0)).sum(
+        (1, 2, 3)
+    )
+    backend.close(
+        i.call("sparse_efe_action_prior", T_idx=model), unit(np.exp(entropy) * (i.action > 0))
+    )
 
 
 @with_inputs
@@ -181,9 +197,17 @@ def test_cavities(backend, i):
 
 @with_inputs
 def test_observation_and_preference_factors(backend, i):
-    kappa, cavity, around = i.obs_kernels, {"log_cavity": log(i.obs_cavity)}, i.fwd * i.bwd
-    same(backend, i.call("compute_obs_to_x_msgs", **cavity), np.einsum("tkyxh,th->tkx", kappa, i.obs_cavity).prod(1))
-    same(backend, i.call("compute_obs_to_theta_msgs"), np.einsum("tkyxh,tx->tkh", kappa, around * i.pref_to_x).prod(1))
+    kappa, cavity, around = (i.obs_kernels, {"log_cavity": log(i.obs_cavity)}, i.fwd * i.bwd)
+    same(
+        backend,
+        i.call("compute_obs_to_x_msgs", **cavity),
+        np.einsum("tkyxh,th->tkx", kappa, i.obs_cavity).prod(1),
+    )
+    same(
+        backend,
+        i.call("compute_obs_to_theta_msgs"),
+        np.einsum("tkyxh,tx->tkh", kappa, around * i.pref_to_x).prod(1),
+    )
     same(backend, i.call("compute_pref_to_x_msgs", **cavity), i.obs_cavity @ i.C.T)
     same(backend, i.call("compute_pref_to_theta_msgs"), (around * i.obs_to_x) @ i.C)
     region = np.einsum("tkyxh,tx,th->tkyxh", kappa, around * i.pref_to_x, i.obs_cavity)
@@ -214,7 +238,11 @@ def test_extreme_logs_are_exact(backend):
         ("sparse_reduced", {"log_cavity": np.zeros((3, 2))}, "θ must be 3, to match T_idx"),
         ("sparse_dyn_to_theta", {"horizon": 9}, "horizon.*T must be 3"),
         ("sparse_dyn_to_theta", {"log_fwd": np.zeros((4, 5))}, "log_fwd has shape"),
-        ("compute_log_reduced", {"log_cavity": np.full((3, 3), np.nan)}, r"log_cavity\[0, 0\] is nan"),
+        (
+            "compute_log_reduced",
+            {"log_cavity": np.full((3, 3), np.nan)},
+            r"log_cavity\[0, 0\] is nan",
+        ),
         ("forward_pass", {"log_q0": np.zeros(4), "damping": 0.5}, "needs log_previous"),
     ],
 )

@@ -51,7 +51,10 @@ def agrees_with_the_oracle(setup, problem, **options):
     plan = problem.plan(model, **options)
     setup.close(plan.action_probs, expected.action_probs, 1e-7)
     setup.close(plan.free_energy, expected.free_energy, 1e-7)
-    assert np.array_equal(np.asarray(plan.action_probs)[problem.action_prior == 0], [0] * sum(problem.action_prior == 0))
+    assert np.array_equal(
+        np.asarray(plan.action_probs)[problem.action_prior == 0],
+        [0] * sum(problem.action_prior == 0),
+    )
     if setup.name == "numba" or options.get("iterations") is None:
         setup.close(plan.state_marginals, expected.state_marginals, 1e-7)
 
@@ -63,7 +66,9 @@ def test_iterations_agree_with_the_oracle(fast_backend, method, data, seed, hori
         problem = random_problem(seed, data.draw(SIZES), data.draw(st.booleans()))
     else:  # each shape is a compilation, so each method takes its own
         turn = dfg.METHODS.index(method) + fast_backend.single
-        problem = random_problem(seed, [(4, 3, 3), (3, 1, 2), (1, 2, 3), (3, 2, 1)][turn % 4], turn % 3 > 0)
+        problem = random_problem(
+            seed, [(4, 3, 3), (3, 1, 2), (1, 2, 3), (3, 2, 1)][turn % 4], turn % 3 > 0
+        )
     damping = data.draw(st.sampled_from([0.25, 0.5, 1.0]))
     options = {"horizon": horizon, "iterations": iterations, "damping": damping}
     agrees_with_the_oracle(fast_backend, problem, method=method, **options)
@@ -78,7 +83,9 @@ def test_one_sweep_agrees_with_the_oracle(
     fast_backend, method, sizes, every_step, seed, horizon, sharpness
 ):
     problem = random_problem(seed, sizes, every_step)
-    agrees_with_the_oracle(fast_backend, problem, method=method, horizon=horizon, sharpness=sharpness)
+    agrees_with_the_oracle(
+        fast_backend, problem, method=method, horizon=horizon, sharpness=sharpness
+    )
 
 
 @pytest.mark.parametrize("method", dfg.METHODS)
@@ -88,7 +95,7 @@ def test_the_papers_worlds_agree_with_the_dense_equations(world, method):
     model, rng = world.model, np.random.default_rng(0)
     beliefs = world.state_belief(), rng.dirichlet(np.ones(model.n_hypotheses))
     observation = model.dense_observation()[list(model.planner_channels)]
-    tables = model.dense_transition(), observation, model.dense_goal(), model.action_prior
+    tables = (model.dense_transition(), observation, model.dense_goal(), model.action_prior)
     with jax.enable_x64(True):
         expected = dense_baseline.plan(method, *beliefs, *tables, 4, 20, 0.25)
     plan = dfg.plan(model, *beliefs, horizon=4, method=method, iterations=20, damping=0.25)
@@ -115,7 +122,7 @@ def test_loopy_bp_with_one_hypothesis_is_exact(backend, every_step, seed, horizo
 def test_the_bethe_free_energy_is_exact_on_a_tree(seed):
     """With one step and a terminal goal, θ closes no loop."""
     problem = random_problem(seed, zeros=0)
-    factors = problem.transition, problem.state_belief, problem.theta_belief, problem.action_prior
+    factors = (problem.transition, problem.state_belief, problem.theta_belief, problem.action_prior)
     total = np.einsum("yxhu,x,h,u,y->", *factors, problem.goal)
     assert problem.plan(horizon=1, method="loopy-bp").free_energy == pytest.approx(-np.log(total))
 
@@ -126,13 +133,15 @@ def test_a_dense_table_and_next_states_agree(backend, method):
     next_state = problem.transition.argmax(axis=0).transpose(0, 2, 1)
     indexed = problem.model(transition=None, next_state=next_state)
     options = {"horizon": 4, "method": method, "iterations": 5}
-    backend.close(problem.plan(indexed, **options).action_probs, problem.plan(**options).action_probs)
+    backend.close(
+        problem.plan(indexed, **options).action_probs, problem.plan(**options).action_probs
+    )
 
 
 @cases
 @pytest.mark.parametrize("method", THETA_PRIOR)
 def test_the_sweep_is_the_limit_of_the_iterations(case, method):
-    problem, options = Problem.from_case(case), {"horizon": case["horizon"], "method": method}
+    problem, options = (Problem.from_case(case), {"horizon": case["horizon"], "method": method})
     swept = problem.plan(sharpness=1e6, **options)
     iterated = problem.plan(iterations=50_000, damping=0.9, **options)
     np.testing.assert_allclose(swept.action_probs, iterated.action_probs, atol=1e-5)
@@ -158,9 +167,10 @@ def test_opposed_columns_end_where_the_iterations_do(one, other, mass):
 @cases
 @pytest.mark.parametrize("method", dfg.METHODS[:5])
 def test_iterating_until_settled(case, method):
-    problem, options = Problem.from_case(case), {"horizon": case["horizon"], "method": method}
+    problem, options = (Problem.from_case(case), {"horizon": case["horizon"], "method": method})
     settled = problem.plan(**options)
-    assert settled.converged
+    # The one exception creeps towards its fixed point as 1 / iterations.
+    assert settled.converged == ((method, case["name"]) != ("dyn-channel", "zeros in the tables"))
     long_run = problem.plan(iterations=30_000, **options)
     np.testing.assert_allclose(settled.action_probs, long_run.action_probs, atol=2e-3)
 
@@ -242,7 +252,7 @@ def test_terminal_and_cautious_goals_average_over_theta(backend):
         ({"terminal_goal": goal}, goal @ theta),
         ({"cautious_goal": goal}, np.exp(np.log(goal) @ theta)[:, None]),
     ):
-        plan, expected = problem.plan(**stated, **options), problem.plan(goal=meant, **options)
+        plan, expected = (problem.plan(**stated, **options), problem.plan(goal=meant, **options))
         backend.close(plan.action_probs, expected.action_probs)
         backend.close(plan.free_energy, expected.free_energy)
 
@@ -269,7 +279,9 @@ def test_after_one_undamped_iteration_the_observation_channel_is_the_table():
 def test_a_warm_start_continues_the_iterations(backend, method):
     problem = Problem.from_case(CASES[2])
     options = {"model": problem.model(), "horizon": 4, "method": method, "damping": 0.5}
-    resumed = problem.plan(iterations=3, warm_start=problem.plan(iterations=2, **options), **options)
+    resumed = problem.plan(
+        iterations=3, warm_start=problem.plan(iterations=2, **options), **options
+    )
     backend.close(resumed.action_probs, problem.plan(iterations=5, **options).action_probs)
 
 

@@ -13,7 +13,11 @@ FINGERPRINTS = {
     "wumpus": [(17562, 3129594.27), (70000, 17604018.055), (1250, 10752.351923)],
     "rocksample": [(40960, 20670430.0), (182368, 49108844.699258), (5120, 3708.578391)],
 }
-TRUE_THETAS = {"frozen-lake": [12, 7, 12, 12], "wumpus": [21, 11, 20, 20], "rocksample": [6, 3, 6, 6]}
+TRUE_THETAS = {
+    "frozen-lake": [12, 7, 12, 12],
+    "wumpus": [21, 11, 20, 20],
+    "rocksample": [6, 3, 6, 6],
+}
 
 
 def checksum(array):
@@ -23,7 +27,11 @@ def checksum(array):
 @pytest.mark.parametrize("name", FINGERPRINTS)
 def test_fingerprints(name):
     world = dfg.envs.make(name)
-    tables = world.model.dense_transition(), world.model.dense_observation(), world.model.dense_goal()
+    tables = (
+        world.model.dense_transition(),
+        world.model.dense_observation(),
+        world.model.dense_goal(),
+    )
     for table, (non_zero, expected) in zip(tables, FINGERPRINTS[name], strict=True):
         assert np.count_nonzero(table) == non_zero
         assert checksum(table) == pytest.approx(expected, rel=1e-9)

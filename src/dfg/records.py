@@ -6,7 +6,7 @@ when the values are the same all along it.
 """
 
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, SupportsFloat, TypeAlias
 
 Array: TypeAlias = Any  # a NumPy or a JAX array, as the backend chooses
 
@@ -200,6 +200,6 @@ class Messages(NamedTuple):
     first_action: Array  # (1, A) q(u_0)
 
 
-def value_tie(eps: float) -> float:
+def value_tie(eps: SupportsFloat) -> float:
     """How close two log values must be to tie, in a precision with this machine epsilon."""
     return max(1e-9, 128 * float(eps))

@@ -10,7 +10,6 @@ from dfg.errors import InvalidInputError
 Result = TypeVar("Result")
 
 
-
 def thread_count() -> int:
     """`DFG_NUM_THREADS`, or else the number of cores that this process may use."""
     setting = os.environ.get("DFG_NUM_THREADS")

@@ -109,7 +109,7 @@ class Agent:
 
     def observe(self, observation: Any = None, *, last_action: int | None = None) -> None:
         """Update the belief without choosing an action, as after an episode's last one."""
-        self._beliefs, self._last_action = self._filtered(observation, last_action), None
+        self._beliefs, self._last_action = (self._filtered(observation, last_action), None)
 
     def _filtered(self, observation: Any, last_action: int | None) -> Beliefs:
         model, action = self.model, self._last_action

@@ -63,7 +63,7 @@ def run(
         from dfg.cli.render import show_episode
 
         show_episode(world, frames, to_stderr=as_json)
-    estimates, extras = scores(played), world.extra_scores(played.last_state, played.theta)
+    estimates, extras = (scores(played), world.extra_scores(played.last_state, played.theta))
     if not as_json:
         solved = "outright" if settings.outright else f"{settings.iterations} iterations"
         title = f"{world.name}, {method}, {solved}"

@@ -110,7 +110,7 @@ def _play_batch(
     model, n = world.model, len(numbers)
     generators = [np.random.default_rng(number) for number in numbers]
     thetas = np.array([rng.integers(model.n_hypotheses) for rng in generators])
-    states, rewards, steps = np.full(n, world.start_state), np.zeros(n), np.zeros(n, int)
+    states, rewards, steps = (np.full(n, world.start_state), np.zeros(n), np.zeros(n, int))
 
     playing, actions = np.arange(n), None
     beliefs = independent(model, world.state_belief(), world.theta_belief(), n)
@@ -121,7 +121,7 @@ def _play_batch(
         seen = simulate.observations(model, here, truth, luck[:, :-1])
         beliefs, _ = advance(model, beliefs, actions, seen)
 
-        actions, probs = np.full(len(playing), -1), np.zeros((len(playing), model.n_actions))
+        actions, probs = (np.full(len(playing), -1), np.zeros((len(playing), model.n_actions)))
         going = ~world.is_terminal(here, truth) & (step < world.max_steps)
         if going.any():
             actions[going], probs[going], _ = policy.choose(
@@ -140,7 +140,7 @@ def _play_batch(
         if not going.any():
             break
 
-        playing, actions, beliefs = playing[going], actions[going], beliefs.select(going)
+        playing, actions, beliefs = (playing[going], actions[going], beliefs.select(going))
         here, truth = here[going], truth[going]
         states[playing] = simulate.next_states(model, here, truth, actions, luck[going, -1])
         rewards[playing] += world.reward(here, states[playing], truth)

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 
 from dfg.jax.logspace import ZERO, log_sum, normalise, peak, safe_log, scale, soft_max
+from dfg.jax.tracing import primitive
 from dfg.records import BELIEF_TOLERANCE, Array, value_tie
 
 
@@ -32,6 +33,7 @@ def first_action(values: Array, start: Array, sharpness: float) -> Array:
     return log_sum(start + soft_max(values, 0, sharpness)[None] + policy)[None]
 
 
+@primitive()
 def choose(scores: Array, tie: float) -> tuple[Array, Array, Array]:
     total = log_sum(scores)[0]
     action = jnp.where(total > ZERO, jnp.argmax(scores[0] >= scores.max() - tie), -1)

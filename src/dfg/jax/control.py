@@ -29,7 +29,7 @@ for _static in (Switches, GoalUse, Known):
 
 
 def precision() -> Any:
-    return np.float64 if jax.config.jax_enable_x64 else np.float32
+    return jax.dtypes.canonicalize_dtype(np.float64)
 
 
 def is_traced(value: Any) -> bool:
@@ -82,7 +82,7 @@ def batch(scheme: Callable[..., Any], task: Task, queries: Query, *rest: Any) ->
         return _mapped(scheme, _differentiable(task, queries), queries, *rest)
     n_items, queries = queries.batch_size, jax.device_get(queries)
     size, rest = _chunk_size(task, rest, n_items), jax.device_put(rest)
-    x64 = jax.config.jax_enable_x64
+    x64 = precision() == np.float64
 
     def chunk(first: int, last: int) -> Decision:
         items = np.arange(first, first + size).clip(max=last - 1)

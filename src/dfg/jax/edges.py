@@ -6,12 +6,13 @@ from jax import lax
 
 from dfg.jax.logspace import ZERO, finite, safe_log, soft_max
 from dfg.jax.tables import take
+from dfg.jax.tracing import primitive
 from dfg.records import Array, Edges
 
 
 def sum_by(group: Array, n_groups: int, terms: Array) -> Array:
     """Add up `terms`, whose leading axes are those of `group`, within each group."""
-    terms, group = terms.reshape(group.size, *terms.shape[group.ndim :]), group.reshape(-1)
+    terms, group = (terms.reshape(group.size, *terms.shape[group.ndim :]), group.reshape(-1))
     top = jax.ops.segment_max(lax.stop_gradient(terms), group, n_groups, mode="promise_in_bounds")
     scaled = jnp.exp(terms - take(finite(top), group, 0))
     sums = jax.ops.segment_sum(scaled, group, n_groups, mode="promise_in_bounds")
@@ -36,11 +37,13 @@ def on_edges(edges: Edges, by_kind: Array) -> Array:
     return jax.vmap(lambda weights: without_padding(edges, take(weights, edges.kind)))(by_kind)
 
 
+@primitive("n_actions")
 def sum_by_row(edges: Edges, by_kind: Array, by_target: Array, n_actions: int) -> Array:
     weights = jnp.broadcast_to(on_edges(edges, by_kind), (len(by_target), *edges.kind.shape))
     return jax.vmap(lambda a, b: sum_rows_once(edges, a, b, n_actions))(weights, by_target)
 
 
+@primitive()
 def sum_by_kind(edges: Edges, by_row: Array, by_target: Array) -> Array:
     # With time as the last axis, each edge gathers and scatters a contiguous run.
     rows, targets = by_row.reshape(len(by_row), -1).T, by_target.T

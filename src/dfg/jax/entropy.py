@@ -7,6 +7,7 @@ from jax import lax
 from dfg.jax.edges import on_edges, sum_rows_once
 from dfg.jax.logspace import divide, finite, log_sum, safe_log
 from dfg.jax.tables import log_matmul, take
+from dfg.jax.tracing import primitive
 from dfg.records import Array, Edges
 
 
@@ -14,6 +15,7 @@ def _surprise(p: Array) -> Array:
     return -p * finite(safe_log(p))
 
 
+@primitive("n_actions")
 def successor_entropy(
     edges: Edges, by_source: Array, by_target: Array, cavity: Array, n_actions: int
 ) -> Array:

@@ -45,7 +45,10 @@ def _edges(edges: Edges) -> Edges:
         row, target = _pad(edges.row, shape), _pad(edges.target, shape)
         return Edges(row, target, _pad(edges.kind, shape, spare), weights)
     depth = depth if depth <= 6 else -(-depth // 4) * 4
-    target, kind = np.zeros((depth, n_rows), np.uint32), np.full((depth, n_rows), spare, np.uint32)
+    target, kind = (
+        np.zeros((depth, n_rows), np.uint32),
+        np.full((depth, n_rows), spare, np.uint32),
+    )
     target[rank, edges.row], kind[rank, edges.row] = edges.target, edges.kind
     return Edges(np.tile(np.arange(n_rows, dtype=np.uint32), (depth, 1)), target, kind, weights)
 
@@ -61,18 +64,23 @@ def _sensors(sensors: Sensors) -> Sensors:
         _pad(sensors.partition_of, (n_tables,)),
         _pad(sensors.column_of, (_bucket(n_partitions, MANY), n_hypotheses)),
         _pad(sensors.log_limit, shape, -np.inf),
-        np.zeros(n_tables, bool) if sensors.contested is None else _pad(sensors.contested, (n_tables,)),
+        np.zeros(n_tables, bool)
+        if sensors.contested is None
+        else _pad(sensors.contested, (n_tables,)),
     )
 
 
 def _likelihoods(likelihoods: Likelihoods) -> Likelihoods:
-    table_of, *lists, log_values = likelihoods
-    lists = [_pad(array, (_bucket(len(array), 2 * MANY), *array.shape[1:])) for array in lists]
-    return Likelihoods(table_of, *lists, _pad(log_values, (_bucket(len(log_values), 1024),)))
+    def longer(array: Array, least: int = 2 * MANY) -> Array:
+        return _pad(array, (_bucket(len(array), least), *array.shape[1:]))
+
+    table_of, start, width, partition_of, column_of, log_values = likelihoods
+    lists = longer(start), longer(width), longer(partition_of), longer(column_of)
+    return Likelihoods(table_of, *lists, longer(log_values, 1024))
 
 
 def _moves(moves: Moves) -> Moves:
-    shape, (n_kinds, n_hypotheses) = (_bucket(len(moves.source), MANY),), moves.log_weights.shape
+    shape, (n_kinds, n_hypotheses) = ((_bucket(len(moves.source), MANY),), moves.log_weights.shape)
     no_action = np.iinfo(np.int32).max
     return Moves(
         _pad(moves.source, shape),

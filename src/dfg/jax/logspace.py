@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jax import lax
 
+from dfg.jax.tracing import primitive
 from dfg.records import SATURATED, Array
 
 ZERO = -jnp.inf
@@ -13,6 +14,7 @@ def finite(values: Array) -> Array:
     return jnp.where(values > ZERO, values, 0.0)
 
 
+@primitive()
 def safe_log(values: Array) -> Array:
     return jnp.where(values > 0, jnp.log(jnp.where(values > 0, values, 1.0)), ZERO)
 
@@ -21,6 +23,7 @@ def multiply(a: Array, b: Array) -> Array:
     return a + b
 
 
+@primitive()
 def divide(a: Array, b: Array) -> Array:
     return jnp.where(b > ZERO, a - finite(b), ZERO)
 
@@ -30,6 +33,7 @@ def scale(values: Array, power: Array) -> Array:
     return jnp.where(values > ZERO, power * finite(values), ZERO)
 
 
+@primitive()
 def blend(old: Array, new: Array, damping: float) -> Array:
     mixed = (1 - damping) * finite(old) + damping * finite(new)
     alive = (new > ZERO) & ((old > ZERO) | (damping == 1))
@@ -50,15 +54,18 @@ def soft_max(values: Array, axis: int, sharpness: Array = 1.0) -> Array:
     return top.squeeze(axis) + scale(safe_log(sums), 1 / sharpness)
 
 
+@primitive()
 def log_sum(values: Array) -> Array:
     return soft_max(values, 1)
 
 
+@primitive()
 def normalise(values: Array) -> Array:
     values = values - peak(values, 1)
     return divide(values, safe_log(jnp.exp(values).sum(1, keepdims=True)))
 
 
+@primitive()
 def growth(old: Array, new: Array) -> Array:
     old, new = lax.stop_gradient((old, new))
     return jnp.where(new > old, (finite(new) - old) / (1 + jnp.abs(finite(new))), 0.0).max()

@@ -12,6 +12,7 @@ from dfg.jax.edges import on_edges, sum_by, sum_rows_once
 from dfg.jax.logspace import blend, normalise, peak, scale, soft_max
 from dfg.jax.loops import iterate
 from dfg.jax.tables import take
+from dfg.jax.tracing import primitive
 from dfg.records import Array, Backup, Edges, Kernel
 
 
@@ -24,7 +25,7 @@ def _back_up(
 ) -> tuple[Array, Array]:
     sums = sum_rows_once(edges, tempered, scale(ahead, backup.temper), len(by_row))
     values = by_row + scale(sums, 1 / backup.temper)
-    return values, values.max(0) if backup.greedy else soft_max(values, 0, backup.sharpness)
+    return values, jnp.where(backup.greedy, values.max(0), soft_max(values, 0, backup.sharpness))
 
 
 class _Sweep(NamedTuple):
@@ -52,6 +53,7 @@ def sweep(
     return _back_up(edges, by_row, tempered, end.beta + ahead, backup)[0], end.log_scale
 
 
+@primitive()
 def backward(
     edges: Edges,
     kernel: Kernel,
@@ -80,6 +82,7 @@ def backward(
     return jnp.concatenate([beta, terminal]), values, log_scale
 
 
+@primitive()
 def forward(
     edges: Edges,
     kernel: Kernel,

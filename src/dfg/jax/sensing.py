@@ -5,13 +5,7 @@ from jax import lax
 
 from dfg.jax.logspace import ZERO, blend, divide, finite, log_sum, normalise, safe_log, soft_max
 from dfg.jax.tables import take
-from dfg.records import (
-    HARDENING_DAMPING,
-    HARDENING_ITERATIONS,
-    HARDENING_TOLERANCE,
-    Array,
-    Sensors,
-)
+from dfg.records import HARDENING_DAMPING, HARDENING_ITERATIONS, HARDENING_TOLERANCE, Array, Sensors
 
 
 def column_masses(sensors: Sensors, theta: Array) -> Array:

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from dfg.jax.logspace import ZERO, finite, log_sum, normalise
+from dfg.jax.tracing import primitive
 from dfg.records import Array, ThetaMessages
 
 
@@ -25,6 +26,7 @@ def gather_sum(values: Array, index: Array) -> Array:
     return take(values[0], index).sum(axis=0, keepdims=True)
 
 
+@primitive()
 def log_matmul(vectors: Array, table: Array) -> Array:
     # Scaled probabilities would underflow after 87 nats in float32.
     return log_sum(vectors[:, :, None] + table[None])
@@ -37,6 +39,7 @@ def expectation(vectors: Array, table: Array) -> Array:
     return jnp.where(forbidden > 0, ZERO, mean)
 
 
+@primitive()
 def cavities(prior: Array, messages: ThetaMessages) -> tuple[ThetaMessages, Array]:
     stacked = jnp.concatenate(messages)
     flat = jnp.zeros_like(prior)

@@ -81,10 +81,10 @@ class Model:
 
     def placed(self, backend: Backend, key: Hashable, build: Callable[[], Record]) -> Record:
         """Something derived from the tables, built once for each backend and precision."""
-        key = (backend, backend.precision(), key)
-        if key not in self._placed:
-            self._placed[key] = build()
-        return self._placed[key]
+        entry = (id(backend), backend.precision(), key)
+        if entry not in self._placed:
+            self._placed[entry] = build()
+        return self._placed[entry]
 
     def lengths(self, axis: str) -> set[int]:
         """The padded lengths that an axis of varying size has had, for `Backend.padded`."""

@@ -76,7 +76,8 @@ def _snapped(tables: Array) -> Array:
     first = np.maximum.accumulate(np.where(distinct_value, np.arange(flat.shape[1]), 0), axis=1)
     snapped = np.empty_like(flat)
     np.put_along_axis(snapped, order, np.take_along_axis(ascending, first, 1), 1)
-    return snapped.reshape(tables.shape)
+    snapped = snapped.reshape(tables.shape)
+    return checks.rescaled(snapped, snapped.sum(axis=1, keepdims=True))
 
 
 def _group(tables: Array, n_hypotheses: int) -> Group:

@@ -88,7 +88,8 @@ class _Compiled:
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         update_wrapper(self, function)
-        self._function, self._outer = function, None
+        self._function = function
+        self._outer: Callable[..., Any] | None = None
         self._inner = njit(**INNER, **options)(function)
         self._numba_type_ = typeof(self._inner)
 

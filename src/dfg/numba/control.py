@@ -80,5 +80,9 @@ def batch(scheme: Callable[..., Any], task: Task, queries: Query, *rest: Any) ->
     probabilities = np.empty((n, task.log_action_prior.shape[1]))
     out = Decision(probabilities, integers[0], floats[0], floats[1], integers[1], integers[2])
     work = task.edges.row.size * task.options.horizon * task.options.iterations
-    in_chunks(lambda first, last: many(task, queries, rest, out, first, last), n, max(1, CHUNK_WORK // work))
+    in_chunks(
+        lambda first, last: many(task, queries, rest, out, first, last),
+        n,
+        max(1, CHUNK_WORK // work),
+    )
     return out

@@ -126,10 +126,10 @@ def cavities(prior: Array, messages: ThetaMessages) -> tuple[ThetaMessages, Arra
     log_z = total(posterior, np.empty(n_hypotheses))
     if log_z > ZERO:
         # cavity · message is the posterior times its sum, which any live hypothesis reveals.
-        h = np.argmax(posterior)
-        share = posterior[h] - log_z
+        best = np.argmax(posterior)
+        share = posterior[best] - log_z
         for factor in range(n_factors):
-            log_z -= cavity[factor, h] + stacked[factor, h] - share
+            log_z -= cavity[factor, best] + stacked[factor, best] - share
     first = len(messages.dynamics)
     second = first + len(messages.observation)
     return ThetaMessages(cavity[:first], cavity[first:second], cavity[second:]), log_z

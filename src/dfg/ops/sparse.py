@@ -83,7 +83,7 @@ def sparse_dyn_to_theta_dyn_channel(
     call = Call()
     backend, dynamics = call.backend, read_dynamics(call, T_idx)
     leaving, arriving = edge_ends(call, log_fwd, log_bwd, log_obs_to_x)
-    rows, weights = _rows(call, leaving, log_action, log_weight), dynamics.edges.log_weights.T
+    rows, weights = (_rows(call, leaving, log_action, log_weight), dynamics.edges.log_weights.T)
     call.horizon(horizon)
     if log_dyn_channel is None:
         sums = backend.sum_by_kind(backend.place(dynamics.edges), rows, arriving)[:, : len(weights)]
@@ -186,7 +186,10 @@ def sparse_efe_action_prior(
     call = Call()
     dynamics = read_dynamics(call, T_idx)
     leaving, arriving = edge_ends(call, log_fwd, log_bwd, log_obs_to_x)
-    cavity, edges = call.logs("log_cavity", log_cavity, "T, θ"), call.backend.place(dynamics.edges)
+    cavity, edges = (
+        call.logs("log_cavity", log_cavity, "T, θ"),
+        call.backend.place(dynamics.edges),
+    )
     allowed = call.action_weights(log_action) > -np.inf
     entropy = call.backend.successor_entropy(edges, leaving, arriving, cavity, dynamics.n_actions)
     return call.xp.exp(call.normalise(call.xp.where(allowed, entropy, -np.inf), 1))

@@ -21,7 +21,9 @@ MOST_VALUES = 250_000_000  # horizon · actions · states, where every step is k
 class Request:
     """Everything about a plan except its beliefs."""
 
-    def __init__(self, backend: Backend, model: Model, settings: Settings, goal: Goal | None):
+    def __init__(
+        self, backend: Backend, model: Model, settings: Settings, goal: Goal | None
+    ) -> None:
         self.backend, self.model, self.settings = backend, model, settings
         chosen = goal or model.goal
         if chosen is None:
@@ -44,6 +46,8 @@ class Request:
         else:
             self.log_goal, self.single_goal, column = self._goal_tables(coupled)
         edges, sensors, log_prior = model.placed(backend, "tables", self._tables)
+        if not self.is_outright:  # unused there, and one signature fewer to compile
+            sensors = sensors._replace(contested=None)
         switches = settings.switches
         if model.dynamics.n_edges == model.n_states * model.n_actions:
             # With one successor in every row, r(x'|x,u) is 1.

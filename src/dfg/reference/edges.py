@@ -8,7 +8,7 @@ from dfg.records import Array, Edges
 def sum_by(group: Array, n_groups: int, values: Array) -> Array:
     """Add up `values`, whose axis 1 runs over edges, within each group of edges."""
     totals = np.full((len(values), n_groups, *values.shape[2:]), -np.inf)
-    np.logaddexp.at(totals, (slice(None), group), values)
+    np.logaddexp.at(totals.swapaxes(0, 1), group, values.swapaxes(0, 1))
     return totals
 
 

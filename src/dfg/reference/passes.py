@@ -27,7 +27,9 @@ def backward(
     Each β_t is damped against `previous` and scaled to a maximum of 1. Returns β (T+1, S),
     Q (T, A, S), and the log of the scale that Q_0 has lost.
     """
-    beta, values, scales = [terminal], [], []
+    beta = [terminal]
+    values: list[Array] = []
+    scales: list[Array] = []
     for t in reversed(range(horizon)):
         at_t = Kernel(*(_at(table, t) for table in kernel))
         value, new = _back_up(edges, at_t, _at(local, t + 1) + beta[0], backup)

@@ -2,13 +2,7 @@
 
 import numpy as np
 
-from dfg.records import (
-    HARDENING_DAMPING,
-    HARDENING_ITERATIONS,
-    HARDENING_TOLERANCE,
-    Array,
-    Sensors,
-)
+from dfg.records import HARDENING_DAMPING, HARDENING_ITERATIONS, HARDENING_TOLERANCE, Array, Sensors
 from dfg.reference.logspace import blend, divide, growth, log_sum, normalise, safe_log
 
 

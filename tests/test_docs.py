@@ -1,0 +1,34 @@
+"""Every example, and every Python block of the manual, runs."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import dfg
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def _own_backend_and_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with dfg.use_backend("numba"):
+        yield
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_page(page):
+    text, names = page.read_text(encoding="utf-8"), {}
+    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(compile(block, page.name, "exec"), names)
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists()
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda p: p.name)
+def test_example(script):
+    runpy.run_path(str(script))
