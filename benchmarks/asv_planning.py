@@ -60,7 +60,7 @@ class Batch(Outright):
 class Agent(_OnBackend):
     def prepare(self):
         world = dfg.envs.Wumpus()
-        self.agent, self.seen = (workloads.new_agent(world), workloads.record_episode(world, 0))
+        self.agent, self.seen = workloads.new_agent(world), workloads.record_episode(world, 0)
 
     def run(self):
         workloads.replay(self.agent, self.seen)
@@ -71,7 +71,7 @@ class Primitives(_OnBackend):
     param_names = ["backend", "primitive"]
 
     def prepare(self, name):
-        model, flat, cavity = (workloads.ring(500)[0], np.zeros((16, 500)), np.zeros((15, 3)))
+        model, flat, cavity = workloads.ring(500)[0], np.zeros((16, 500)), np.zeros((15, 3))
         self.primitive = getattr(dfg.ops, name)
         self.arguments = {
             "sparse_reduced": (model, cavity),

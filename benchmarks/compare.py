@@ -58,7 +58,7 @@ def baseline_seconds(name, method):
         call = partial(lowered.compile(), *arrays, damping)
         return min(timeit.repeat(lambda: call().block_until_ready(), number=1, repeat=repeats))
 
-    if name != "rocksample" or method == "aif-mp":
+    if name != "rocksample" or dense_baseline.METHODS[method].observation == "channels":
         return fastest(iterations, 1 if name == "rocksample" else 3)
     # These would take minutes each.
     few, more = fastest(2, 1), fastest(6, 1)
@@ -75,7 +75,7 @@ def iterated():
     for name in PAPER_WORLDS:
         world, beliefs = world_and_beliefs(name)
         for method in dfg.METHODS:
-            dense, options = (baseline_seconds(name, method), paper_settings(world, method))
+            dense, options = baseline_seconds(name, method), paper_settings(world, method)
             row = [name, method, f"{dense * 1e3:,.0f}"]
             for backend in FAST:
                 ours = dfg_seconds(

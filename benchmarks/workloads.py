@@ -1,12 +1,12 @@
 """What the benchmarks share: beliefs met in real episodes, models of any size, and a timer."""
 
+import itertools
 import time
 from typing import NamedTuple
 
 import numpy as np
 
 import dfg
-from dfg.envs import simulate
 
 PAPER_WORLDS = ("frozen-lake", "wumpus", "rocksample")
 
@@ -18,12 +18,10 @@ class Situation(NamedTuple):
 
 def situations(world, count):
     """The beliefs before every action of the first few episodes that AIF-MP plays."""
-    frames, episode = [], 0
+    frames, episodes = [], itertools.count()
     with dfg.use_backend("numba"):
         while len(frames) < count:
-            dfg.experiments.play(world, 1, first_episode=episode, on_frame=frames.append)
-            frames = [frame for frame in frames if frame.action is not None]
-            episode += 1
+            frames += dfg.experiments.record(world, next(episodes))[:-1]
     return [Situation(frame.state_belief, frame.theta_belief) for frame in frames[:count]]
 
 
@@ -58,17 +56,10 @@ def new_agent(world):
 
 def record_episode(world, seed):
     """What an agent sees in one episode, so that its steps can be timed without the world's."""
-    model, agent, rng = world.model, new_agent(world), np.random.default_rng(seed)
-    state, theta, seen = (
-        np.array([world.start_state]),
-        rng.integers(model.n_hypotheses, size=1),
-        [],
-    )
-    while len(seen) < world.max_steps and not world.is_terminal(state, theta)[0]:
-        luck = rng.random((1, len(model.channels)))
-        seen.append(simulate.observations(model, state, theta, luck)[0])
-        action = np.array([agent.step(seen[-1])])
-        state = simulate.next_states(model, state, theta, action, rng.random(1))
+    agent, ongoing, only, seen = new_agent(world), world.begin([seed]), np.array([0]), []
+    while len(seen) < world.max_steps and not world.is_terminal(ongoing.states, ongoing.thetas)[0]:
+        seen.append(ongoing.observe(only)[0])
+        ongoing.act(only, np.array([agent.step(seen[-1])]))
     return seen
 
 
@@ -88,7 +79,7 @@ def ring(n_states):
         probability=chances[slip],
     )
     goal = np.random.default_rng(0).uniform(0.5, 1, n_states)
-    return (dfg.Model(transition=transition, goal=goal), np.eye(1, n_states)[0], np.full(3, 1 / 3))
+    return dfg.Model(transition=transition, goal=goal), np.eye(1, n_states)[0], np.full(3, 1 / 3)
 
 
 def table(header, rows):

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import dfg
 
-CASES = json.loads((Path(__file__).parent / "data/planners.json").read_bytes())["cases"]
+DATA = Path(__file__).parent / "data"
+CASES = json.loads((DATA / "planners.json").read_bytes())["cases"]
 THETA_PRIOR = ("region-extended", "precise-info-seeking", "aif-mp")
 seeds = st.integers(0, 2**32 - 1)
 

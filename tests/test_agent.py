@@ -22,7 +22,7 @@ def dense_filter(problem, belief, observation, action):
 @given(seed=seeds)
 def test_the_filter_follows_bayes_rule(backend, seed):
     problem, rng = random_problem(seed), np.random.default_rng(seed)
-    model, belief = (problem.model(), np.outer(problem.state_belief, problem.theta_belief))
+    model, belief = problem.model(), np.outer(problem.state_belief, problem.theta_belief)
     for action in (None, 0, 2, 1):
         observation = rng.integers(3, size=2)
         expected, evidence = dense_filter(problem, belief, observation, action)

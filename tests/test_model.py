@@ -146,7 +146,7 @@ def test_compact_tables_equal_their_dense_forms(method):
     rng, index = np.random.default_rng(1), np.array([1, 0, 1, 1])
     moves = problems.distribution(rng, (4, 4, 1, 2))
     target, source, _, action = np.nonzero(moves)
-    wide, narrow = (problems.distribution(rng, (3, 2, 3)), problems.distribution(rng, (2, 4, 1)))
+    wide, narrow = problems.distribution(rng, (3, 2, 3)), problems.distribution(rng, (2, 4, 1))
     goal = rng.uniform(0.1, 1, (2, 3))
     compact = dfg.Model(
         transition=dfg.SparseTransition(

@@ -197,7 +197,7 @@ def test_cavities(backend, i):
 
 @with_inputs
 def test_observation_and_preference_factors(backend, i):
-    kappa, cavity, around = (i.obs_kernels, {"log_cavity": log(i.obs_cavity)}, i.fwd * i.bwd)
+    kappa, cavity, around = i.obs_kernels, {"log_cavity": log(i.obs_cavity)}, i.fwd * i.bwd
     same(
         backend,
         i.call("compute_obs_to_x_msgs", **cavity),

@@ -141,7 +141,7 @@ def test_a_dense_table_and_next_states_agree(backend, method):
 @cases
 @pytest.mark.parametrize("method", THETA_PRIOR)
 def test_the_sweep_is_the_limit_of_the_iterations(case, method):
-    problem, options = (Problem.from_case(case), {"horizon": case["horizon"], "method": method})
+    problem, options = Problem.from_case(case), {"horizon": case["horizon"], "method": method}
     swept = problem.plan(sharpness=1e6, **options)
     iterated = problem.plan(iterations=50_000, damping=0.9, **options)
     np.testing.assert_allclose(swept.action_probs, iterated.action_probs, atol=1e-5)
@@ -167,7 +167,7 @@ def test_opposed_columns_end_where_the_iterations_do(one, other, mass):
 @cases
 @pytest.mark.parametrize("method", dfg.METHODS[:5])
 def test_iterating_until_settled(case, method):
-    problem, options = (Problem.from_case(case), {"horizon": case["horizon"], "method": method})
+    problem, options = Problem.from_case(case), {"horizon": case["horizon"], "method": method}
     settled = problem.plan(**options)
     # The one exception creeps towards its fixed point as 1 / iterations.
     assert settled.converged == ((method, case["name"]) != ("dyn-channel", "zeros in the tables"))
@@ -252,7 +252,7 @@ def test_terminal_and_cautious_goals_average_over_theta(backend):
         ({"terminal_goal": goal}, goal @ theta),
         ({"cautious_goal": goal}, np.exp(np.log(goal) @ theta)[:, None]),
     ):
-        plan, expected = (problem.plan(**stated, **options), problem.plan(goal=meant, **options))
+        plan, expected = problem.plan(**stated, **options), problem.plan(goal=meant, **options)
         backend.close(plan.action_probs, expected.action_probs)
         backend.close(plan.free_energy, expected.free_energy)
 

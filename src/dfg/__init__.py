@@ -5,15 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 from dfg.agent import Agent
 from dfg.backend import BACKENDS, get_backend, set_backend, use_backend
-from dfg.errors import DfgError, ImpossibleObservationError, InvalidInputError, UnreachableGoalError
+from dfg.errors import (
+    ClusterError,
+    DfgError,
+    ImpossibleObservationError,
+    InvalidInputError,
+    MissingExtraError,
+    UnreachableGoalError,
+)
 from dfg.filtering import BeliefUpdate, update_belief
 from dfg.model import Model, Shared, SparseTransition
-from dfg.planning import Plan, plan
+from dfg.planning import Plan, Trace, plan, trace
 from dfg.records import Status
 from dfg.schemes.methods import METHODS
 
 if TYPE_CHECKING:
-    from dfg import envs, experiments, ops
+    from dfg import envs, experiments, gym, ops, plot  # noqa: F401
 
 __version__ = "0.1.0"
 
@@ -22,14 +29,17 @@ __all__ = [
     "METHODS",
     "Agent",
     "BeliefUpdate",
+    "ClusterError",
     "DfgError",
     "ImpossibleObservationError",
     "InvalidInputError",
+    "MissingExtraError",
     "Model",
     "Plan",
     "Shared",
     "SparseTransition",
     "Status",
+    "Trace",
     "UnreachableGoalError",
     "envs",
     "experiments",
@@ -37,6 +47,7 @@ __all__ = [
     "ops",
     "plan",
     "set_backend",
+    "trace",
     "update_belief",
     "use_backend",
 ]
@@ -44,6 +55,6 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Load the public subpackages on first use."""
-    if name in __all__:
+    if name in ("envs", "experiments", "gym", "ops", "plot"):
         return import_module(f"dfg.{name}")
     raise AttributeError(f"module 'dfg' has no attribute {name!r}")

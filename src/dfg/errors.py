@@ -15,3 +15,11 @@ class UnreachableGoalError(DfgError):
 
 class ImpossibleObservationError(DfgError):
     """The observation has probability zero under the model and the current belief."""
+
+
+class MissingExtraError(DfgError, ImportError):
+    """An optional dependency is not installed. The message gives the command."""
+
+
+class ClusterError(DfgError):
+    """A Dask cluster cannot be reached, or cannot finish a job."""

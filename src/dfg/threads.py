@@ -1,13 +1,27 @@
 """Spreading the items of a batch over the cores."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from dfg.errors import InvalidInputError
 
 Result = TypeVar("Result")
+
+_alone: ContextVar[bool] = ContextVar("dfg_one_thread", default=False)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep batches in this thread, for work that is already spread over the cores."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
 
 
 def thread_count() -> int:
@@ -28,7 +42,7 @@ def in_chunks(job: Callable[[int, int], Result], n_items: int, size: int) -> lis
     """Call `job(first, last)` on runs of `size` items. It should release the GIL."""
     firsts = range(0, n_items, size)
     lasts = [min(first + size, n_items) for first in firsts]
-    n_threads = min(len(firsts), thread_count()) if len(firsts) > 1 else 1
+    n_threads = min(len(firsts), thread_count()) if len(firsts) > 1 and not _alone.get() else 1
     if n_threads == 1:
         return list(map(job, firsts, lasts))
     # A pool that outlived the call would hang in a forked child.

@@ -15,7 +15,7 @@ from dfg.model.goals import read_goal
 from dfg.model.model import check_model
 from dfg.planning import diagnosis
 from dfg.planning.request import prepare
-from dfg.planning.settings import SHARPNESS, read_settings
+from dfg.planning.settings import read_settings
 from dfg.records import Array
 from dfg.schemes.methods import DEFAULT_METHOD
 
@@ -50,7 +50,7 @@ class Agent:
         method: str = DEFAULT_METHOD,
         iterations: int | None = None,
         damping: float | None = None,
-        sharpness: float = SHARPNESS,
+        sharpness: float | None = None,
         goal: Any = None,
         terminal_goal: Any = None,
         cautious_goal: Any = None,
@@ -109,7 +109,7 @@ class Agent:
 
     def observe(self, observation: Any = None, *, last_action: int | None = None) -> None:
         """Update the belief without choosing an action, as after an episode's last one."""
-        self._beliefs, self._last_action = (self._filtered(observation, last_action), None)
+        self._beliefs, self._last_action = self._filtered(observation, last_action), None
 
     def _filtered(self, observation: Any, last_action: int | None) -> Beliefs:
         model, action = self.model, self._last_action

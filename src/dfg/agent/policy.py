@@ -118,3 +118,14 @@ def choose(
         for field, better in zip(choice, again, strict=True):
             field[stuck] = better
     return choice
+
+
+def choose_once_each(
+    model: Model, settings: Settings, beliefs: Beliefs, joint: bool, steps_left: int
+) -> Choice:
+    """`choose`, planning only once for items with the very same belief."""
+    seen = beliefs.joint if joint else np.concatenate([beliefs.state, beliefs.theta], axis=1)
+    _, label = distinct(seen)
+    first = np.unique(label, return_index=True)[1]
+    choice = choose(model, settings, None, beliefs.select(first), joint, steps_left)
+    return Choice(*(field[label] for field in choice))

@@ -7,11 +7,16 @@ from typing import Annotated
 import typer
 
 from dfg import __version__
+from dfg.cli import plot
+from dfg.cli.reproduce import reproduce
 from dfg.cli.run import run
+from dfg.cli.sweep import sweep
 from dfg.errors import DfgError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(run)
+for _command in (run, reproduce, sweep):
+    app.command()(_command)
+app.add_typer(plot.app, name="plot")
 
 
 def _show_version(asked: bool) -> None:
@@ -34,6 +39,6 @@ def main() -> None:
     gc.set_threshold(200_000)
     try:
         app(prog_name="dfg")
-    except DfgError as error:
+    except (DfgError, OSError) as error:
         print(f"dfg: {error}", file=sys.stderr)
         sys.exit(2)

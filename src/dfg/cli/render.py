@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterable
 
-import numpy as np
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -31,16 +30,12 @@ def _picture(world: World, frame: Frame) -> Table:
     truth = [Text(f" {symbol} ") for symbol in world.symbols(frame.state, frame.theta)]
     here = world.cell(frame.state)
     truth[here] = Text(f"[{truth[here].plain.strip().replace('.', '@')}]", "bold reverse")
-    whereabouts = np.bincount(world.cell(np.arange(world.model.n_states)), frame.state_belief)
-    if frame.action is not None and frame.action_probs is not None:
-        news = f"{world.action_names[frame.action]} ({frame.action_probs[frame.action]:.0%})"
-    else:
-        news = "success" if world.is_success(frame.state, frame.theta) else "failure"
+    whereabouts = world.whereabouts(frame.state_belief)
     table = Table(
         "world",
         "P(agent)",
         world.belief_caption,
-        title=f"step {frame.step}: {news}",
+        title=f"step {frame.step}: {frame.news(world)}",
         title_justify="left",
         caption=f"P(true θ) = {frame.theta_belief[frame.theta]:.0%}",
         caption_justify="left",

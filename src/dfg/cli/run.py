@@ -6,28 +6,26 @@ from typing import Annotated, Any
 import typer
 
 from dfg import envs
-from dfg.cli import terminal
+from dfg.cli import options, terminal
 from dfg.experiments import Estimate, Frame, play, scores
 from dfg.experiments.episodes import world_settings
-from dfg.schemes.methods import METHODS
 
 Option = typer.Option
 
 
 def run(
-    env: Annotated[str, typer.Argument(metavar="ENV", help=f"One of {', '.join(envs.WORLDS)}.")],
-    method: Annotated[str, Option(help=f"One of {', '.join(METHODS)}.")] = "aif-mp",
+    env: options.Env,
+    method: options.Method = "aif-mp",
     episodes: Annotated[int | None, Option(help="100, or 1 with --render.")] = None,
-    layout_seed: Annotated[int, Option(help="0 gives the paper's layouts.")] = 0,
-    size: Annotated[int | None, Option(help="The side of the grid.")] = None,
-    rocks: Annotated[int | None, Option(help="How many rocks, in rocksample.")] = None,
-    horizon: Annotated[int | None, Option(help="Steps to look ahead.")] = None,
-    iterations: Annotated[
-        int | None,
-        Option(help="Iterate this often. Otherwise: outright if possible, or as in the paper."),
-    ] = None,
+    layout_seed: options.LayoutSeed = 0,
+    size: options.Size = None,
+    rocks: options.Rocks = None,
+    horizon: options.Horizon = None,
+    iterations: options.Iterations = None,
     damping: Annotated[float | None, Option(help="The weight of a channel's new value.")] = None,
-    joint: Annotated[bool, Option("--joint", help="Plan from the joint belief.")] = False,
+    joint: Annotated[
+        bool | None, Option("--joint/--marginal", help="The belief to plan from; joint in doorkey.")
+    ] = None,
     first_episode: Annotated[int, Option(help="An episode's number is its seed.")] = 0,
     batch_size: Annotated[int | None, Option(help="Episodes played side by side.")] = None,
     render: Annotated[bool, Option("--render", help="Show the first episode.")] = False,
@@ -63,32 +61,23 @@ def run(
         from dfg.cli.render import show_episode
 
         show_episode(world, frames, to_stderr=as_json)
-    estimates, extras = (scores(played), world.extra_scores(played.last_state, played.theta))
+    estimates, extras = scores(played), world.extra_scores(played.last_state, played.theta)
     if not as_json:
         solved = "outright" if settings.outright else f"{settings.iterations} iterations"
         title = f"{world.name}, {method}, {solved}"
-        _print_table(title, f"{episodes:,} episodes in {seconds:.2f} s", estimates, extras)
+        shown = estimates | {name: Estimate(value, None) for name, value in extras.items()}
+        rows = [
+            [
+                terminal.label(name),
+                terminal.number(name, score.mean),
+                terminal.interval(name, score),
+            ]
+            for name, score in shown.items()
+        ]
+        caption = f"{episodes:,} episode{'s' * (episodes > 1)} in {seconds:.2f} s"
+        terminal.print_table(title, ["score", "mean", "95% interval"], rows, caption)
         return
     document: dict[str, Any] = {"env": world.name, "method": method, "backend": backend}
     document |= {"layout_seed": layout_seed, "size": world.size, "horizon": settings.horizon}
     document |= {"iterations": settings.iterations, "episodes": episodes, "seconds": seconds}
-    document |= {name: estimate.mean for name, estimate in estimates.items()} | extras
-    document["intervals"] = {name: estimate.interval for name, estimate in estimates.items()}
-    terminal.print_json(document)
-
-
-def _print_table(
-    title: str, caption: str, estimates: dict[str, Estimate], extras: dict[str, float]
-) -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(
-        "score", "mean", "95% interval", title=title, caption=caption, min_width=len(title)
-    )
-    for name, estimate in (estimates | {k: Estimate(v, None) for k, v in extras.items()}).items():
-        label = name.removeprefix("mean_").removesuffix("_rate")
-        table.add_row(
-            label, terminal.number(name, estimate.mean), terminal.interval(name, estimate)
-        )
-    Console().print(table)
+    terminal.print_json(document | terminal.score_fields(estimates, extras))

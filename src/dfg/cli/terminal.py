@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from dfg.backend import BACKENDS, set_backend
+from dfg.errors import InvalidInputError
 from dfg.experiments import Estimate
 
 BackendOption = Annotated[str, typer.Option(help=f"One of {', '.join(BACKENDS)}.")]
@@ -42,9 +43,50 @@ def print_json(document: dict[str, Any]) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 
 
+def print_table(title: str, header: list[str], rows: list[list[str]], caption: str) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    # Text, since a file's name may hold what Rich would take for markup.
+    table = Table(*header, title=Text(title), caption=Text(caption), min_width=len(title))
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console().print(table)
+
+
+def label(name: str) -> str:
+    return name.removeprefix("mean_").removesuffix("_rate")
+
+
 def number(name: str, value: float) -> str:
     return f"{value:.1%}" if name.endswith("_rate") else f"{value:.2f}"
 
 
 def interval(name: str, estimate: Estimate) -> str:
     return " to ".join(number(name, end) for end in estimate.interval or ())
+
+
+def with_interval(name: str, estimate: Estimate) -> str:
+    ends = ", ".join(number(name, end).rstrip("%") for end in estimate.interval or ())
+    return number(name, estimate.mean) + f" [{ends}]" * bool(ends)
+
+
+def score_fields(estimates: dict[str, Estimate], extras: dict[str, float]) -> dict[str, Any]:
+    """Scores as they stand in a JSON document."""
+    means = {name: estimate.mean for name, estimate in estimates.items()}
+    return {**means, **extras, "intervals": {name: e.interval for name, e in estimates.items()}}
+
+
+def values(
+    option: str, given: list[str] | None, kind: Callable[[str], Any], default: bool = True
+) -> list[Any]:
+    """The values of an option that may be repeated, or list several with commas between."""
+    words = [word.strip() for text in given or () for word in text.split(",")]
+    try:
+        return [None if default and word == "default" else kind(word) for word in words]
+    except ValueError:
+        wanted = "whole numbers" if kind is int else "numbers"
+        raise InvalidInputError(
+            f"{option} takes {wanted} with commas between them; got {','.join(words)!r}."
+        ) from None

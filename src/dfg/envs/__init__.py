@@ -1,23 +1,24 @@
-"""The benchmark worlds of Nuijten, Lukashchuk, van de Laar and de Vries (arXiv:2606.04935)."""
+"""The three worlds of arXiv:2606.04935, and MiniGrid's DoorKey."""
 
 from typing import Any
 
+from dfg.envs.doorkey import DoorKey
 from dfg.envs.frozen_lake import FrozenLake
 from dfg.envs.rocksample import RockSample
 from dfg.envs.world import World
 from dfg.envs.wumpus import Wumpus
 from dfg.errors import InvalidInputError
 
-__all__ = ["WORLDS", "FrozenLake", "RockSample", "World", "Wumpus", "make"]
+__all__ = ["WORLDS", "DoorKey", "FrozenLake", "RockSample", "World", "Wumpus", "make"]
 
-WORLDS: dict[str, Any] = {world.name: world for world in (FrozenLake, Wumpus, RockSample)}
+WORLDS: dict[str, Any] = {world.name: world for world in (FrozenLake, Wumpus, RockSample, DoorKey)}
 
 
 def make(
     name: str, *, layout_seed: int = 0, size: int | None = None, rocks: int | None = None
 ) -> World:
     """A world by name. With the defaults it has the paper's layouts."""
-    if name not in WORLDS:
+    if not isinstance(name, str) or name not in WORLDS:
         raise InvalidInputError(f"Unknown world {name!r}. Choose from {', '.join(WORLDS)}.")
     if rocks is not None and name != RockSample.name:
         raise InvalidInputError(f"{name} has no rocks; that option is for {RockSample.name}.")

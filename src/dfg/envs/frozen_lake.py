@@ -31,7 +31,7 @@ class FrozenLake(World):
         self._holes = holes = grid.marked(self.layouts, size)
 
         n_cells = size**2
-        states, target = (np.arange(2 * n_cells), np.arange(n_cells)[:, None] == n_cells - 1)
+        states, target = np.arange(2 * n_cells), np.arange(n_cells)[:, None] == n_cells - 1
         scanned, cell = np.divmod(states, n_cells)
         # The chance of a wrong reading: at each distance, and last, after a scan.
         error = np.append(0.4 + 0.1 * np.arange(2 * size - 1) / (2 * size - 2), 0.001)[:, None]

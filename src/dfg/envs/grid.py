@@ -71,7 +71,7 @@ def slippery_walk(size: int, slip: float, absorbing: Array, flag_lasts: bool) ->
     n_cells = size**2
     states = np.arange(2 * n_cells)
     flag, cell = np.divmod(states, n_cells)
-    stuck, moved = (absorbing[cell], neighbours(size)[:, cell] + n_cells * flag * flag_lasts)
+    stuck, moved = absorbing[cell], neighbours(size)[:, cell] + n_cells * flag * flag_lasts
     outcomes = [(4, cell + n_cells, ~stuck)] + [(action, states, stuck) for action in range(5)]
     for chosen, happens in np.ndindex(4, 4):
         chance = 1 - slip if chosen == happens else slip / 3

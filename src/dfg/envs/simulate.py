@@ -1,6 +1,9 @@
 """Drawing what happens in a model, for many episodes at once, from given uniform numbers."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.random import Generator
 
 from dfg.model import Model
 from dfg.records import Array
@@ -31,3 +34,21 @@ def observations(model: Model, states: Array, thetas: Array, uniforms: Array) ->
     for k, (tables, index) in enumerate(model.channels):
         outcomes[:, k] = _draw(tables[index[states], :, thetas % tables.shape[2]], uniforms[:, k])
     return outcomes
+
+
+class Simulation:
+    """Episodes played out in a model, each with all of its luck from its own generator."""
+
+    def __init__(self, model: Model, start_state: int, generators: Sequence[Generator]) -> None:
+        self._model, self._generators = model, generators
+        self.thetas = np.array([rng.integers(model.n_hypotheses) for rng in generators])
+        self.states = np.full(len(generators), start_state)
+
+    def observe(self, playing: Array) -> Array:
+        luck = np.array([self._generators[i].random(len(self._model.channels)) for i in playing])
+        return observations(self._model, self.states[playing], self.thetas[playing], luck)
+
+    def act(self, playing: Array, actions: Array) -> None:
+        luck = np.array([self._generators[i].random() for i in playing])
+        before = self.states[playing], self.thetas[playing]
+        self.states[playing] = next_states(self._model, *before, actions, luck)

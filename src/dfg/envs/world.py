@@ -1,12 +1,23 @@
 """What an episode needs beyond a model: a start, an end, a score and a picture."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 import numpy as np
 
+from dfg.envs.simulate import Simulation
 from dfg.model import Model
 from dfg.records import Array
+
+
+class Ongoing(Protocol):
+    """Episodes under way. `playing` lists those that a call is for."""
+
+    states: Array
+    thetas: Array
+
+    def observe(self, playing: Array) -> Array: ...
+    def act(self, playing: Array, actions: Array) -> None: ...
 
 
 class World(ABC):
@@ -20,6 +31,7 @@ class World(ABC):
     name: ClassVar[str]
     iterations: ClassVar[int]
     aif_damping: ClassVar[float] = 0.9
+    plans_jointly: ClassVar[bool] = False  # the paper plans from the two marginals
     legend: ClassVar[str]
     belief_caption: ClassVar[str]
 
@@ -53,6 +65,14 @@ class World(ABC):
     @abstractmethod
     def cell_beliefs(self, theta_belief: Array) -> Array:
         """For each cell, the probability that `belief_caption` names; NaN where there is none."""
+
+    def begin(self, numbers: Array) -> Ongoing:
+        """Start the episodes with these numbers, which seed them."""
+        return Simulation(self.model, self.start_state, [*map(np.random.default_rng, numbers)])
+
+    def whereabouts(self, state_belief: Array) -> Array:
+        """A belief over states, summed for each cell."""
+        return np.bincount(self.cell(np.arange(self.model.n_states)), state_belief)
 
     def cell(self, states: Array) -> Array:
         return states % self.size**2

@@ -1,6 +1,21 @@
-"""Playing episodes and scoring them."""
+"""Playing episodes, scoring them, and sweeping over settings."""
 
-from dfg.experiments.episodes import Episodes, Frame, play
+from dfg.experiments.episodes import Episodes, Frame, play, record
+from dfg.experiments.paper import reproduce
+from dfg.experiments.results import read, summarise
 from dfg.experiments.scores import Estimate, scores
+from dfg.experiments.sweeps import grid, sweep
 
-__all__ = ["Episodes", "Estimate", "Frame", "play", "scores"]
+__all__ = [
+    "Episodes",
+    "Estimate",
+    "Frame",
+    "grid",
+    "play",
+    "read",
+    "record",
+    "reproduce",
+    "scores",
+    "summarise",
+    "sweep",
+]

@@ -1,13 +1,13 @@
 """The paper's episode protocol, played as a batch."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfg import checks
 from dfg.agent import policy
-from dfg.envs import World, simulate
+from dfg.envs import World
 from dfg.filtering.beliefs import Beliefs, advance, independent
 from dfg.planning.settings import Settings, read_settings
 from dfg.records import Array
@@ -39,6 +39,12 @@ class Frame(NamedTuple):
     action: int | None  # None at the end
     action_probs: Array | None
 
+    def news(self, world: World) -> str:
+        """The action taken, or how the episode ended."""
+        if self.action is None or self.action_probs is None:
+            return "success" if world.is_success(self.state, self.theta) else "failure"
+        return f"{world.action_names[self.action]} ({self.action_probs[self.action]:.0%})"
+
 
 def world_settings(
     world: World,
@@ -63,20 +69,22 @@ def play(
     horizon: int | None = None,
     iterations: int | None = None,
     damping: float | None = None,
-    joint: bool = False,
+    joint: bool | None = None,
     first_episode: int = 0,
     batch_size: int | None = None,
     on_frame: Callable[[Frame], None] | None = None,
     on_progress: Callable[[float], None] | None = None,
 ) -> Episodes:
-    """Play episodes. Episode i draws all of its luck from ``numpy.random.default_rng(i)``.
+    """Play episodes. Episode i draws all of its luck from the seed i.
 
     Results therefore depend on neither `batch_size` nor the number of threads. Without
     `iterations`, the θ-prior methods are solved outright and the others use the paper's number.
-    An episode whose goal is out of reach ends as a failure.
+    An episode ends as a failure if its goal is out of reach, or if it shows something that the
+    model holds impossible.
 
     Args:
-        joint: plan from the joint belief, as `Agent` does, not from its marginals.
+        joint: plan from the joint belief, as `Agent` does, not from its marginals. By default
+            only DoorKey does.
         on_frame: called at every step of the first episode.
         on_progress: called with each advance, in episodes.
     """
@@ -85,10 +93,8 @@ def play(
     numbers = np.arange(first, first + checks.count("episodes", episodes, 1, MOST_EPISODES))
     model = world.model
     if batch_size is None:
-        values = model.n_states * min(model.n_hypotheses, 16) + world.max_steps * len(
-            model.channels
-        )
-        batch_size = min(max(BATCH_VALUES // values, 16), 1000)
+        batch_size = min(max(BATCH_VALUES // (model.n_states * model.n_hypotheses), 16), 1000)
+    joint = world.plans_jointly if joint is None else joint
     size = checks.count("batch_size", batch_size, 1, MOST_EPISODES)
     batches = [
         _play_batch(
@@ -108,24 +114,18 @@ def _play_batch(
     on_progress: Callable[[float], None] | None,
 ) -> Episodes:
     model, n = world.model, len(numbers)
-    generators = [np.random.default_rng(number) for number in numbers]
-    thetas = np.array([rng.integers(model.n_hypotheses) for rng in generators])
-    states, rewards, steps = (np.full(n, world.start_state), np.zeros(n), np.zeros(n, int))
-
-    playing, actions = np.arange(n), None
+    ongoing, rewards, steps = world.begin(numbers), np.zeros(n), np.zeros(n, int)
+    playing, actions, n_rounds = np.arange(n), None, world.max_steps + 1
     beliefs = independent(model, world.state_belief(), world.theta_belief(), n)
-    for step in range(world.max_steps + 1):
-        # One number for each channel, and one for the move that follows.
-        luck = np.array([generators[i].random(len(model.channels) + 1) for i in playing])
-        here, truth = states[playing], thetas[playing]
-        seen = simulate.observations(model, here, truth, luck[:, :-1])
-        beliefs, _ = advance(model, beliefs, actions, seen)
+    for step in range(n_rounds):
+        here, truth = ongoing.states[playing], ongoing.thetas[playing]
+        beliefs, log_evidence = advance(model, beliefs, actions, ongoing.observe(playing))
 
-        actions, probs = (np.full(len(playing), -1), np.zeros((len(playing), model.n_actions)))
-        going = ~world.is_terminal(here, truth) & (step < world.max_steps)
-        if going.any():
-            actions[going], probs[going], _ = policy.choose(
-                model, settings, None, beliefs.select(going), joint, world.max_steps - step
+        actions, probs = np.full(len(playing), -1), np.zeros((len(playing), model.n_actions))
+        going = ~world.is_terminal(here, truth) & (log_evidence > -np.inf)
+        if going.any() and step < world.max_steps:
+            actions[going], probs[going], _ = policy.choose_once_each(
+                model, settings, beliefs.select(going), joint, world.max_steps - step
             )
         going = actions >= 0
         if on_frame and playing[0] == 0:
@@ -133,19 +133,23 @@ def _play_batch(
             choice = (int(actions[0]), probs[0]) if going[0] else (None, None)
             on_frame(Frame(*facts, *_first_marginals(world, beliefs), *choice))
         if on_progress:
-            on_progress(
-                (going.sum() + (~going).sum() * (world.max_steps + 1 - step))
-                / (world.max_steps + 1)
-            )
+            on_progress(float(np.where(going, 1, n_rounds - step).sum()) / n_rounds)
         if not going.any():
             break
 
-        playing, actions, beliefs = (playing[going], actions[going], beliefs.select(going))
-        here, truth = here[going], truth[going]
-        states[playing] = simulate.next_states(model, here, truth, actions, luck[going, -1])
-        rewards[playing] += world.reward(here, states[playing], truth)
+        playing, actions, beliefs = playing[going], actions[going], beliefs.select(going)
+        ongoing.act(playing, actions)
+        rewards[playing] += world.reward(here[going], ongoing.states[playing], truth[going])
         steps[playing] += 1
-    return Episodes(numbers, thetas, states, world.is_success(states, thetas), rewards, steps)
+    success = world.is_success(ongoing.states, ongoing.thetas)
+    return Episodes(numbers, ongoing.thetas, ongoing.states, success, rewards, steps)
+
+
+def record(world: World, episode: int = 0, **options: Any) -> list[Frame]:
+    """Every step of one episode. `options` are those of `play`."""
+    frames: list[Frame] = []
+    play(world, 1, first_episode=episode, on_frame=frames.append, **options)
+    return frames
 
 
 def _first_marginals(world: World, beliefs: Beliefs) -> tuple[Array, Array]:

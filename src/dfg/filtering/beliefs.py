@@ -112,5 +112,5 @@ def advance(
     joint, state, theta, log_evidence = (np.asarray(field)[:n_items] for field in posterior)
     if not small:
         possible = np.flatnonzero(state.max(axis=0) > -np.inf)
-        states, joint, state = (states[possible], joint.take(possible, 1), state.take(possible, 1))
+        states, joint, state = states[possible], joint.take(possible, 1), state.take(possible, 1)
     return Beliefs(states, joint, state, theta), log_evidence

@@ -83,7 +83,7 @@ def update_belief(
         raise impossible(model, predicted, np.asarray(outcomes)[0], "")
     joint = xp.where(ok[:, None, None], xp.exp(posterior.joint), prior)
     failure = xp.where(valid, int(Status.IMPOSSIBLE_OBSERVATION), int(Status.INVALID_INPUT))
-    log_evidence, status = (xp.where(ok, posterior.log_evidence, -np.inf), xp.where(ok, 0, failure))
+    log_evidence, status = xp.where(ok, posterior.log_evidence, -np.inf), xp.where(ok, 0, failure)
     fields = (joint, joint.sum(axis=2), joint.sum(axis=1), log_evidence, status)
     return BeliefUpdate(*(field if batch else field[0] for field in fields))
 

@@ -12,7 +12,7 @@ from dfg.records import Array, Edges
 
 def sum_by(group: Array, n_groups: int, terms: Array) -> Array:
     """Add up `terms`, whose leading axes are those of `group`, within each group."""
-    terms, group = (terms.reshape(group.size, *terms.shape[group.ndim :]), group.reshape(-1))
+    terms, group = terms.reshape(group.size, *terms.shape[group.ndim :]), group.reshape(-1)
     top = jax.ops.segment_max(lax.stop_gradient(terms), group, n_groups, mode="promise_in_bounds")
     scaled = jnp.exp(terms - take(finite(top), group, 0))
     sums = jax.ops.segment_sum(scaled, group, n_groups, mode="promise_in_bounds")

@@ -25,7 +25,7 @@ class Dynamics:
         self, n_states: int, n_actions: int, row: Array, target: Array, weights: Array
     ) -> None:
         """From distinct edges sorted by row = u · S + x, with their (E, H) probabilities."""
-        self.n_states, self.n_actions, self.n_hypotheses = (n_states, n_actions, weights.shape[1])
+        self.n_states, self.n_actions, self.n_hypotheses = n_states, n_actions, weights.shape[1]
         if (weights == weights[:, :1]).all():
             weights = weights[:, :1]
         weights, kind = distinct(weights)

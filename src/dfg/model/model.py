@@ -12,6 +12,7 @@ from dfg.model import observations
 from dfg.model.compact import SparseTransition
 from dfg.model.dynamics import Dynamics
 from dfg.model.goals import by_state, read_goal
+from dfg.notebook import html_table
 from dfg.protocol import Backend
 from dfg.records import Array, Likelihoods
 
@@ -115,14 +116,26 @@ class Model:
         # A copy sent to another process lays its tables out again for the backend there.
         return self.__dict__ | {"_placed": {}}
 
+    def _goal_in_words(self) -> str:
+        if self.goal is None:
+            return "no goal"
+        return "a goal at every step" if self.goal.use.every_step else "a goal at the last step"
+
+    def _sizes(self) -> dict[str, int]:
+        sizes = {
+            "states": self.n_states,
+            "actions": self.n_actions,
+            "hypotheses": self.n_hypotheses,
+        }
+        return sizes | {"edges": self.dynamics.n_edges, "channels": len(self.channels)}
+
     def __repr__(self) -> str:
-        goal = "no goal"
-        if self.goal:
-            goal = "a goal at every step" if self.goal.use.every_step else "a goal at the last step"
-        return (
-            f"<Model: {self.n_states:,} states, {self.n_actions} actions, {self.n_hypotheses:,} "
-            f"hypotheses, {self.dynamics.n_edges:,} edges, {len(self.channels)} channels, {goal}>"
-        )
+        sizes = ", ".join(f"{size:,} {name}" for name, size in self._sizes().items())
+        return f"<Model: {sizes}, {self._goal_in_words()}>"
+
+    def _repr_html_(self) -> str:
+        facts = {name: f"{size:,}" for name, size in self._sizes().items()}
+        return html_table(f"Model with {self._goal_in_words()}", facts)
 
 
 def check_model(model: Any) -> None:

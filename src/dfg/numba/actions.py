@@ -32,7 +32,7 @@ def _log_belief(belief: Array, mass: float, valid: bool) -> Array:
 def log_beliefs(state: Array, theta: Array) -> tuple[Array, Array, Array]:
     state_mass, theta_mass = _mass(state), _mass(theta)
     valid = abs(state_mass - 1) <= BELIEF_TOLERANCE and abs(theta_mass - 1) <= BELIEF_TOLERANCE
-    return (_log_belief(state, state_mass, valid), _log_belief(theta, theta_mass, valid), valid)
+    return _log_belief(state, state_mass, valid), _log_belief(theta, theta_mass, valid), valid
 
 
 @compiled

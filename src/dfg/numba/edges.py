@@ -75,7 +75,7 @@ def step_of(table: Array, t: int) -> int:
 @compiled
 def sum_by_row(edges: Edges, by_kind: Array, by_target: Array, n_actions: int) -> Array:
     steps, n_states = by_target.shape
-    out, scratch = (np.empty((steps, n_actions * n_states)), np.empty(by_kind.shape[1] + n_states))
+    out, scratch = np.empty((steps, n_actions * n_states)), np.empty(by_kind.shape[1] + n_states)
     for t in range(steps):
         sum_rows_into(edges, by_kind[step_of(by_kind, t)], by_target[t], out[t], scratch)
     return out.reshape((steps, n_actions, n_states))

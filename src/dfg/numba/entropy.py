@@ -50,7 +50,7 @@ def successor_entropy(
     given_action = log_sum(rows.reshape((-1, n_states))).reshape((steps, n_actions, 1))
     leaving = divide(sources, given_action).reshape((steps, n_rows))
 
-    posterior, joint = (np.empty((n_kinds, n_hypotheses)), np.empty((n_rows, n_hypotheses)))
+    posterior, joint = np.empty((n_kinds, n_hypotheses)), np.empty((n_rows, n_hypotheses))
     shares, by_row = np.empty(row.size), np.empty(n_rows)
     for t in range(steps):
         for k in range(n_kinds):

@@ -10,7 +10,7 @@ from dfg.records import Array, Likelihoods, Moves
 @compiled
 def predict(moves: Moves, belief: Array, actions: Array, n_targets: int) -> Array:
     n_items, _, n_hypotheses = belief.shape
-    out, sums = (np.empty((n_items, n_targets, n_hypotheses)), np.empty((n_targets, n_hypotheses)))
+    out, sums = np.empty((n_items, n_targets, n_hypotheses)), np.empty((n_targets, n_hypotheses))
     source, action, target, kind, weights = moves
     varies = weights.shape[1] > 1
     fill(out.ravel(), ZERO)

@@ -85,7 +85,7 @@ def blend(old: Array, new: Array, damping: float) -> Array:
 @compiled
 def _log_sum(values: Array) -> Array:
     n_blocks, n, width = values.shape
-    out, scratch, flat = (np.empty((n_blocks, width)), np.empty(n + width), values.ravel())
+    out, scratch, flat = np.empty((n_blocks, width)), np.empty(n + width), values.ravel()
     for i in range(n_blocks):
         if width == 1:
             out[i, 0] = total(flat[i * n : (i + 1) * n], scratch)

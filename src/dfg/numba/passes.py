@@ -67,7 +67,7 @@ def sweep(
     edges: Edges, kernel: Kernel, local: Array, terminal: Array, backup: Backup, horizon: int
 ) -> tuple[Array, Array]:
     n_actions, n_states = kernel.by_row.shape[1], terminal.shape[1]
-    beta, values, scratch = (np.empty(n_states), np.empty((n_actions, n_states)), _scratch(kernel))
+    beta, values, scratch = np.empty(n_states), np.empty((n_actions, n_states)), _scratch(kernel)
     _copy(terminal[0], beta)
     log_scale = scale = 0.0
     for t in range(horizon):
@@ -90,7 +90,7 @@ def backward(
     horizon: int,
 ) -> tuple[Array, Array, Array]:
     n_actions, n_states = kernel.by_row.shape[1], terminal.shape[1]
-    beta, values = (np.empty((horizon + 1, n_states)), np.empty((horizon, n_actions, n_states)))
+    beta, values = np.empty((horizon + 1, n_states)), np.empty((horizon, n_actions, n_states))
     new, scratch = np.empty(n_states), _scratch(kernel)
     _copy(terminal[0], beta[horizon])
     log_scale = scale = 0.0
@@ -120,7 +120,7 @@ def forward(
     rows, scratch = leaving.ravel(), np.empty(leaving.size + kernel.by_kind.shape[1])
     _copy(start[0], alpha[0])
     for t in range(horizon):
-        here, by_target = (local[step_of(local, t)], kernel.by_target[step_of(kernel.by_target, t)])
+        here, by_target = local[step_of(local, t)], kernel.by_target[step_of(kernel.by_target, t)]
         for u in range(n_actions):
             for x in range(n_states):
                 leaving[u, x] = alpha[t, x] + here[x]

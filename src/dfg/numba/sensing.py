@@ -60,7 +60,7 @@ def update_observation(
 ) -> tuple[Array, Array, Array]:
     n_columns, n_outcomes, n_tables = columns.shape
     by_outcome, kappa = _by_outcome(columns, masses, channel), np.empty(columns.shape)
-    by_table, sums, scratch = (np.empty((1, n_tables)), np.empty(n_tables), np.empty(n_tables))
+    by_table, sums, scratch = np.empty((1, n_tables)), np.empty(n_tables), np.empty(n_tables)
     inverse = np.empty(n_tables)
     for y in range(n_outcomes):
         for n in range(n_tables):

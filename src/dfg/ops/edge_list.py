@@ -41,7 +41,7 @@ def over_theta(call: Call, dynamics: Dynamics, log_weights: Array) -> Array:
 
 def own_kinds(call: Call, dynamics: Dynamics) -> Edges:
     """The edges for the kernels, each a kind of its own, so that it can have its own weight."""
-    kinds, weights = (as_index(np.arange(dynamics.n_edges)), np.zeros((1, dynamics.n_edges)))
+    kinds, weights = as_index(np.arange(dynamics.n_edges)), np.zeros((1, dynamics.n_edges))
     return call.backend.place(dynamics.edges._replace(kind=kinds, log_weights=weights))
 
 

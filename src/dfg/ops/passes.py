@@ -30,7 +30,7 @@ def _chain(call: Call, log_reduced: Any, log_action: Any) -> tuple[Edges, Kernel
         table = call.logs("log_reduced", log_reduced, "T, x_new, x_old, u")
         dynamics = _every_edge(*table.shape[2:])
         values = table[:, dynamics.target, dynamics.source, dynamics.action]
-    edges, by_row = (own_kinds(call, dynamics), call.action_weights(log_action)[:, :, None])
+    edges, by_row = own_kinds(call, dynamics), call.action_weights(log_action)[:, :, None]
     by_target = call.xp.zeros((1, dynamics.n_states))
     return edges, Kernel(call.contiguous(by_row), as_kinds(call, edges, values), by_target)
 

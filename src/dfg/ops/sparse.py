@@ -83,7 +83,7 @@ def sparse_dyn_to_theta_dyn_channel(
     call = Call()
     backend, dynamics = call.backend, read_dynamics(call, T_idx)
     leaving, arriving = edge_ends(call, log_fwd, log_bwd, log_obs_to_x)
-    rows, weights = (_rows(call, leaving, log_action, log_weight), dynamics.edges.log_weights.T)
+    rows, weights = _rows(call, leaving, log_action, log_weight), dynamics.edges.log_weights.T
     call.horizon(horizon)
     if log_dyn_channel is None:
         sums = backend.sum_by_kind(backend.place(dynamics.edges), rows, arriving)[:, : len(weights)]

@@ -2,5 +2,6 @@
 
 from dfg.planning.api import plan
 from dfg.planning.result import Plan
+from dfg.planning.trace import Trace, trace
 
-__all__ = ["Plan", "plan"]
+__all__ = ["Plan", "Trace", "plan", "trace"]

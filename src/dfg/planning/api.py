@@ -14,7 +14,7 @@ from dfg.model.model import check_model
 from dfg.planning import diagnosis, warm
 from dfg.planning.request import Request, prepare
 from dfg.planning.result import Plan
-from dfg.planning.settings import MAX_ITERATIONS, SHARPNESS, read_settings
+from dfg.planning.settings import MAX_ITERATIONS, read_settings
 from dfg.records import Array, Decision, Messages, Query
 from dfg.schemes.methods import DEFAULT_METHOD
 
@@ -30,7 +30,7 @@ def plan(
     method: str = DEFAULT_METHOD,
     iterations: int | None = None,
     damping: float | None = None,
-    sharpness: float = SHARPNESS,
+    sharpness: float | None = None,
     goal: Any = None,
     terminal_goal: Any = None,
     cautious_goal: Any = None,
@@ -49,7 +49,8 @@ def plan(
         iterations: run the published iterations this many times. Without it, the three θ-prior
             methods are solved outright and the others iterate until they settle.
         damping: the weight of a channel's new value in an iteration; each method has a default.
-        sharpness: how hard the maximum over actions is, in a plan solved outright.
+        sharpness: how hard the maximum over actions is, in a plan solved outright. By default
+            100, and horizon² / 100 beyond 100 steps.
         goal, terminal_goal, cautious_goal: replace the model's goal; see `Model`.
         goal_per_item: a `goal` for each item of a batch, (N, S) or (N, S, H).
         warm_start: an earlier plan of this method, to start the iterations from.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dfg.errors import InvalidInputError
+from dfg.notebook import html_table
 from dfg.planning.details import PlanChannels, iterated_marginals, outright_details
 from dfg.planning.request import Request
 from dfg.records import Array, Channels, Decision, Messages, Query, Status
@@ -129,10 +130,27 @@ class Plan:
             tally = ", ".join(f"{n} {Status(c).name}" for c, n in zip(codes, counts, strict=True))
             return f"{title}, batch of {self._query.batch_size}: {tally}>"
         probs = np.array2string(np.asarray(self.action_probs), precision=3, suppress_small=True)
-        ending = f"{Status(int(self.status)).name} after {self.iterations} iterations"
+        energy = f"free energy {self.free_energy:.4g}"
+        return f"{title}, action {self.action} of {probs}, {energy}, {self._ending()}>"
+
+    def _repr_html_(self) -> str | None:
+        if self.is_batch or self._request.backend.is_traced(self._decision):
+            return None  # the notebook falls back on the plain text
+        facts = {}
+        for action, p in enumerate(self.action_probs.tolist()):
+            chosen = " ← chosen" * (action == int(self.action))
+            facts[f"action {action}"] = f"{p:.3f} {'█' * round(20 * p)}{chosen}"
+        facts |= {"free energy": f"{self.free_energy:.4g}", "ending": self._ending()}
+        return html_table(f"Plan by {self.method}, horizon {self.horizon}", facts)
+
+    def _ending(self) -> str:
+        if not self.ok:
+            return Status(int(self.status)).name
+        settled = "converged" if self.converged else "not converged"
         return (
-            f"{title}, action {self.action} of {probs}, free energy {self.free_energy:.4g}, "
-            f"{'solved outright' if self._request.is_outright else ending}>"
+            "solved outright"
+            if self._request.is_outright
+            else f"{settled} after {self.iterations} iterations"
         )
 
     def tree_flatten(self) -> tuple[tuple[Any, ...], Request]:

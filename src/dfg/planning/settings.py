@@ -22,7 +22,7 @@ class Settings(NamedTuple):
     horizon: int
     iterations: int | None
     damping: float
-    sharpness: float
+    sharpness: float | None
     max_iterations: int
     tolerance: float | None
 
@@ -35,14 +35,16 @@ class Settings(NamedTuple):
         eps = float(np.finfo(precision).eps)
         tolerance = self.tolerance or max(1e-8, 64 * eps)
         limit = 1 if self.outright else self.iterations or self.max_iterations
+        # The soft maximum's reward for having many paths adds up over the steps.
+        sharpness = self.sharpness or SHARPNESS * max(1.0, self.horizon / 100) ** 2
         # An action channel multiplies rounding errors by its sharpness, or by its iterations.
-        gain = self.sharpness if self.outright else self.iterations or SHARPNESS
+        gain = sharpness if self.outright else self.iterations or SHARPNESS
         tie = value_tie(eps * gain if self.switches.action_channel else eps)
         stop_at = -1.0 if self.iterations else tolerance
         # Somewhere two actions nearly tie, and an action channel takes an age to part them.
         slack = max(1.0, 1e-6 / tolerance) if self.switches.action_channel else 1.0
         limits = tolerance, stop_at, min(slack, 100.0), min(tie, 1e-3)
-        return Options(self.horizon, limit, self.damping, self.sharpness, *limits)
+        return Options(self.horizon, limit, self.damping, sharpness, *limits)
 
 
 def read_settings(
@@ -50,7 +52,7 @@ def read_settings(
     horizon: int,
     iterations: int | None = None,
     damping: float | None = None,
-    sharpness: float = SHARPNESS,
+    sharpness: float | None = None,
     max_iterations: int = MAX_ITERATIONS,
     tolerance: float | None = None,
 ) -> Settings:
@@ -67,7 +69,7 @@ def read_settings(
         checks.count("horizon", horizon, 1, MOST_STEPS),
         None if iterations is None else checks.count("iterations", iterations, 1, MOST_ITERATIONS),
         usual_damping if damping is None else checks.positive("damping", damping, 1),
-        checks.positive("sharpness", sharpness, 1e12),
+        None if sharpness is None else checks.positive("sharpness", sharpness, 1e12),
         checks.count("max_iterations", max_iterations, 1, MOST_ITERATIONS),
         None if tolerance is None else checks.positive("tolerance", tolerance, 1),
     )

@@ -6,7 +6,7 @@ from dfg.protocol import Backend
 from dfg.records import Array, Decision, Query, Status, Task
 
 OK, NOT_CONVERGED = int(Status.OK), int(Status.NOT_CONVERGED)
-UNREACHABLE_GOAL, INVALID_INPUT = (int(Status.UNREACHABLE_GOAL), int(Status.INVALID_INPUT))
+UNREACHABLE_GOAL, INVALID_INPUT = int(Status.UNREACHABLE_GOAL), int(Status.INVALID_INPUT)
 
 
 class Priors(NamedTuple):

@@ -65,7 +65,7 @@ def init(zeros: Callable[..., Array], task: Task, n_hypotheses: int, steps: int)
     """Flat messages and channels for `steps` steps, with one entry where a planner has no use."""
     on = task.switches
     n_actions, n_states = task.log_action_prior.shape[1], task.goal_column.shape[1]
-    rows, states, unused = ((steps, n_actions, n_states), (steps + 1, n_states), (1, 1, 1))
+    rows, states, unused = (steps, n_actions, n_states), (steps + 1, n_states), (1, 1, 1)
     weights, columns = task.edges.log_weights.shape, task.sensors.log_columns.shape
     kinds_vary = not on.observation_channels and weights[0] > 1
     local_varies = on.ambiguity or _goal_needs_cavity(task, n_hypotheses)
@@ -122,7 +122,7 @@ def _factors(backend: Backend, problem: Problem, old: Messages) -> Factors:
         by_target = backend.divide(backend.zeros(by_target.shape), by_target)
 
     # 3. Local messages
-    observation, channel, outcome = (old.ambiguity, channels.observation, channels.outcome)
+    observation, channel, outcome = old.ambiguity, channels.observation, channels.outcome
     if on.observation_channels:
         by_table, channel, outcome = backend.update_observation(
             task.sensors.log_columns, problem.masses, channel, outcome, task.options.damping
@@ -275,7 +275,7 @@ def step(backend: Backend, problem: Problem, progress: Progress) -> Progress:
     to_theta, action_prior, ambiguity = old.to_theta, old.action_prior, old.ambiguity
     theta_damping, theta_growth = progress.theta_damping, 0.0
     if infers_theta:
-        leaving, around = (backend.multiply(alpha, local)[:-1], backend.multiply(alpha, beta))
+        leaving, around = backend.multiply(alpha, local)[:-1], backend.multiply(alpha, beta)
         to_theta = _to_theta(backend, problem, factors, old, leaving, arriving, around)
         to_theta, theta_damping, theta_growth = _steadied(backend, task, progress, to_theta)
 

@@ -1,0 +1,110 @@
+"""``dfg plot``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import dfg
+from dfg import envs
+from dfg.cli import options, terminal
+from dfg.experiments import record, results
+from dfg.experiments.episodes import world_settings
+from dfg.files import unused
+
+app = typer.Typer(no_args_is_help=True, help="Draw an episode, a plan or a sweep's scores.")
+
+Out = Annotated[Path | None, typer.Option(help="The picture to write; by default, a new PNG.")]
+
+
+def _path(out: Path | None, name: str, moving: bool = False) -> Path:
+    return dfg.plot.canvas.picture_path(out or unused(Path(f"{name}.png")), moving)
+
+
+def _save(picture: Any, path: Path, as_json: bool) -> None:
+    dfg.plot.save(picture, path)
+    if as_json:
+        terminal.print_json({"out": str(path)})
+    else:
+        print(f"Saved {path}")
+
+
+@app.command()
+def episode(
+    env: options.Env,
+    out: Out = None,
+    number: Annotated[int, typer.Option("--episode", help="Which episode.")] = 0,
+    method: options.Method = "aif-mp",
+    layout_seed: options.LayoutSeed = 0,
+    size: options.Size = None,
+    rocks: options.Rocks = None,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """An episode with the agent's beliefs. A .gif is an animation."""
+    moving = out is not None and out.suffix.lower() == ".gif"
+    path = _path(out, "episode", moving)
+    world = envs.make(env, layout_seed=layout_seed, size=size, rocks=rocks)
+    draw = dfg.plot.animation if moving else dfg.plot.episode
+    _save(draw(world, record(world, number, method=method)), path, as_json)
+
+
+@app.command()
+def marginals(
+    env: options.Env,
+    out: Out = None,
+    method: options.Method = "aif-mp",
+    horizon: options.Horizon = None,
+    iterations: options.Iterations = None,
+    layout_seed: options.LayoutSeed = 0,
+    size: options.Size = None,
+    rocks: options.Rocks = None,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """Where the first plan expects to be at each step."""
+    path, world = (
+        _path(out, "marginals"),
+        envs.make(env, layout_seed=layout_seed, size=size, rocks=rocks),
+    )
+    settings = world_settings(world, method, horizon, iterations)
+    chosen = {
+        name: getattr(settings, name) for name in ("method", "horizon", "iterations", "damping")
+    }
+    plan = dfg.plan(world.model, world.state_belief(), world.theta_belief(), **chosen)
+    _save(dfg.plot.marginals(plan, world), path, as_json)
+
+
+@app.command()
+def convergence(
+    env: options.Env,
+    out: Out = None,
+    method: options.Method = "aif-mp",
+    damping: Annotated[list[str] | None, typer.Option(help="Dampings.", metavar="A,B,…")] = None,
+    horizon: options.Horizon = None,
+    iterations: Annotated[int, typer.Option(help="How many to follow.")] = 100,
+    layout_seed: options.LayoutSeed = 0,
+    size: options.Size = None,
+    rocks: options.Rocks = None,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """The first plan's free energy and residual against iteration, for several dampings."""
+    path, world = (
+        _path(out, "convergence"),
+        envs.make(env, layout_seed=layout_seed, size=size, rocks=rocks),
+    )
+    chosen: dict[str, Any] = {"method": method, "iterations": iterations}
+    chosen["horizon"] = world.horizon if horizon is None else horizon
+    if damping:
+        chosen["dampings"] = terminal.values("--damping", damping, float, default=False)
+    figure = dfg.plot.convergence(world.model, world.state_belief(), world.theta_belief(), **chosen)
+    _save(figure, path, as_json)
+
+
+@app.command()
+def scores(
+    file: Annotated[Path, typer.Argument(help="A result file from dfg sweep.")],
+    out: Out = None,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """A sweep's scores with their intervals."""
+    path = _path(out, "scores")
+    _save(dfg.plot.scores(results.read(file)), path, as_json)

@@ -1,0 +1,73 @@
+"""``dfg sweep``."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dfg.cli import terminal
+from dfg.experiments import results, sweeps
+
+Values = list[str] | None
+
+
+def _option(text: str) -> Any:
+    return typer.Option(help=text, metavar="A,B,…")
+
+
+def sweep(
+    env: Annotated[list[str], typer.Argument(metavar="ENV...", help="One or more worlds.")],
+    out: Annotated[Path, typer.Option(help="The CSV file to write, or to resume.")] = Path(
+        "sweep.csv"
+    ),
+    method: Annotated[Values, _option("Planners; aif-mp by default.")] = None,
+    layout_seed: Annotated[Values, _option("Layouts; 0 by default.")] = None,
+    damping: Annotated[Values, _option("Dampings, for methods that iterate channels.")] = None,
+    horizon: Annotated[Values, _option("Horizons.")] = None,
+    iterations: Annotated[
+        Values, _option("Iterations; 'default' is outright where possible.")
+    ] = None,
+    size: Annotated[Values, _option("Sides of the grid.")] = None,
+    rocks: Annotated[Values, _option("Numbers of rocks.")] = None,
+    episodes: Annotated[int, typer.Option(help="For each combination.")] = 100,
+    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
+    backend: terminal.BackendOption = "numba",
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """Play every combination of some settings. Run it again to resume."""
+    terminal.use(backend)
+    given = {
+        "method": terminal.values("--method", method, str),
+        "layout_seed": terminal.values("--layout-seed", layout_seed, int),
+        "damping": terminal.values("--damping", damping, float),
+        "horizon": terminal.values("--horizon", horizon, int),
+        "iterations": terminal.values("--iterations", iterations, int),
+        "size": terminal.values("--size", size, int),
+        "rocks": terminal.values("--rocks", rocks, int),
+    }
+    axes = {name: values for name, values in given.items() if values}
+    settings = sweeps.grid(terminal.values("ENV", env, str), **axes)
+    resuming = out.exists()
+    try:
+        with terminal.progress(f"{len(settings):,} settings", episodes * len(settings)) as advance:
+            played = sweeps.sweep(settings, out, episodes, scheduler=scheduler, on_progress=advance)
+    except KeyboardInterrupt:
+        print(f"Stopped. Finished work is in {out}; the same command resumes.", file=sys.stderr)
+        raise
+    summary = results.summarise(played)
+    if as_json:
+        rows = [
+            setting._asdict() | {"episodes": count} | terminal.score_fields(scores, {})
+            for setting, (count, scores) in summary.items()
+        ]
+        terminal.print_json({"rows": rows, "out": str(out), "resumed": resuming})
+        return
+    caption = f"{episodes:,} episodes each, {'resumed from and ' * resuming}saved in {out}"
+    for name in dict.fromkeys(setting.env for setting in summary):
+        own = [setting for setting in summary if setting.env == name]
+        lines = [
+            [text, *(terminal.with_interval(*score) for score in summary[setting][1].items())]
+            for text, setting in zip(results.describe(own), own, strict=True)
+        ]
+        terminal.print_table(name, ["setting", "success", "reward", "steps"], lines, caption)

@@ -1,0 +1,179 @@
+"""MiniGrid's DoorKey: a model of it, played against the real package."""
+
+from typing import Any
+
+import numpy as np
+
+from dfg import checks
+from dfg.envs.world import World
+from dfg.extras import require
+from dfg.model import Model
+from dfg.records import Array
+
+VIEW = 3
+UNSEEN, EMPTY, WALL, DOOR, KEY, GOAL = 0, 1, 2, 4, 5, 8  # MiniGrid's object numbers
+N_OBJECTS = 11
+HEADINGS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])  # (column, row): east, south, west, north
+
+
+class DoorKey(World):
+    """Fetch a key, open the door in a wall and reach the far corner, seeing only 3 x 3 cells.
+
+    States are ((column · size + row) · 4 + heading) · 3 + phase, where the phases are: key on the
+    floor, key held, door open. `size` counts interior cells. Neither the layout nor the start is
+    known. The model leaves out dropping the key, which it forbids, and shutting the door.
+
+    Attributes:
+        layouts: (H, 4) the key's column and row, then the door's.
+    """
+
+    name = "doorkey"
+    iterations = 200
+    plans_jointly = True
+    legend = "# wall, D door, K key, G goal"
+    belief_caption = "P(wall)"
+    action_names = ("turn left", "turn right", "forward", "pick up", "drop", "toggle", "done")
+
+    def __init__(self, size: int = 5, layout_seed: int = 0) -> None:
+        self.size = size = checks.count("size", size, 3, 8)
+        checks.count(
+            "doorkey's layouts follow the episode number, so layout_seed", layout_seed, 0, 0
+        )
+        self.horizon, self.max_steps = 4 * size, 8 * size
+        self._shape = (size, size, 4, 3)
+        every = np.indices((size,) * 4).reshape(4, -1).T
+        self.layouts = every[(every[:, 0] < every[:, 2]) & (every[:, 2] <= size - 2)]
+
+        column, row, heading, phase = np.indices(self._shape).reshape(4, -1)
+        self.next_state, self.views = self._next_state(), self._views()
+        outcomes = np.arange(N_OBJECTS)[:, None, None]
+        self.model = Model(
+            next_state=self.next_state,
+            observation=[
+                *(view == outcomes for view in self.views),
+                (heading == outcomes[:4, 0])[..., None],
+            ],
+            filter_only=[VIEW**2],
+            goal=0.25 * ((column == size - 1) & (row == size - 1) & (phase == 2)),
+            action_prior=np.array([1, 1, 1, 1, 0, 1, 0]) / 5,
+        )
+
+    def _object_at(self, column: Array, row: Array, phase: Array) -> Array:
+        """What a cell holds under each hypothesis, which is the last axis."""
+        key_column, key_row, door_column, door_row = self.layouts.T
+        last = self.size - 1
+        outside = (np.minimum(column, row) < 0) | (np.maximum(column, row) > last)
+        holds = {
+            DOOR: (column == door_column) & (row == door_row),
+            WALL: outside | (column == door_column),
+            KEY: (column == key_column) & (row == key_row) & (phase == 0),
+            GOAL: (column == last) & (row == last),
+        }
+        return np.select(list(holds.values()), list(holds), EMPTY)
+
+    def _next_state(self) -> Array:
+        column, row, heading, phase = np.indices(self._shape).reshape(4, -1, 1)
+        across, down = HEADINGS.T[:, heading]
+        ahead = self._object_at(column + across, row + down, phase)
+        free = (ahead == EMPTY) | (ahead == GOAL) | ((ahead == DOOR) & (phase == 2))
+        outcomes = [
+            (column, row, (heading - 1) % 4, phase),
+            (column, row, (heading + 1) % 4, phase),
+            (column + free * across, row + free * down, heading, phase),
+            (column, row, heading, phase + (ahead == KEY)),
+            (column, row, heading, phase),
+            (column, row, heading, phase + ((ahead == DOOR) & (phase == 1))),
+            (column, row, heading, phase),
+        ]
+        in_wall, here = self._object_at(column, row, phase) == WALL, np.arange(len(row))[:, None]
+        targets = [np.where(in_wall, here, np.ravel_multi_index(o, self._shape)) for o in outcomes]
+        return np.stack(targets, axis=1)
+
+    def _views(self) -> Array:
+        """The object that each cell of the view shows, of shape (9, S, H)."""
+        column, row, heading, phase = np.indices(self._shape).reshape(4, -1, 1)
+        across, down = HEADINGS.T[:, heading]
+        i, j = np.indices((VIEW, VIEW))[..., None, None]
+        right, ahead = i - VIEW // 2, VIEW - 1 - j
+        objects = self._object_at(
+            column + ahead * across - right * down, row + ahead * down + right * across, phase
+        )
+        own = (VIEW // 2, VIEW - 1)
+        clear = (objects != WALL) & ((objects != DOOR) | (phase == 2))
+        objects[own] = np.where(phase > 0, KEY, objects[own])
+        visible = np.zeros(objects.shape, bool)
+        visible[own] = True
+        sweeps = [(i, i + 1) for i in range(VIEW - 1)] + [
+            (i, i - 1) for i in range(VIEW - 1, 0, -1)
+        ]
+        for depth in reversed(range(VIEW)):
+            for cell, beside in sweeps:
+                reveals = visible[cell, depth] & clear[cell, depth]
+                visible[beside, depth] |= reveals
+                if depth > 0:
+                    visible[[cell, beside], depth - 1] |= reveals
+        return np.where(visible, objects, UNSEEN).reshape(VIEW**2, *objects.shape[2:])
+
+    def state_belief(self) -> Array:
+        column, _, _, phase = np.indices(self._shape).reshape(4, -1)
+        possible = (phase == 0) & (column < self.size - 2)
+        return possible / possible.sum()
+
+    def begin(self, numbers: Array) -> "RealEpisodes":
+        return RealEpisodes(self, numbers)
+
+    def cell(self, states: Array) -> Array:
+        column, row, _, _ = np.unravel_index(states, self._shape)
+        return row * self.size + column
+
+    def is_success(self, states: Array, thetas: Array) -> Array:
+        return self.cell(states) == self.size**2 - 1
+
+    def is_terminal(self, states: Array, thetas: Array) -> Array:
+        return self.is_success(states, thetas)
+
+    def _objects(self, phase: int) -> Array:
+        row, column = np.indices((self.size, self.size)).reshape(2, -1, 1)
+        return self._object_at(column, row, phase)
+
+    def symbols(self, state: int, theta: int) -> list[str]:
+        letters = {EMPTY: ".", WALL: "#", DOOR: "d" if state % 3 == 2 else "D", KEY: "K", GOAL: "G"}
+        return [letters[thing] for thing in self._objects(state % 3)[:, theta]]
+
+    def cell_beliefs(self, theta_belief: Array) -> Array:
+        return (self._objects(0) == WALL) @ theta_belief
+
+
+class RealEpisodes:
+    """Episodes in the `minigrid` package. `states` and `thetas` serve only to score and draw."""
+
+    def __init__(self, world: DoorKey, numbers: Array) -> None:
+        make = require("minigrid.envs", "gym").DoorKeyEnv
+        self._world = world
+        self._envs = [make(size=world.size + 2, agent_view_size=VIEW) for _ in numbers]
+        self._seen = [env.reset(seed=int(n))[0] for env, n in zip(self._envs, numbers, strict=True)]
+        places = [[_find(env, "key"), _find(env, "door")] for env in self._envs]
+        self._doors = [env.grid.get(*at[1]) for env, at in zip(self._envs, places, strict=True)]
+        layouts = np.reshape(places, (-1, 1, 4)) - 1
+        self.thetas = (layouts == world.layouts).all(axis=2).argmax(axis=1)
+        self.states = np.array([self._state(i) for i in range(len(numbers))])
+
+    def _state(self, episode: int) -> Array:
+        env = self._envs[episode]
+        phase = 2 if self._doors[episode].is_open else int(env.carrying is not None)
+        column, row = np.subtract(env.agent_pos, 1)
+        return np.ravel_multi_index((column, row, env.agent_dir, phase), self._world._shape)
+
+    def observe(self, playing: Array) -> Array:
+        seen = (self._seen[i] for i in playing)
+        return np.array([[*o["image"][:, :, 0].ravel(), o["direction"]] for o in seen], np.int64)
+
+    def act(self, playing: Array, actions: Array) -> None:
+        for i, action in zip(playing, actions, strict=True):
+            self._seen[i] = self._envs[i].step(int(action))[0]
+            self.states[i] = self._state(i)
+
+
+def _find(env: Any, kind: str) -> tuple[int, int]:
+    index = next(i for i, thing in enumerate(env.grid.grid) if thing and thing.type == kind)
+    return index % env.width, index // env.width

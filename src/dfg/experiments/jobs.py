@@ -1,0 +1,111 @@
+"""A sweep's units of work, and running them on local cores or on a Dask cluster."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from dfg import envs
+from dfg.backend import use_backend
+from dfg.errors import ClusterError
+from dfg.experiments.episodes import play
+from dfg.experiments.results import Result, Setting
+from dfg.extras import require
+from dfg.threads import one_thread, thread_count
+
+CONNECT_SECONDS = 10
+
+
+class Job(NamedTuple):
+    setting: Setting
+    first_episode: int
+    episodes: int
+
+
+Runner = Callable[[Sequence[Job]], Iterator[list[Result]]]
+
+
+@lru_cache(maxsize=8)
+def world_of(env: str, size: int | None, rocks: int | None, layout_seed: int) -> envs.World:
+    return envs.make(env, size=size, rocks=rocks, layout_seed=layout_seed)
+
+
+@cache
+def _versions(backend: str) -> str:
+    from importlib.metadata import version
+
+    packages = ["dfg", "numpy"] + [backend] * (backend != "reference")
+    return " ".join(f"{package}={version(package)}" for package in packages)
+
+
+def run(job: Job, on_progress: Callable[[float], Any] | None = None) -> list[Result]:
+    """Play a job's episodes in this thread, in float64 whatever the backend."""
+    setting = job.setting
+    with ExitStack() as stack:
+        stack.enter_context(use_backend(setting.backend))
+        stack.enter_context(one_thread())
+        if setting.backend == "jax":
+            import jax
+
+            stack.enter_context(jax.enable_x64(True))
+        played = play(
+            world_of(*setting[:4]),
+            job.episodes,
+            method=setting.method,
+            horizon=setting.horizon,
+            iterations=setting.iterations,
+            damping=setting.damping,
+            first_episode=job.first_episode,
+            on_progress=on_progress,
+        )
+    columns = played.number, played.theta, played.success, played.reward, played.steps
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    return [Result._make((setting, *row, _versions(setting.backend))) for row in rows]
+
+
+@contextmanager
+def locally() -> Iterator[Runner]:
+    """Threads are enough, since the kernels release the GIL; and none can outlive a kill."""
+    stopping, pool = threading.Event(), ThreadPoolExecutor(thread_count())
+
+    def give_up_if_stopping(_: float) -> None:
+        if stopping.is_set():
+            raise CancelledError
+
+    def finished(jobs: Sequence[Job]) -> Iterator[list[Result]]:
+        for future in as_completed([pool.submit(run, job, give_up_if_stopping) for job in jobs]):
+            yield future.result()
+
+    try:
+        yield finished
+    finally:
+        stopping.set()
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def on_cluster(scheduler: str) -> Iterator[Runner]:
+    """The scheduler itself hands a lost worker's jobs to another."""
+    distributed = require("distributed", "dask")
+    try:
+        # A client that fails on a malformed address hangs, and then complains as it is deleted.
+        distributed.comm.resolve_address(scheduler)
+        client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise ClusterError(f"Cannot reach a Dask scheduler at {scheduler!r}: {error}") from error
+
+    def finished(jobs: Sequence[Job]) -> Iterator[list[Result]]:
+        futures = [client.submit(run, job, pure=False) for job in jobs]
+        for future in distributed.as_completed(futures, loop=client.loop):
+            try:
+                yield future.result()
+            except (distributed.KilledWorker, CancelledError, OSError, ImportError) as error:
+                raise ClusterError(
+                    f"The cluster could not finish a job: {error}. Check that its workers have "
+                    "dfg and enough memory, then run the sweep again to resume."
+                ) from error
+
+    with client:
+        yield finished

@@ -1,0 +1,131 @@
+"""Playing every point of a grid of settings, into a file that a later run can resume."""
+
+import itertools
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from dfg import checks, envs
+from dfg.backend import active, get_backend
+from dfg.errors import InvalidInputError
+from dfg.experiments import jobs, results
+from dfg.experiments.episodes import MOST_EPISODES, world_settings
+from dfg.experiments.results import Result, Setting
+from dfg.files import writable
+from dfg.planning.request import Request
+
+MOST_SETTINGS = 100_000
+# Episodes in a job. A kill costs at most the jobs under way, which take seconds.
+OUTRIGHT_JOB, ITERATED_JOB = 250, 25
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    listed = (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+    if not listed:
+        raise InvalidInputError(f"{name} is empty. Give at least one value.")
+    return listed
+
+
+def grid(
+    env: Any,
+    *,
+    layout_seed: Any = 0,
+    method: Any = "aif-mp",
+    damping: Any = None,
+    horizon: Any = None,
+    iterations: Any = None,
+    size: Any = None,
+    rocks: Any = None,
+) -> list[Setting]:
+    """Every combination, checked, on the active backend. Each argument is a value or a list.
+
+    None is the world's default, as in `play`. Combinations that would play alike count once.
+    """
+    places = {"env": env, "size": size, "rocks": rocks, "layout_seed": layout_seed}
+    planners = {"method": method, "horizon": horizon, "iterations": iterations, "damping": damping}
+    axes = [_listed(name, values) for name, values in (places | planners).items()]
+    checks.count("The number of combinations", math.prod(map(len, axes)), 1, MOST_SETTINGS)
+    settings = []
+    for name, side, n_rocks, seed in itertools.product(*axes[:4]):
+        # Rocks are for RockSample, and a mistake only if the grid does not have it.
+        others_too = name != envs.RockSample.name and envs.RockSample.name in axes[0]
+        world = jobs.world_of(name, side, None if others_too else n_rocks, seed)
+        n_rocks = len(world.layout) if isinstance(world, envs.RockSample) else None
+        for choice in itertools.product(*axes[4:]):
+            planner = world_settings(world, *choice)
+            Request(active(), world.model, planner, None)  # refuses what would not fit in memory
+            on = planner.switches
+            damped = not planner.outright and (on.action_channel or on.dynamics_channel)
+            how = planner.damping if damped else None, planner.horizon, planner.iterations
+            settings.append(
+                Setting(name, world.size, n_rocks, int(seed), planner.method, *how, get_backend())
+            )
+    return list(dict.fromkeys(settings))
+
+
+@contextmanager
+def _exclusive(path: Path) -> Iterator[None]:
+    """The system drops the lock with its process, so a killed sweep leaves none behind."""
+    from filelock import FileLock, Timeout  # slow to import, and only a sweep needs it
+
+    path = path.resolve()
+    try:
+        with FileLock(path.with_name(f".{path.name}.lock"), blocking=False):
+            yield
+    except Timeout:
+        raise InvalidInputError(
+            f"Another sweep is writing to {path}. Wait, or choose another file."
+        ) from None
+
+
+def _jobs(setting: Setting, episodes: int, done: set[tuple[Setting, int]]) -> Iterator[jobs.Job]:
+    size = ITERATED_JOB if setting.iterations else OUTRIGHT_JOB
+    for finished, run in itertools.groupby(range(episodes), lambda i: (setting, i) in done):
+        numbers = [] if finished else list(run)
+        for i in range(0, len(numbers), size):
+            yield jobs.Job(setting, numbers[i], min(size, len(numbers) - i))
+
+
+def sweep(
+    settings: list[Setting],
+    path: str | os.PathLike[str],
+    episodes: int = 100,
+    *,
+    scheduler: str | None = None,
+    on_progress: Callable[[float], Any] | None = None,
+) -> list[Result]:
+    """Play the settings from `grid`, saving each job to `path` as it ends.
+
+    If `path` holds part of this sweep, only the rest is played. Any other file is refused.
+    `scheduler` is the address of a Dask scheduler; without one, every local core is used.
+    """
+    episodes = checks.count("episodes", episodes, 1, MOST_EPISODES // max(1, len(settings)))
+    path, order = writable("The result file", path), {s: i for i, s in enumerate(settings)}
+    with _exclusive(path):
+        found = results.read(path) if path.exists() and path.stat().st_size else []
+        for result in found:
+            if result.setting not in order or result.episode >= episodes:
+                raise InvalidInputError(
+                    f"{path} holds results from outside this sweep, such as episode "
+                    f"{result.episode} of {result.setting}. It is left as it is. Choose another "
+                    "file, or widen the sweep to include them."
+                )
+        done = {result[:2] for result in found}
+        waiting = [job for setting in order for job in _jobs(setting, episodes, done)]
+        report = on_progress or (lambda _: None)
+        report(len(found))
+        if waiting:
+            with jobs.locally() if scheduler is None else jobs.on_cluster(scheduler) as finished:
+                results.write(path, found)
+                for fresh in finished(waiting):
+                    results.append(path, fresh)
+                    found += fresh
+                    report(len(fresh))
+        found.sort(key=lambda result: (order[result.setting], result.episode))
+        results.write(path, found)
+    return found

@@ -1,0 +1,12 @@
+"""Pictures, with Matplotlib. Each function returns a `Figure` or an animation; `save` writes it."""
+
+from dfg.extras import require
+
+require("matplotlib", "plot")
+
+from dfg.plot.canvas import save
+from dfg.plot.episodes import animation, episode
+from dfg.plot.plans import convergence, marginals
+from dfg.plot.results import paper_table, scores
+
+__all__ = ["animation", "convergence", "episode", "marginals", "paper_table", "save", "scores"]

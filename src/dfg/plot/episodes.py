@@ -1,0 +1,104 @@
+"""An episode, with what the agent believed."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.animation import FuncAnimation
+from matplotlib.figure import Figure
+
+from dfg.envs import World
+from dfg.experiments import Frame
+from dfg.plot.canvas import FRAMES_PER_SECOND, new_figure
+from dfg.records import Array
+
+MOST_PANELS = 24
+AGENT = "#0b5fa5"
+
+
+def draw_cells(axes: Any, world: World, chances: Array, colours: str) -> Any:
+    """Shade a world's grid by a probability for each cell."""
+    size = world.size
+    image = axes.imshow(np.reshape(chances, (size, size)), cmap=colours, vmin=0, vmax=1)
+    lines = np.arange(size + 1) - 0.5
+    axes.set(xticks=lines, yticks=lines)
+    axes.tick_params(length=0, labelbottom=False, labelleft=False)
+    axes.grid(color="0.8", linewidth=0.6)
+    return image
+
+
+def panels(count: int) -> tuple[Figure, list[Any]]:
+    """A figure with small square panels, in rows of at most six."""
+    n_rows = math.ceil(count / 6)
+    n_columns = math.ceil(count / n_rows)
+    figure = new_figure(max(6.5, 1.9 * n_columns + 0.9), 2.05 * n_rows + 0.7)
+    return figure, [figure.add_subplot(n_rows, n_columns, i + 1) for i in range(count)]
+
+
+def evenly(count: int) -> Array:
+    """As many of the indices as fit in a figure, with the first and the last."""
+    return np.unique(np.linspace(0, count - 1, MOST_PANELS).round().astype(int))
+
+
+def _draw_step(axes: Any, world: World, frames: Sequence[Frame]) -> Any:
+    """The last of the frames, with the path that led to it."""
+    frame, size = frames[-1], world.size
+    image = draw_cells(axes, world, world.cell_beliefs(frame.theta_belief), "Oranges")
+    rows, columns = np.divmod(np.arange(size**2), size)
+    cell_width = axes.get_position().width * axes.figure.get_figwidth() * 72 / size
+    area = (0.62 * cell_width) ** 2
+    axes.scatter(
+        columns, rows, area * world.whereabouts(frame.state_belief), AGENT, alpha=0.45, linewidths=0
+    )
+    path = world.cell(np.array([earlier.state for earlier in frames]))
+    axes.plot(columns[path], rows[path], color=AGENT, linewidth=1.2)
+    axes.scatter(columns[path[-1]], rows[path[-1]], area, "none", edgecolors=AGENT, linewidths=1.5)
+    chances = world.cell_beliefs(frame.theta_belief)
+    for cell, symbol in enumerate(world.symbols(frame.state, frame.theta)):
+        if symbol != ".":
+            style = {
+                "color": "white" if chances[cell] > 0.6 else "black",
+                "size": 0.42 * cell_width,
+            }
+            axes.text(columns[cell], rows[cell], symbol, ha="center", va="center", **style)
+    axes.set_title(f"{frame.step}: {frame.news(world)}", size=10)
+    return image
+
+
+def _title(world: World, frames: Sequence[Frame]) -> str:
+    return (
+        f"{world.name}, episode {frames[0].episode}. Ring: the agent. Disc: where it thinks it is."
+        f"\n{world.legend}"
+    )
+
+
+def episode(world: World, frames: Sequence[Frame]) -> Figure:
+    """A panel for each step of the frames from `dfg.experiments.record`."""
+    shown = evenly(len(frames))
+    figure, all_axes = panels(len(shown))
+    for axes, step in zip(all_axes, shown, strict=True):
+        image = _draw_step(axes, world, frames[: step + 1])
+    figure.colorbar(image, ax=all_axes, label=world.belief_caption, shrink=0.8)
+    figure.suptitle(_title(world, frames), size=10)
+    return figure
+
+
+def animation(world: World, frames: Sequence[Frame]) -> FuncAnimation:
+    """The same steps in turn, beside the action probabilities."""
+    figure = new_figure(7.5, 4)
+    board, bars = figure.subplots(1, 2, width_ratios=[3, 2])
+    figure.colorbar(_draw_step(board, world, frames[:1]), label=world.belief_caption, shrink=0.8)
+    figure.suptitle(_title(world, frames), size=10)
+
+    def draw(step: int) -> list[Any]:
+        board.clear()
+        bars.clear()
+        _draw_step(board, world, frames[: step + 1])
+        chances = frames[step].action_probs
+        bars.barh(world.action_names, 0 if chances is None else chances, color=AGENT)
+        bars.set(xlim=(0, 1), xlabel="P(action)")
+        bars.invert_yaxis()
+        return []
+
+    return FuncAnimation(figure, draw, len(frames), interval=1000 / FRAMES_PER_SECOND)

@@ -1,0 +1,165 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+from filelock import FileLock
+
+import dfg
+from dfg.experiments import grid, play, read, sweep
+from tests import problems
+from tests.test_cli import command, refused
+
+SLOW = ["frozen-lake", "--method", "vbp-channel", "--iterations", "30", "--episodes", "400"]
+
+
+@pytest.fixture
+def settings():
+    return grid(
+        ["wumpus", "rocksample"],
+        method=["aif-mp", "dyn-channel"],
+        iterations=3,
+        damping=[0.25, 0.5],
+    )
+
+
+@pytest.fixture(scope="module")
+def slow_result(tmp_path_factory):
+    path = tmp_path_factory.mktemp("slow") / "whole.csv"
+    assert command("sweep", *SLOW, "--out", path).returncode == 0
+    return path.read_bytes()
+
+
+def wait_for_results(path):
+    deadline = time.monotonic() + 180
+    while not (path.exists() and path.read_bytes().count(b"\n") > 1):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def start(*arguments):
+    line = [sys.executable, "-m", "dfg", "sweep", *SLOW, *map(str, arguments)]
+    return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def test_pandas_opens_one_row_for_each_episode(settings, tmp_path):
+    sweep(settings, tmp_path / "out.csv", 30)
+    table = pd.read_csv(tmp_path / "out.csv")
+    assert len(table) == 8 * 30
+    assert set(table["format"]) == {"dfg-sweep-1"}
+    assert f"dfg={dfg.__version__}" in table["versions"][0]
+    rows = table.query("env == 'wumpus' and method == 'dyn-channel' and damping == 0.5")
+    expected = play(dfg.envs.Wumpus(), 30, method="dyn-channel", iterations=3, damping=0.5)
+    assert rows["steps"].tolist() == expected.steps.tolist()
+    assert rows["success"].tolist() == expected.success.tolist()
+
+
+def test_settings_that_would_play_alike_count_once():
+    assert (
+        len(grid("wumpus", method=["aif-mp", "loopy-bp"], damping=[0.2, 0.4], horizon=[None, 8]))
+        == 2
+    )
+
+
+def test_a_file_cut_anywhere_resumes_to_the_same_bytes(settings, tmp_path):
+    path = tmp_path / "out.csv"
+    sweep(settings[:2], path, 2)
+    whole = path.read_bytes()
+    for length in range(whole.index(b"\n"), len(whole), 3):
+        path.write_bytes(whole[:length])
+        sweep(settings[:2], path, 2)
+        assert path.read_bytes() == whole
+
+
+def test_a_stored_file_of_format_1_opens():
+    results = read(problems.DATA / "sweep-1.csv")
+    assert len(results) == 8
+    assert results[0].setting == ("rocksample", 4, 3, 0, "aif-mp", None, 12, None, "numba")
+    assert results[0][1:6] == (0, 6, True, 5.0, 9)
+
+
+def test_a_file_saved_by_other_programs_reads_the_same(settings, tmp_path):
+    path = tmp_path / "out.csv"
+    results = sweep([*settings[:1], *grid("rocksample")], path, 2)
+    text = path.read_text().replace("True", "TRUE").replace("\n", "\r\n\r\n").replace(",", ", ")
+    path.write_bytes(text.encode("utf-8-sig"))
+    assert read(path) == results
+    pd.read_csv(path, skipinitialspace=True).iloc[:, ::-1].to_csv(path, index=False)
+    assert read(path) == results
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: "my notes\n", "not a sweep's result file"),
+        (lambda text: text.replace("sweep-1", "sweep-2"), "line 2 has format 'dfg-sweep-2'"),
+        (
+            lambda text: text.replace("wumpus,5", "wumpus,five"),
+            "line 2: 'five' is not a valid size",
+        ),
+        (lambda text: text.replace("wumpus,5", "wumpus,6"), "outside this sweep"),
+        (lambda text: text + text.splitlines()[1] + "\n", "repeats episode 0"),
+    ],
+)
+def test_any_other_file_is_left_alone(settings, tmp_path, spoil, message):
+    path = tmp_path / "out.csv"
+    sweep(settings[:1], path, 2)
+    path.write_text(spoilt := spoil(path.read_text()))
+    with pytest.raises(ValueError, match=message):
+        sweep(settings[:1], path, 2)
+    assert path.read_text() == spoilt
+
+
+def test_two_sweeps_cannot_share_a_file(settings, tmp_path):
+    with FileLock(tmp_path / ".out.csv.lock"), pytest.raises(ValueError, match="Another sweep"):
+        sweep(settings, tmp_path / "out.csv")
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_sweep_resumes(slow_result, tmp_path, how):
+    path = tmp_path / "out.csv"
+    with start("--out", path) as process:
+        wait_for_results(path)
+        process.send_signal(how)
+        errors = process.communicate()[1]
+    assert "Traceback" not in errors
+    assert process.returncode == (130 if how == signal.SIGINT else -how)
+    assert 0 < len(read(path)) < 400
+    assert json.loads(command("sweep", *SLOW, "--out", path, "--json").stdout)["resumed"]
+    assert path.read_bytes() == slow_result
+
+
+@pytest.mark.filterwarnings("ignore")  # Dask's own, about the worker that dies
+def test_a_cluster_that_loses_a_worker_gives_the_same_file(slow_result, tmp_path):
+    path = tmp_path / "out.csv"
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        LocalCluster(n_workers=2, **options) as cluster,
+        start("--out", path, "--scheduler", cluster.scheduler_address) as process,
+    ):
+        wait_for_results(path)
+        os.kill(cluster.workers[0].pid, signal.SIGKILL)
+        assert len(read(path)) < 400
+        errors = process.communicate(timeout=300)[1]
+    assert process.returncode == 0, errors
+    assert path.read_bytes() == slow_result
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--method", "aif-mp,aif"], "Unknown method 'aif'"),
+        (["--damping", "0.5,2"], "damping must be"),
+        (["--horizon", "4,x"], "--horizon takes whole numbers"),
+        (["--out", "nowhere/out.csv"], "not a writable folder"),
+        (["--scheduler", "smoke://signals"], "Cannot reach a Dask scheduler"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_work(tmp_path, arguments, message):
+    refused(command("sweep", "wumpus", *arguments, cwd=tmp_path), message)
+    assert not list(tmp_path.glob("*.csv"))
