@@ -8,19 +8,35 @@ from dfg.backend import BACKENDS, get_backend, set_backend, use_backend
 from dfg.errors import (
     ClusterError,
     DfgError,
+    FileFormatError,
+    GraphError,
     ImpossibleObservationError,
     InvalidInputError,
     MissingExtraError,
+    TooLargeError,
     UnreachableGoalError,
+    ZeroEvidenceError,
 )
 from dfg.filtering import BeliefUpdate, update_belief
+from dfg.graph import (
+    Assignment,
+    Bernoulli,
+    Categorical,
+    Graph,
+    Jagged,
+    Normal,
+    Result,
+    lookup,
+    maximum,
+    run_length,
+)
 from dfg.model import Model, Shared, SparseTransition
 from dfg.planning import Plan, Trace, plan, trace
 from dfg.records import Status
 from dfg.schemes.methods import METHODS
 
 if TYPE_CHECKING:
-    from dfg import envs, experiments, gym, ops, plot  # noqa: F401
+    from dfg import envs, experiments, gym, io, ops, plot  # noqa: F401
 
 __version__ = "0.1.0"
 
@@ -28,24 +44,39 @@ __all__ = [
     "BACKENDS",
     "METHODS",
     "Agent",
+    "Assignment",
     "BeliefUpdate",
+    "Bernoulli",
+    "Categorical",
     "ClusterError",
     "DfgError",
+    "FileFormatError",
+    "Graph",
+    "GraphError",
     "ImpossibleObservationError",
     "InvalidInputError",
+    "Jagged",
     "MissingExtraError",
     "Model",
+    "Normal",
     "Plan",
+    "Result",
     "Shared",
     "SparseTransition",
     "Status",
+    "TooLargeError",
     "Trace",
     "UnreachableGoalError",
+    "ZeroEvidenceError",
     "envs",
     "experiments",
     "get_backend",
+    "io",
+    "lookup",
+    "maximum",
     "ops",
     "plan",
+    "run_length",
     "set_backend",
     "trace",
     "update_belief",
@@ -55,6 +86,6 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Load the public subpackages on first use."""
-    if name in ("envs", "experiments", "gym", "ops", "plot"):
+    if name in ("envs", "experiments", "gym", "io", "ops", "plot"):
         return import_module(f"dfg.{name}")
     raise AttributeError(f"module 'dfg' has no attribute {name!r}")

@@ -23,3 +23,30 @@ class MissingExtraError(DfgError, ImportError):
 
 class ClusterError(DfgError):
     """A Dask cluster cannot be reached, or cannot finish a job."""
+
+
+class GraphError(InvalidInputError):
+    """A graph breaks a rule. `code` names it; docs/graphs.md lists them."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+
+    def __str__(self) -> str:
+        return f"{self.args[-1]} [{self.code}]"
+
+
+class ZeroEvidenceError(GraphError, ImpossibleObservationError):
+    """A graph's factors and evidence leave nothing with positive weight."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("zero_evidence", message)
+        self.args = (message,)
+
+
+class TooLargeError(DfgError):
+    """An exact answer would not fit in memory. Nothing has been allocated for it."""
+
+
+class FileFormatError(InvalidInputError):
+    """A file cannot be read. The message names it, and the line."""

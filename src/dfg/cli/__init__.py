@@ -2,19 +2,21 @@
 
 import gc
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
 from dfg import __version__
 from dfg.cli import plot
+from dfg.cli.infer import infer
 from dfg.cli.reproduce import reproduce
 from dfg.cli.run import run
 from dfg.cli.sweep import sweep
 from dfg.errors import DfgError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (run, reproduce, sweep):
+for _command in (run, reproduce, sweep, infer):
     app.command()(_command)
 app.add_typer(plot.app, name="plot")
 
@@ -37,6 +39,7 @@ def _options(
 def main() -> None:
     # Importing and compiling make millions of objects that last, and collecting frees few.
     gc.set_threshold(200_000)
+    warnings.formatwarning = lambda message, *_, **__: f"dfg: warning: {message}\n"
     try:
         app(prog_name="dfg")
     except (DfgError, OSError) as error:

@@ -26,7 +26,7 @@ def use(backend: str) -> None:
 
 
 @contextmanager
-def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
+def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """A function that advances a bar, which shows only if standard error is a terminal."""
     if not sys.stderr.isatty():
         yield lambda _: None

@@ -49,6 +49,11 @@ def call(scheme: Callable[..., Any], *arguments: Any) -> Any:
     return scheme(backend, *arguments)
 
 
+def execute(scheme: Callable[..., Any], *arguments: Any) -> Any:
+    # Its steps differ in shape, so Python runs the loop and each step is jitted.
+    return scheme(backend, *arguments)
+
+
 def _differentiable(task: Task, inputs: Any) -> Task:
     """Under the caller's transformation, fix the loop lengths, which a gradient needs."""
     if not is_traced(inputs):

@@ -13,12 +13,12 @@ MOST_WASTE = 4  # slots per edge, beyond which the rows are too uneven to pad
 
 def padded(length: int, used: set[int]) -> int:
     close = [size for size in tuple(used) if length <= size <= max(32, 4 * length)]
-    size = min(close, default=_bucket(length, 8))
+    size = min(close, default=bucket_size(length, 8))
     used.add(size)
     return size
 
 
-def _bucket(length: int, least: int) -> int:
+def bucket_size(length: int, least: int) -> int:
     """The next power of two, or for a long axis the next of eight steps between two of them."""
     power = max(least, 1 << (length - 1).bit_length())
     step = power if power <= 1024 else power // 16
@@ -36,12 +36,12 @@ def _edges(edges: Edges) -> Edges:
     An empty slot has a spare kind of weight zero. Very uneven rows stay a flat list.
     """
     n_edges, (n_hypotheses, n_kinds) = len(edges.row), edges.log_weights.shape
-    weights = _pad(edges.log_weights, (n_hypotheses, _bucket(n_kinds + 1, MANY)), -np.inf)
+    weights = _pad(edges.log_weights, (n_hypotheses, bucket_size(n_kinds + 1, MANY)), -np.inf)
     spare = weights.shape[1] - 1
     rank = np.cumsum(np.diff(edges.row.astype(np.int64), prepend=-1) <= 0)
     depth, n_rows = int(rank[-1]) + 1, int(edges.row.max()) + 1
     if depth * n_rows > MOST_WASTE * max(n_edges, 1024):
-        shape = (_bucket(n_edges, MANY),)
+        shape = (bucket_size(n_edges, MANY),)
         row, target = _pad(edges.row, shape), _pad(edges.target, shape)
         return Edges(row, target, _pad(edges.kind, shape, spare), weights)
     depth = depth if depth <= 6 else -(-depth // 4) * 4
@@ -55,14 +55,14 @@ def _edges(edges: Edges) -> Edges:
 
 def _sensors(sensors: Sensors) -> Sensors:
     n_columns, n_outcomes, n_tables = sensors.log_columns.shape
-    n_tables = _bucket(n_tables, MANY)
-    shape = (_bucket(n_columns, 2), n_outcomes, n_tables)
+    n_tables = bucket_size(n_tables, MANY)
+    shape = (bucket_size(n_columns, 2), n_outcomes, n_tables)
     n_partitions, n_hypotheses = sensors.column_of.shape
     return Sensors(
         sensors.table_of,
         _pad(sensors.log_columns, shape, -np.inf),
         _pad(sensors.partition_of, (n_tables,)),
-        _pad(sensors.column_of, (_bucket(n_partitions, MANY), n_hypotheses)),
+        _pad(sensors.column_of, (bucket_size(n_partitions, MANY), n_hypotheses)),
         _pad(sensors.log_limit, shape, -np.inf),
         np.zeros(n_tables, bool)
         if sensors.contested is None
@@ -72,7 +72,7 @@ def _sensors(sensors: Sensors) -> Sensors:
 
 def _likelihoods(likelihoods: Likelihoods) -> Likelihoods:
     def longer(array: Array, least: int = 2 * MANY) -> Array:
-        return _pad(array, (_bucket(len(array), least), *array.shape[1:]))
+        return _pad(array, (bucket_size(len(array), least), *array.shape[1:]))
 
     table_of, start, width, partition_of, column_of, log_values = likelihoods
     lists = longer(start), longer(width), longer(partition_of), longer(column_of)
@@ -80,14 +80,17 @@ def _likelihoods(likelihoods: Likelihoods) -> Likelihoods:
 
 
 def _moves(moves: Moves) -> Moves:
-    shape, (n_kinds, n_hypotheses) = ((_bucket(len(moves.source), MANY),), moves.log_weights.shape)
+    shape, (n_kinds, n_hypotheses) = (
+        (bucket_size(len(moves.source), MANY),),
+        moves.log_weights.shape,
+    )
     no_action = np.iinfo(np.int32).max
     return Moves(
         _pad(moves.source, shape),
         _pad(moves.action, shape, no_action),
         _pad(moves.target, shape),
         _pad(moves.kind, shape),
-        _pad(moves.log_weights, (_bucket(n_kinds, MANY), n_hypotheses)),
+        _pad(moves.log_weights, (bucket_size(n_kinds, MANY), n_hypotheses)),
     )
 
 

@@ -2,10 +2,15 @@
 
 from dfg.host import is_traced, iterate, padded, place, precision, select, within, xp
 from dfg.numba.actions import best_actions, choose, first_action, log_beliefs
-from dfg.numba.control import batch, call, run
+from dfg.numba.buckets import best_value, new_store, send_down, send_up
+from dfg.numba.chains import best_path, smooth
+from dfg.numba.control import batch, call, execute, run
 from dfg.numba.edges import sum_by_kind, sum_by_row
 from dfg.numba.entropy import successor_entropy
+from dfg.numba.factors import add_messages, factor_messages
 from dfg.numba.filtering import predict, weigh
+from dfg.numba.gaussians import add_gaussians, linear_messages, sweep_maxima
+from dfg.numba.least_squares import moments, triangularise
 from dfg.numba.logspace import blend, divide, growth, log_sum, multiply, normalise, safe_log
 from dfg.numba.passes import backward, forward, sweep
 from dfg.numba.sensing import column_masses, harden, update_observation

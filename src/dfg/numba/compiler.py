@@ -19,7 +19,7 @@ from numba.core.runtime import rtsys
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PACKAGE = Path(__file__).parent.parent
-INLINED_SOURCES = ("records.py", "host.py", "numba/*.py", "schemes/*.py")
+INLINED_SOURCES = ("*records.py", "host.py", "numba/*.py", "schemes/*.py")
 
 
 @cache
@@ -105,3 +105,8 @@ def compiled(function: Function) -> Function:
 def loop(function: Function) -> Function:
     """Compile a function that neither allocates nor returns an array, without reference counts."""
     return cast(Function, _Compiled(function, _nrt=False))
+
+
+def unrolled(function: Function) -> Function:
+    """Compile a `loop` into each caller, so that a constant length unrolls it."""
+    return cast(Function, _Compiled(function, _nrt=False, forceinline=True))

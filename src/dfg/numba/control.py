@@ -39,8 +39,8 @@ def _compile(entry: Callable[..., Any], scheme: Callable[..., Any]) -> Callable[
 
 @cache
 def _single(scheme: Callable[..., Any]) -> Callable[..., Any]:
-    def single(task: Task, query: Query, rest: tuple[Any, ...]) -> Any:
-        return scheme(backend, task, query, *rest)
+    def single(arguments: tuple[Any, ...]) -> Any:
+        return scheme(backend, *arguments)
 
     return _compile(single, scheme)
 
@@ -70,8 +70,12 @@ def call(scheme: Callable[..., Any], *arguments: Any) -> Any:
     return scheme(backend, *arguments)
 
 
+def execute(scheme: Callable[..., Any], *arguments: Any) -> Any:
+    return _single(scheme)(arguments)
+
+
 def run(scheme: Callable[..., Any], task: Task, query: Query, *rest: Any) -> Any:
-    return _single(scheme)(task, query, rest)
+    return _single(scheme)((task, query, *rest))
 
 
 def batch(scheme: Callable[..., Any], task: Task, queries: Query, *rest: Any) -> Decision:

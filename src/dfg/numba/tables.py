@@ -38,7 +38,7 @@ def gather_sum(values: Array, index: Array) -> Array:
 
 
 @loop
-def _weighted_rows(weights: Array, table: Array, out: Array) -> None:
+def weighted_rows(weights: Array, table: Array, out: Array) -> None:
     """out = weights @ table, four rows at a time."""
     n = len(table)
     fill(out, 0.0)
@@ -72,7 +72,7 @@ def log_matmul(vectors: Array, table: Array) -> Array:
     for t in range(len(vectors)):
         peak, depth = extent(vectors[t])
         rescale(vectors[t], peak, scratch)
-        _weighted_rows(scratch, scaled_table, out[t])
+        weighted_rows(scratch, scaled_table, out[t])
         unscale(out[t], peak + table_peak)
         if depth + table_depth > -FLUSH and _any_below(out[t], peak + table_peak + TRUSTED):
             for i in range(n):

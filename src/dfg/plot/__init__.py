@@ -6,7 +6,17 @@ require("matplotlib", "plot")
 
 from dfg.plot.canvas import save
 from dfg.plot.episodes import animation, episode
+from dfg.plot.graphs import posteriors
 from dfg.plot.plans import convergence, marginals
 from dfg.plot.results import paper_table, scores
 
-__all__ = ["animation", "convergence", "episode", "marginals", "paper_table", "save", "scores"]
+__all__ = [
+    "animation",
+    "convergence",
+    "episode",
+    "marginals",
+    "paper_table",
+    "posteriors",
+    "save",
+    "scores",
+]

@@ -2,10 +2,15 @@
 
 from dfg.host import is_traced, iterate, padded, place, precision, select, within, xp
 from dfg.reference.actions import best_actions, choose, first_action, log_beliefs
-from dfg.reference.control import batch, call, run
+from dfg.reference.buckets import best_value, new_store, send_down, send_up
+from dfg.reference.chains import best_path, smooth
+from dfg.reference.control import batch, call, execute, run
 from dfg.reference.edges import sum_by_kind, sum_by_row
 from dfg.reference.entropy import successor_entropy
+from dfg.reference.factors import add_messages, factor_messages
 from dfg.reference.filtering import predict, weigh
+from dfg.reference.gaussians import add_gaussians, linear_messages, sweep_maxima
+from dfg.reference.least_squares import moments, triangularise
 from dfg.reference.logspace import blend, divide, growth, log_sum, multiply, normalise, safe_log
 from dfg.reference.passes import backward, forward, sweep
 from dfg.reference.sensing import column_masses, harden, update_observation

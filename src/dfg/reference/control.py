@@ -14,6 +14,11 @@ def call(scheme: Callable[..., Any], *arguments: Any) -> Any:
     return scheme(reference, *arguments)
 
 
+def execute(scheme: Callable[..., Any], *arguments: Any) -> Any:
+    """Run a scheme whose loops follow the structure of its arguments."""
+    return scheme(reference, *arguments)
+
+
 def run(scheme: Callable[..., Any], task: Task, query: Query, *rest: Any) -> Any:
     """Run a planner on one query."""
     return scheme(reference, task, query, *rest)

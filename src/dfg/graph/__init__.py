@@ -1,0 +1,19 @@
+"""General factor graphs, stated as arrays of variables linked by slices."""
+
+from dfg.graph.expressions import Bernoulli, Categorical, Normal, lookup, maximum, run_length
+from dfg.graph.graph import Graph
+from dfg.graph.result import Assignment, Result
+from dfg.graph.shapes import Jagged
+
+__all__ = [
+    "Assignment",
+    "Bernoulli",
+    "Categorical",
+    "Graph",
+    "Jagged",
+    "Normal",
+    "Result",
+    "lookup",
+    "maximum",
+    "run_length",
+]

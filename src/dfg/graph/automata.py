@@ -1,0 +1,119 @@
+"""Counters and runs: chains s[i] = f(s[i-1], input[i]) whose inputs have no other links.
+
+That is a planning problem with the inputs as actions, so it runs on the planners' passes, and f
+is never expanded into a table of transitions.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dfg.graph.discrete import Discrete
+from dfg.graph.solution import Impossible, Solution
+from dfg.graph.statements import Functions
+from dfg.model.dynamics import Dynamics
+from dfg.protocol import Backend
+from dfg.records import Array, Backup, Kernel
+
+
+class Automaton(NamedTuple):
+    states: Array  # (T+1,)
+    inputs: Array  # (T,)
+    table: Array  # (states, inputs)
+    base: Functions | None  # the first state, as a function of one more input
+
+    @property
+    def variables(self) -> Array:
+        return np.concatenate(
+            [self.states, self.inputs, self.base.variables[0] if self.base else []]
+        ).astype(int)
+
+
+def _chains(functions: Functions) -> list[Automaton]:
+    """The runs of factors in which each feeds the next, by whichever input and direction."""
+    variables, table = functions
+    if len(variables) != 3:
+        return []
+    readings = [
+        (variables[[s, 1 - s, 2], ::d], table.T if s else table) for s in (0, 1) for d in (1, -1)
+    ]
+    (state, given, result), table = max(readings, key=lambda r: (r[0][0, 1:] == r[0][2, :-1]).sum())
+    runs = np.split(np.arange(len(state)), np.flatnonzero(state[1:] != result[:-1]) + 1)
+    return [
+        Automaton(np.append(state[run[0]], result[run]), given[run], table, None) for run in runs
+    ]
+
+
+def split_off(graph: Discrete) -> tuple[list[Automaton], Discrete]:
+    """The automata, and the rest of the graph without their factors."""
+    if not graph.functions:
+        return [], graph
+    scopes = [batch.variables.ravel() for batch in (*graph.tables, *graph.functions)]
+    uses = np.bincount(np.concatenate(scopes), minlength=len(graph.sizes))
+    bases = {
+        int(variables[1, i]): Functions(variables[:, i : i + 1], table)
+        for variables, table in graph.functions
+        for i in range(variables.shape[1] if len(variables) == 2 else 0)
+    }
+    found, taken = [], np.zeros(len(graph.sizes), bool)
+    for automaton in (each for functions in graph.functions for each in _chains(functions)):
+        automaton = automaton._replace(base=bases.get(automaton.states[0]))
+        own_uses = 3 * len(automaton.inputs) + 2 * bool(automaton.base)
+        members = automaton.variables
+        if uses[members].sum() == own_uses and len(np.unique(members)) == len(members):
+            found.append(automaton)
+            taken[members] = True
+    left = [Functions(v[:, ~taken[v[-1]]], table) for v, table in graph.functions]
+    return found, graph.with_functions([batch for batch in left if batch.variables.size])
+
+
+def solve(
+    backend: Backend, graph: Discrete, unary: Array, automaton: Automaton, maximise: bool
+) -> Solution:
+    states, inputs, table, base = automaton
+    width, horizon = int(graph.sizes[states].max()), len(inputs)
+    table = np.pad(table[:width], ((0, max(0, width - len(table))), (0, 0))).clip(max=width - 1)
+    dynamics = Dynamics.from_next_state(table[:, :, None])
+    edges, local = backend.place(dynamics.edges), graph.padded(unary, states, width)
+    choices = graph.padded(unary, inputs, table.shape[1])
+    kernel = Kernel(
+        choices[:, :, None].copy(), np.zeros(edges.log_weights.shape), np.zeros((1, width))
+    )
+    flat, start = np.zeros(local.shape), np.zeros(width)
+    backup = Backup(1.0, 1.0, maximise)
+    _, values, log_scale = map(
+        np.asarray, backend.backward(edges, kernel, local, flat[:1], backup, flat, 1.0, horizon)
+    )
+    combine = np.maximum if maximise else np.logaddexp
+    ahead = local[0] + combine.reduce(values[0], axis=0)
+
+    # The first state's own input, if it has one; otherwise the state stands in for it.
+    leads_to, first = np.arange(width), np.zeros(width)
+    if base:
+        first = unary[graph.places(base.variables[0])]
+        leads_to, start = base.table[: len(first)], np.full(width, -np.inf)
+        np.logaddexp.at(start, leads_to, first)
+    first = first + ahead[leads_to]
+    log_z = float(combine.reduce(first) + log_scale)
+    if log_z == -np.inf:
+        alpha = np.asarray(backend.forward(edges, kernel, local, start[None], flat, 1.0, horizon))
+        raise Impossible(states[np.argmin((alpha + local).max(axis=1))])
+
+    if maximise:
+        path, moves = [leads_to[first.argmax()]], []
+        for step in values:
+            moves.append(step[:, path[-1]].argmax())
+            path.append(table[path[-1], moves[-1]])
+        return Solution(np.array(path + moves + [first.argmax()] * bool(base)), log_z, "automaton")
+    alpha = (
+        np.asarray(backend.forward(edges, kernel, local, start[None], flat, 1.0, horizon)) + local
+    )
+    pairs = (values + alpha[:-1, None]).reshape(horizon, -1)
+    pairs = np.exp(np.asarray(backend.normalise(pairs))).reshape(values.shape)
+    last = np.exp(np.asarray(backend.normalise(alpha[-1:])))
+    marginals = [
+        graph.unpadded(np.vstack([pairs.sum(axis=1), last]), states),
+        graph.unpadded(pairs.sum(axis=2), inputs),
+    ]
+    marginals += [np.exp(first - np.logaddexp.reduce(first))] * bool(base)
+    return Solution(np.concatenate(marginals), log_z, "automaton")

@@ -1,0 +1,75 @@
+"""Noticing that a graph is one or more chains, and running forward-backward on it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dfg.graph.discrete import Discrete
+from dfg.graph.ordering import adjacency, narrow_order
+from dfg.graph.solution import Solution, total_log
+from dfg.graph_records import Chain
+from dfg.model.compact import as_index
+from dfg.protocol import Backend
+from dfg.records import Array
+
+MOST_PADDING = 4
+
+
+class Path(NamedTuple):
+    order: Array
+    plain: bool  # the variables are in order and of one size, so nothing needs rearranging
+    tables: Array
+    table_of: Array
+
+
+def _find(graph: Discrete) -> Path | None:
+    """All the variables in one line. A flat table joins those that no factor does."""
+    n, width = len(graph.sizes), int(graph.sizes.max())
+    if graph.functions or any(len(batch.variables) != 2 for batch in graph.tables):
+        return None
+    if not graph.tables or n * width > MOST_PADDING * graph.start[-1]:
+        return None
+    pairs = np.hstack([batch.variables for batch in graph.tables])
+    order = np.arange(n)
+    plain = bool((np.abs(pairs[0] - pairs[1]) == 1).all())
+    if not plain:
+        if np.bincount(pairs.ravel()).max() > 2:
+            return None
+        order = narrow_order(adjacency([pairs], n))
+        pairs = np.argsort(order)[pairs]
+        if (np.abs(pairs[0] - pairs[1]) != 1).any():
+            return None
+    link, backwards = pairs.min(axis=0), pairs[0] > pairs[1]
+    if np.bincount(link).max() > 1:
+        return None
+
+    stack, table_of, done = [np.zeros((1, width, width))], np.zeros(n - 1, np.uint32), 0
+    for variables, logs in graph.tables:
+        own = slice(done, done + variables.shape[1])
+        done = own.stop
+        # A spare value has weight zero of its own, so it may copy the tables of the last real one.
+        logs = np.pad(logs, [(0, 0), *((0, width - size) for size in logs.shape[1:])], mode="edge")
+        for flipped in {bool(backwards[own].any()), bool(backwards[own].all())}:
+            chosen, first = backwards[own] == flipped, sum(map(len, stack))
+            table_of[link[own][chosen]] = first + (np.arange(chosen.sum()) if len(logs) > 1 else 0)
+            tables = logs[chosen] if len(logs) > 1 else logs
+            stack.append(tables.mT if flipped else tables)
+    tables = np.ascontiguousarray(np.concatenate(stack))
+    return Path(order, plain and n * width == graph.start[-1], tables, as_index(table_of))
+
+
+def solve(backend: Backend, graph: Discrete, unary: Array, maximise: bool) -> Solution | None:
+    if "path" not in graph.memo:
+        graph.memo["path"] = _find(graph)
+    path = graph.memo["path"]
+    if path is None:
+        return None
+    width = path.tables.shape[1]
+    rows = unary.reshape(-1, width) if path.plain else graph.padded(unary, path.order, width)
+    engine = backend.best_path if maximise else backend.smooth
+    found, log_scales = map(np.asarray, engine(Chain(rows, path.tables, path.table_of)))
+    if not path.plain:
+        found = found[np.argsort(path.order)]
+        found = found if maximise else graph.unpadded(found, np.arange(len(found)))
+    values = np.require(found.ravel(), requirements="W")
+    return Solution(values, total_log(log_scales, path.order), "chain")

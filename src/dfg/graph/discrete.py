@@ -1,0 +1,126 @@
+"""The discrete part of a graph, in the form that its engines share."""
+
+from collections import defaultdict
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dfg.errors import TooLargeError
+from dfg.graph.binding import MOST_VALUES
+from dfg.graph.statements import Factors, Functions, Tables
+from dfg.model.compact import distinct
+from dfg.records import Array
+
+
+class Discrete:
+    """Attributes:
+    sizes, start: each variable's number of values, and where they lie in a flat array.
+    unary: the flat logs of all the factors on one variable, and of the evidence.
+    memo: for engines to keep what they have worked out.
+    """
+
+    def __init__(self, factors: Factors) -> None:
+        sizes = [layout.sizes for layout in factors.layouts.values() if layout.sizes is not None]
+        self.sizes = np.concatenate([np.zeros(0, int), *sizes])
+        self.start = np.concatenate([[0], np.cumsum(self.sizes)])
+        self.log_constant, self.functions = factors.log_constant, list(factors.functions)
+        self.unary, self.memo = np.zeros(self.start[-1]), dict[Any, Any]()
+        self.tables: list[Tables] = []
+        for tables in factors.tables:
+            self._add(tables, self.tables, self.unary)
+        self.unary = self.given(factors.observed)
+
+    def _add(self, tables: Tables, into: list[Tables], unary: Array) -> None:
+        """Split a batch so that its tables fit exactly, and name no variable twice."""
+        variables, logs = tables
+        if variables.size == 0:
+            return
+        sizes = self.sizes[variables]
+        if (sizes != sizes[:, :1]).any():
+            _, kind = distinct(sizes.T)
+            order = np.argsort(kind, kind="stable")
+            for chosen in np.split(order, np.flatnonzero(np.diff(kind[order])) + 1):
+                self._add(_some(tables, chosen), into, unary)
+            return
+        logs = logs[(slice(None), *map(slice, sizes[:, 0]))]
+        for second in range(len(variables)):
+            for first in range(second):
+                same = variables[first] == variables[second]
+                if same.any():
+                    scope, square = _some(Tables(variables, logs), same)
+                    diagonal = np.moveaxis(square.diagonal(0, first + 1, second + 1), -1, first + 1)
+                    self._add(Tables(np.delete(scope, second, 0), diagonal), into, unary)
+                    self._add(_some(Tables(variables, logs), ~same), into, unary)
+                    return
+        if len(variables) > 1:
+            into.append(Tables(variables, logs))
+        elif (np.diff(variables[0]) == 1).all():
+            span = unary[self.start[variables[0, 0]] : self.start[variables[0, -1] + 1]]
+            span.reshape(-1, logs.shape[1])[:] += logs
+        else:
+            np.add.at(unary, self.start[variables[0], None] + np.arange(logs.shape[1]), logs)
+
+    def places(self, variables: Array) -> Array:
+        """Where the values of some variables lie, end to end."""
+        sizes = self.sizes[variables]
+        return np.repeat(self.start[variables] - (np.cumsum(sizes) - sizes), sizes) + np.arange(
+            sizes.sum()
+        )
+
+    def padded(self, flat: Array, variables: Array, width: int) -> Array:
+        """Some variables' logs as rows of one width."""
+        rows = np.full((len(variables), width), -np.inf)
+        rows[np.arange(width) < self.sizes[variables, None]] = flat[self.places(variables)]
+        return rows
+
+    def unpadded(self, rows: Array, variables: Array) -> Array:
+        return rows[np.arange(rows.shape[1]) < self.sizes[variables, None]]
+
+    def given(self, observed: list[tuple[Array, Array]]) -> Array:
+        """The unary logs with further evidence."""
+        if not observed:
+            return self.unary
+        variables, values = map(np.concatenate, zip(*observed, strict=True))
+        unary, places = self.unary.copy(), self.places(variables)
+        unary[
+            places[places != np.repeat(self.start[variables] + values, self.sizes[variables])]
+        ] = -np.inf
+        return unary
+
+    def with_functions(self, functions: list[Functions]) -> "Discrete":
+        other = copy(self)
+        other.functions, other.memo = functions, {}
+        other.__dict__.pop("as_tables", None)
+        return other
+
+    @cached_property
+    def as_tables(self) -> list[Tables]:
+        """Every factor on several variables as a table, with small batches of one shape joined."""
+        tables = list(self.tables)
+        for variables, table in self.functions:
+            n_values = self.sizes[variables[-1]].max()
+            if table.size * float(n_values) > MOST_VALUES:
+                raise TooLargeError(
+                    f"A sum or lookup with {table.size:,} cases and {n_values:,} results is too "
+                    "large to expand. It stays compact only in a chain whose inputs have no other "
+                    'links, and not under method="loopy".'
+                )
+            logs = np.where(table[None, ..., None] == np.arange(n_values), 0.0, -np.inf)
+            self._add(Tables(variables, logs), tables, self.unary)
+        singles = defaultdict(list)
+        for batch in tables:
+            if batch.variables.shape[1] == 1:
+                singles[batch.logs.shape].append(batch)
+        joined = [
+            Tables(np.hstack([b.variables for b in alike]), np.vstack([b.logs for b in alike]))
+            for alike in singles.values()
+        ]
+        return [batch for batch in tables if batch.variables.shape[1] > 1] + joined
+
+
+def _some(tables: Tables, chosen: Array) -> Tables:
+    return Tables(
+        tables.variables[:, chosen], tables.logs[chosen] if len(tables.logs) > 1 else tables.logs
+    )

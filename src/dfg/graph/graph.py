@@ -1,0 +1,193 @@
+"""`dfg.Graph`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from dfg import checks
+from dfg.errors import GraphError, InvalidInputError
+from dfg.graph import inputs as run_time
+from dfg.graph.expressions import Declaration, View, views
+from dfg.graph.inference import Prepared, read_strategy
+from dfg.graph.inputs import Pending, Unbound, frozen
+from dfg.graph.result import Assignment, Result
+from dfg.graph.statements import Factors
+
+OPTIONS = {"method", "iterations", "damping", "tolerance", "max_memory", "evidence"}
+
+
+class Graph:
+    """A factor graph over arrays of discrete and real variables.
+
+    Each statement makes one factor for each element of its views, which must have equal shapes.
+    ``graph[name]`` is a declared array. Broken rules raise `GraphError`, whose `code` says which.
+    """
+
+    def __init__(self) -> None:
+        self._arrays: dict[str, Declaration] = {}
+        self._inputs: dict[str, bool] = {}  # whether each is a size
+        self._statements: list[Callable[[Factors], None]] = []
+        self._known = Factors({})  # as much as can be checked without the inputs
+        self._prepared: Prepared | None = None
+
+    def size(self, name: str) -> Pending:
+        """A positive integer that is given to `infer` under this name."""
+        return self._input(name, True)
+
+    def data(self, name: str) -> Pending:
+        """An array that is given to `infer` under this name."""
+        return self._input(name, False)
+
+    def arange(self, size: Any) -> Any:
+        """0, 1, … size - 1, for a size that may be an input."""
+        return run_time.apply(np.arange, size)
+
+    def real(self, name: str, shape: Any = ()) -> View:
+        """An array of real variables. `shape` is an integer, a tuple or a `Jagged`."""
+        return self._declare(Declaration(name, frozen(shape), None))
+
+    def discrete(self, name: str, shape: Any = (), *, values: Any = 2) -> View:
+        """An array of discrete variables, with `values` values each.
+
+        `values` may differ by element, or be a list of names for the states.
+        """
+        named = isinstance(values, list | tuple) and all(isinstance(v, str) for v in values)
+        if values is None or (named and len(set(values)) < len(values)):
+            raise GraphError("size", f"values of {name} must be a count or distinct names.")
+        states = tuple(values) if named else ()
+        return self._declare(
+            Declaration(name, frozen(shape), len(states) if named else frozen(values), states)
+        )
+
+    def define(self, target: View, rule: Any) -> None:
+        """Give each element its one generating factor.
+
+        A real variable takes a `Normal`, a copy or a `maximum`. A discrete one takes a
+        `Categorical`, a `Bernoulli`, a constant, a copy, a sum, a `lookup` or a `run_length`.
+        """
+        (target,), rule = views("The target of define", [target]), frozen(rule)
+        if not self._state(lambda factors: factors.add_definition(target, rule)):
+            self._known.unbound.add(target.array)  # what is defined there is no longer known
+
+    def constrain(self, expression: Any, density: Any) -> None:
+        """Multiply in a `Normal` density, evaluated at a linear expression."""
+        self._state(lambda factors: factors.add_constraint(expression, density))
+
+    def observe(self, target: Any, data: Any) -> None:
+        """Add evidence: ``Normal(y, variance=…)`` for a real expression, or discrete values."""
+        data = frozen(data)
+        self._state(lambda factors: factors.add_observation(target, data))
+
+    def factor(
+        self, variables: Sequence[View], table: Any = None, *, log_table: Any = None
+    ) -> None:
+        """Multiply in non-negative weights, with one axis for each of the discrete views.
+
+        With the views' shape in front, the table has one entry for each element.
+        """
+        if (table is None) == (log_table is None):
+            raise InvalidInputError("Give exactly one of table and log_table.")
+        scope, kept = views("variables", variables), frozen(log_table if table is None else table)
+        self._state(lambda factors: factors.add_factor(scope, kept, in_logs=table is None))
+
+    def infer(
+        self,
+        *,
+        method: str = "auto",
+        iterations: int | None = None,
+        damping: float | None = None,
+        tolerance: float | None = None,
+        max_memory: float | None = None,
+        evidence: Mapping[Any, Any] | None = None,
+        **inputs: Any,
+    ) -> Result:
+        """Marginals and log Z.
+
+        Args:
+            method: "exact", "loopy", or "auto", which is exact whenever that is affordable.
+            iterations, damping, tolerance: for message passing: the most iterations, the weight
+                of a new message, and the residual at which to stop.
+            max_memory: the bytes that exact inference may use; 4 GiB by default.
+            evidence: values of discrete arrays or views, for this call only.
+            inputs: every size and data of the graph, by name.
+        """
+        strategy = read_strategy(method, iterations, damping, tolerance, max_memory)
+        return self._bound(inputs).marginals(strategy, self._evidence(evidence))
+
+    def most_probable(
+        self, *, evidence: Mapping[Any, Any] | None = None, **arguments: Any
+    ) -> Assignment:
+        """The joint values of highest weight. It takes the arguments of `infer`."""
+        strategy = read_strategy(**{key: arguments.pop(key) for key in OPTIONS & set(arguments)})
+        return self._bound(arguments).most_probable(strategy, self._evidence(evidence))
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._arrays)
+
+    def __getitem__(self, name: str) -> View:
+        if name not in self._arrays:
+            close = get_close_matches(str(name).lower(), map(str.lower, self._arrays), n=1)
+            guess = "".join(f" Did you mean {n!r}?" for n in self._arrays if [n.lower()] == close)
+            raise InvalidInputError(f"The graph has no variable {name!r}.{guess}")
+        return View(self._arrays[name])
+
+    def __repr__(self) -> str:
+        waits = f", taking {', '.join(self._inputs)}" if self._inputs else ""
+        n_statements = len(self._statements) - len(self._arrays)
+        return f"<Graph: {len(self._arrays)} arrays, {n_statements} statements{waits}>"
+
+    def _input(self, name: str, is_size: bool) -> Pending:
+        if name in OPTIONS or self._inputs.setdefault(name, is_size) != is_size:
+            raise InvalidInputError(f"The name {name!r} is taken. Choose another for this input.")
+        return run_time.named(name)
+
+    def _declare(self, array: Declaration) -> View:
+        if not isinstance(array.name, str) or array.name in self._arrays:
+            raise GraphError(
+                "redefined", f"An array needs a new name of its own; got {array.name!r}."
+            )
+        if not self._state(lambda factors: factors.declare(array)):
+            self._known.unbound.add(array)
+        self._arrays[array.name] = array
+        return View(array)
+
+    def _state(self, statement: Callable[[Factors], None]) -> bool:
+        """Record a statement, and check it now unless it needs an input. Whether it was checked."""
+        checked = False
+        with suppress(Unbound):
+            statement(self._known)
+            checked = True
+        self._statements.append(statement)
+        self._prepared = None
+        return checked
+
+    def _evidence(self, evidence: Mapping[Any, Any] | None) -> list[tuple[View, Any]]:
+        items = (evidence or {}).items()
+        return [(key if isinstance(key, View) else self[key], value) for key, value in items]
+
+    def _bound(self, inputs: dict[str, Any]) -> Prepared:
+        if inputs.keys() != self._inputs.keys():
+            raise InvalidInputError(
+                f"The graph's inputs are {sorted(self._inputs)}, but {sorted(inputs)} were given. "
+                "Give all of them, by name, in every call."
+            )
+        if not inputs:
+            self._prepared = self._prepared or Prepared(self._known)
+            return self._prepared
+        values = {}
+        for name, value in inputs.items():
+            is_size = self._inputs[name]
+            if is_size and (
+                not isinstance(value, Integral) or isinstance(value, bool) or value < 1
+            ):
+                raise GraphError("size", f"{name} must be a positive integer; got {value!r}.")
+            values[name] = value if is_size else checks.numbers(name, value).copy()
+        factors = Factors(values)
+        for statement in self._statements:
+            statement(factors)
+        return Prepared(factors)

@@ -1,0 +1,155 @@
+"""Finding a cheap order in which to eliminate variables.
+
+Contraction-order libraries search for one final sum, and are too slow to give up on a large grid.
+"""
+
+import heapq
+import itertools
+import math
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dfg.records import Array
+
+Neighbours = dict[int, set[int]]
+
+CHEAP = 3e6  # clique entries that take less time than looking for a better order
+CROWDED = 64  # with more neighbours than this, a variable cannot be eliminated yet anyway
+
+
+class Elimination(NamedTuple):
+    separators: dict[int, set[int]]  # in order: each variable's neighbours when its turn comes
+    work: float  # clique entries in all
+    entries: float  # message entries in all
+
+
+def adjacency(scopes: Iterable[Array], n: int) -> Any:
+    """Which variables share a factor, as a sparse matrix, from scopes of shape (arity, F)."""
+    from scipy.sparse import csr_array
+
+    pairs = [
+        scope[list(pair)]
+        for scope in scopes
+        for pair in itertools.permutations(range(len(scope)), 2)
+    ]
+    rows, columns = np.hstack(
+        [np.zeros((2, 0), np.int32), *pairs], dtype=np.int32, casting="unsafe"
+    )
+    return csr_array((np.ones(len(rows), bool), (rows, columns)), shape=(n, n))
+
+
+def narrow_order(matrix: Any) -> Array:
+    """An order that keeps neighbours close. On a tree it takes the leaves first."""
+    from scipy.sparse import csgraph
+
+    return csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True).astype(np.int64)
+
+
+def is_forest(matrix: Any) -> bool:
+    from scipy.sparse import csgraph
+
+    n = matrix.shape[0]
+    return matrix.nnz // 2 < n and matrix.nnz // 2 == n - csgraph.connected_components(matrix)[0]
+
+
+def first_needed(scopes: Iterable[Array], order: Array) -> Array:
+    """For each place in the order, the earliest place that shares a factor with it."""
+    place, first = np.argsort(order), np.arange(len(order))
+    for scope in scopes:
+        places = place[scope]
+        earliest = places.min(axis=0)
+        for row in places:
+            np.minimum.at(first, row, earliest)
+    return first
+
+
+def frontier(first: Array, weights: Array) -> Array:
+    """At each step, the summed weights of the later variables met so far."""
+    return np.cumsum(np.bincount(first, weights, len(first)) - weights)
+
+
+def _fill(neighbours: Neighbours, variable: int) -> float:
+    """Twice the number of links that eliminating the variable would add."""
+    around = neighbours[variable]
+    if len(around) > CROWDED:
+        return math.inf
+    linked = sum([len(around & neighbours[other]) for other in around])
+    return len(around) * (len(around) - 1) - linked
+
+
+def _least_fill(graph: Neighbours, ties: dict[int, float]) -> Iterator[tuple[int, set[int]]]:
+    neighbours = {variable: set(around) for variable, around in graph.items()}
+    score = {variable: _fill(neighbours, variable) for variable in neighbours}
+    heap = [(score[v], ties[v], v) for v in neighbours]
+    heapq.heapify(heap)
+    while heap:
+        fill, _, variable = heapq.heappop(heap)
+        if variable not in neighbours or fill != score[variable]:
+            continue
+        around = neighbours.pop(variable)
+        yield variable, around
+        changed = set(around)
+        for other in around:
+            neighbours[other].discard(variable)
+            for fresh in around - neighbours[other] - {other} if fill else ():
+                changed |= neighbours[other] & neighbours[fresh]
+                neighbours[other].add(fresh)
+        changed.discard(variable)
+        for other in changed:
+            if (new := _fill(neighbours, other)) != score[other]:
+                score[other] = new
+                heapq.heappush(heap, (new, ties[other], other))
+
+
+def _in_order(graph: Neighbours, order: Sequence[int]) -> Iterator[tuple[int, set[int]]]:
+    place = {variable: i for i, variable in enumerate(order)}
+    later = {v: {other for other in graph[v] if place[other] > place[v]} for v in order}
+    for variable in order:
+        around = later[variable]
+        yield variable, around
+        if around:
+            parent = min(around, key=place.__getitem__)
+            later[parent] |= around - {parent}
+
+
+def _measure(
+    steps: Iterator[tuple[int, set[int]]],
+    sizes: Sequence[int],
+    most_entries: float,
+    most_work: float,
+) -> Elimination | None:
+    separators, work, entries, largest = {}, 0, 0, 0
+    for variable, around in steps:
+        size = math.prod([sizes[other] for other in around])
+        work, entries, largest = work + size * sizes[variable], entries + size, max(largest, size)
+        if entries + largest > most_entries or work >= most_work:
+            return None
+        separators[variable] = around
+    return Elimination(separators, work, entries + largest)
+
+
+def best_elimination(
+    graph: Neighbours, sizes: Sequence[int], most_entries: float
+) -> Elimination | None:
+    """The cheapest order found whose messages fit. A costly problem earns a longer search."""
+
+    def candidates() -> Iterator[Iterator[tuple[int, set[int]]]]:
+        yield _least_fill(graph, dict.fromkeys(graph, 0.0))
+        variables = sorted(graph)
+        yield _in_order(graph, variables)
+        links = np.array([(v, other) for v in graph for other in graph[v]]).reshape(-1, 2)
+        matrix = adjacency([np.searchsorted(variables, links).T], len(variables))
+        yield _in_order(graph, [variables[i] for i in narrow_order(matrix)])
+        for seed in range(4000 // (len(graph) + 300)):
+            draw = random.Random(seed).random
+            yield _least_fill(graph, {variable: draw() for variable in graph})
+
+    best = None
+    for tries, steps in enumerate(candidates(), 1):
+        best = _measure(steps, sizes, most_entries, best.work if best else math.inf) or best
+        if best and best.work < tries * max(CHEAP, 3000 * len(graph)):
+            break
+    return best

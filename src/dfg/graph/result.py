@@ -1,0 +1,114 @@
+"""What `Graph.infer` and `Graph.most_probable` return."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dfg.errors import InvalidInputError
+from dfg.graph.binding import Binding
+from dfg.graph.expressions import View
+from dfg.graph.solution import Solution
+from dfg.records import Array
+
+
+class RealMarginal(NamedTuple):
+    mean: Array
+    variance: Array
+
+
+class DiscreteMarginal(NamedTuple):
+    probs: Array  # the view's shape, then values; zero beyond an element's own range
+    sizes: Array  # each element's number of values
+    states: tuple[str, ...]  # their names, if they have any
+
+    @property
+    def mean(self) -> Array:
+        return self.probs @ np.arange(self.probs.shape[-1])
+
+    @property
+    def variance(self) -> Array:
+        return (self.probs * (np.arange(self.probs.shape[-1]) - self.mean[..., None]) ** 2).sum(-1)
+
+
+class _Report:
+    """Attributes:
+    exact: whether everything, variances included, is exact up to rounding.
+    method: the engines that ran.
+    converged, iterations, residual: how message passing ended, if there was any.
+    skipped: the maxima whose last update was skipped because an input was improper.
+    """
+
+    def __init__(self, binding: Binding, *parts: Solution) -> None:
+        self._binding, self._layouts = binding, dict(binding.layouts)
+        self.method = " and ".join(dict.fromkeys(part.method for part in parts if part.method))
+        self.exact = all(part.exact for part in parts)
+        self.converged = all(part.converged for part in parts)
+        self.iterations = max(part.iterations for part in parts)
+        self.residual = max(part.residual for part in parts)
+        self.skipped = sum(part.skipped for part in parts)
+
+    def _find(self, key: View | str) -> tuple[View, Array]:
+        if isinstance(key, str):
+            key = next((View(array) for array in self._layouts if array.name == key), key)
+        if not isinstance(key, View) or key.array not in self._layouts:
+            raise InvalidInputError(
+                f"{key!r} is not a variable of this result, nor a slice of one."
+            )
+        return key, self._binding.cells(key).ids
+
+    def ending(self) -> str:
+        if self.exact:
+            return f"exact, by {self.method}"
+        settled = "converged" if self.converged else "not converged"
+        return f"approximate, by {self.method}, {settled} after {self.iterations} iterations"
+
+
+class Result(_Report):
+    """``result[view]``, or ``result[name]``, has `.probs`, or `.mean` and `.variance`.
+
+    A jagged array comes back flat. `log_z` is the natural log of the sum or integral of the
+    product of all factors; from message passing it is Bethe's estimate.
+    """
+
+    def __init__(self, binding: Binding, start: Array, discrete: Solution, real: Solution) -> None:
+        super().__init__(binding, discrete, real)
+        self.log_z = discrete.log_z + real.log_z
+        self._start, self._probs, self._moments = start, discrete.values, real.values
+
+    def __getitem__(self, key: View | str) -> Any:
+        view, ids = self._find(key)
+        if view.array.is_real:
+            return RealMarginal(*self._moments[:, ids])
+        layout, states = self._layouts[view.array], view.array.states
+        assert layout.sizes is not None
+        whole = self._probs[
+            self._start[layout.first] : self._start[layout.first + len(layout.sizes)]
+        ]
+        sizes = (
+            self._binding.sizes(view, ids)
+            if ids is not layout.cells.ids
+            else layout.sizes.reshape(ids.shape)
+        )
+        width = int(sizes.max(initial=0))
+        if ids is layout.cells.ids and whole.size == ids.size * width:
+            return DiscreteMarginal(whole.reshape(*ids.shape, width), sizes.copy(), states)
+        own = np.arange(width) < sizes[..., None]
+        places = np.where(own, self._start[ids][..., None] + np.arange(width), 0)
+        return DiscreteMarginal(self._probs[places] * own, sizes, states)
+
+    def __repr__(self) -> str:
+        return f"<Result: log Z {self.log_z:.6g}, {self.ending()}>"
+
+
+class Assignment(_Report):
+    """``assignment[view]`` holds the values, and `log_weight` the log of the factors' product."""
+
+    def __init__(self, binding: Binding, solution: Solution) -> None:
+        super().__init__(binding, solution)
+        self.log_weight, self._values = solution.log_z, solution.values
+
+    def __getitem__(self, key: View | str) -> Array:
+        return self._values[self._find(key)[1]]
+
+    def __repr__(self) -> str:
+        return f"<Assignment: log weight {self.log_weight:.6g}, {self.ending()}>"

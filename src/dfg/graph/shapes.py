@@ -1,0 +1,168 @@
+"""Selecting elements of rectangular and jagged arrays, without ever wrapping round."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dfg.errors import GraphError
+from dfg.graph.inputs import frozen
+from dfg.records import Array
+
+MOST_ELEMENTS = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Jagged:
+    """The shape of an array whose rows have their own lengths: [3, 5, 2], or nested deeper."""
+
+    lengths: Any
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "lengths", frozen(self.lengths))
+
+
+class Cells(NamedTuple):
+    """Some variables, by number."""
+
+    ids: Array  # in the selection's shape; flat if it is jagged
+    levels: tuple[Array, ...] = ()  # if jagged: for each axis, where each row's entries start
+
+    def describe(self) -> str:
+        if not self.levels:
+            return f"shape {self.ids.shape}"
+        return f"row lengths {np.array2string(np.diff(self.levels[-1]), separator=', ')}"
+
+    def aligns_with(self, other: "Cells") -> bool:
+        if self.levels and other.levels and not np.array_equal(self.levels[-1], other.levels[-1]):
+            return False
+        return self.ids.shape == other.ids.shape
+
+
+def _sizes(name: str, sizes: Any) -> Array:
+    array = np.asarray(sizes)
+    if array.size and (array.dtype.kind not in "iu" or array.min() < 1):
+        raise GraphError("size", f"The sizes of {name} must be positive integers; got {sizes}.")
+    return array.astype(np.int64)
+
+
+def _check_count(name: str, count: float) -> None:
+    if count > MOST_ELEMENTS:
+        raise GraphError(
+            "size", f"{name} has {count:,.0f} elements; the limit is {MOST_ELEMENTS:,}."
+        )
+
+
+def _starts(lengths: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(lengths)])
+
+
+def rectangle(name: str, shape: Any, first: int) -> Cells:
+    sizes = _sizes(name, shape).reshape(-1)
+    _check_count(name, sizes.prod(dtype=float))
+    return Cells(np.arange(first, first + sizes.prod()).reshape(sizes))
+
+
+def jagged(name: str, lengths: Any, first: int) -> Cells:
+    levels, rows = [], [lengths]
+    while nested := [np.iterable(row) for row in rows if np.iterable(row)]:
+        if len(nested) < len(rows):
+            raise GraphError("size", f"The row lengths of {name} must all be nested equally deep.")
+        levels.append(_starts(_sizes(name, [len(row) for row in rows])))
+        rows = [entry for row in rows for entry in row]
+    _check_count(name, _sizes(name, rows).sum(dtype=float))
+    levels.append(_starts(rows))
+    return Cells(np.arange(first, first + levels[-1][-1]), tuple(levels) if len(levels) > 1 else ())
+
+
+def _checked(name: str, index: Any, size: Any) -> Array:
+    """An integer may count from the end. An array of them may not: that hides a missing guard."""
+    array = np.asarray(index)
+    if array.size and array.dtype.kind not in "iu":
+        raise GraphError("index_range", f"{name} takes whole numbers as indices; got {index!r}.")
+    array, least = array.astype(np.int64), -size if array.ndim == 0 else 0
+    outside = (array < least) | (array >= size)
+    if outside.any():
+        value, length = (np.broadcast_to(a, outside.shape)[outside][0] for a in (array, size))
+        raise GraphError(
+            "index_range",
+            f"Index {value} of {name} is outside 0 to {length - 1}. Index arrays never wrap round; "
+            "pair aligned slices, such as x[1:] with x[:-1].",
+        )
+    return array % size
+
+
+def select(name: str, cells: Cells, key: Any) -> Cells:
+    parts = list(key) if isinstance(key, tuple) else [key]
+    parts = [np.asarray(p) if isinstance(p, list) else p for p in parts]
+    masks = [isinstance(p, np.ndarray) and p.dtype == bool for p in parts]
+    widths = [
+        p.ndim if mask else p is not None and p is not ...
+        for p, mask in zip(parts, masks, strict=True)
+    ]
+    spare = (len(cells.levels) or cells.ids.ndim) - sum(widths)
+    if spare < 0:
+        raise GraphError("index_range", f"{name}, with {cells.describe()}, has too many indices.")
+    at = next((i for i, part in enumerate(parts) if part is ...), len(parts))
+    if cells.levels:
+        return _select_jagged(name, cells, parts[:at] + [slice(None)] * spare + parts[at + 1 :])
+    for i, part in enumerate(parts):
+        if widths[i] and not masks[i] and not isinstance(part, slice):
+            parts[i] = _checked(name, part, cells.ids.shape[sum(widths[:i]) + spare * (i > at)])
+    try:
+        return Cells(np.asarray(cells.ids[tuple(parts)]))
+    except (IndexError, TypeError, ValueError) as error:
+        raise GraphError("index_range", f"{name} cannot be indexed so: {error}.") from error
+
+
+def _select_jagged(name: str, cells: Cells, parts: list[Any]) -> Cells:
+    """Walk down the axes. A slice applies to each row by itself."""
+    nodes: Array = np.zeros((), int)
+    levels = []
+    sliced = any(isinstance(part, slice) for part in parts)
+    for starts, part in zip(cells.levels, parts, strict=True):
+        first, lengths = starts[nodes], starts[nodes + 1] - starts[nodes]
+        if isinstance(part, slice):
+            kinds, kind = np.unique(lengths.ravel(), return_inverse=True)
+            ranges = [range(length)[part] for length in kinds]
+            begin, count = np.array([(r.start, len(r)) for r in ranges], int).reshape(-1, 2)[kind].T
+            levels.append(_starts(count))
+            rank = np.arange(count.sum()) - np.repeat(levels[-1][:-1], count)
+            nodes = np.repeat(first.ravel() + begin, count) + rank * (part.step or 1)
+        elif part is None or (sliced and np.ndim(part)):
+            raise GraphError(
+                "index_range", f"{name} is jagged: use slices or index arrays, not both."
+            )
+        else:
+            nodes = first + _checked(name, part, lengths)
+    return Cells(np.asarray(cells.ids[nodes]), tuple(levels) if len(levels) > 1 else ())
+
+
+def coordinates(cells: Cells, flat: Array) -> Array:
+    """The indices, of shape (axes, n), of the elements at these flat places."""
+    if not cells.levels:
+        return np.array(np.unravel_index(flat, cells.ids.shape or 1))[: cells.ids.ndim]
+    found = []
+    for starts in reversed(cells.levels):
+        parent = np.searchsorted(starts, flat, side="right") - 1
+        found.append(flat - starts[parent])
+        flat = parent
+    return np.array(found[::-1])
+
+
+def neighbours(name: str, cells: Cells, offset: Any) -> Array:
+    """For each element, flat, the variable at its index minus `offset`, or -1 if there is none."""
+    places, offset = coordinates(cells, np.arange(cells.ids.size)), np.reshape(offset, (-1, 1))
+    if len(offset) != len(places) or offset.dtype.kind not in "iu":
+        raise GraphError(
+            "shape", f"offset needs an integer for each of {name}'s {len(places)} axes."
+        )
+    nodes, exists = np.zeros(cells.ids.size, int), np.ones(cells.ids.size, bool)
+    for axis, index in enumerate(places - offset):
+        if cells.levels:
+            first, end = cells.levels[axis][nodes], cells.levels[axis][nodes + 1]
+        else:
+            first, end = nodes * cells.ids.shape[axis], (nodes + 1) * cells.ids.shape[axis]
+        exists &= (index >= 0) & (index < end - first)
+        nodes = np.where(exists, first + index, 0)
+    return np.where(exists, cells.ids.ravel()[nodes], -1)

@@ -1,0 +1,219 @@
+"""Turning each statement into one batch of factors. A statement that fails adds nothing."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dfg import checks
+from dfg.errors import GraphError, InvalidInputError
+from dfg.graph.binding import MOST_VALUES, Binding
+from dfg.graph.expressions import Categorical, Linear, Lookup, Maximum, Normal, View, as_linear
+from dfg.graph.inputs import Inputs
+from dfg.graph.shapes import Cells
+from dfg.model.compact import logs
+from dfg.records import Array
+
+
+class Tables(NamedTuple):
+    variables: Array  # (arity, F)
+    logs: Array  # (F|1, values…), at least as long on each axis as any of its variables
+
+
+class Functions(NamedTuple):
+    variables: Array  # (inputs + 1, F), the output last
+    table: Array  # (values of the inputs…) the output's value
+
+
+class Normals(NamedTuple):
+    """N(Σ coefficient · variable; mean, variance)."""
+
+    variables: Array  # (terms, F)
+    coefficients: Array
+    mean: Array
+    variance: Array
+
+
+class Factors(Binding):
+    """The factors of a graph with its inputs filled in."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        super().__init__(inputs)
+        self.tables: list[Tables] = []
+        self.functions: list[Functions] = []
+        self.observed: list[tuple[Array, Array]] = []  # variables and their values
+        self.normals: list[Normals] = []
+        self.copies: list[Array] = []  # (2, F) source and copy
+        self.maxima: list[Array] = []  # (3, F) x, y and max(x, y)
+        self.log_constant = 0.0
+
+    def add_definition(self, target: View, rule: Any) -> None:
+        name, real = target.array.name, target.array.is_real
+        if real and isinstance(rule, Normal):
+            normals = self._normals(-rule.mean + target, rule.variance)
+            self.define([*(view for _, view in rule.mean.terms), target], normals.variables)
+            self.normals.append(normals)
+        elif real and isinstance(rule, View | Maximum):
+            views = [rule, target] if isinstance(rule, View) else [*rule.inputs, target]
+            _, ids = self.aligned(views, real=True)
+            self.define(views, ids)
+            (self.copies if isinstance(rule, View) else self.maxima).append(ids)
+        elif real:
+            raise GraphError("kind", f"{name} is real: define it by a Normal, a copy or a maximum.")
+        elif isinstance(rule, Categorical):
+            self._add_categorical(target, rule)
+        elif isinstance(rule, Lookup | Linear):
+            self._add_function(target, rule)
+        elif isinstance(rule, Normal | Maximum):
+            raise GraphError(
+                "kind", f"{name} is discrete: define it by a Categorical, sum or lookup."
+            )
+        else:
+            observed = self.read_observation(target, rule)
+            self.define([target], observed[0][None])
+            self.observed.append(observed)
+
+    def add_constraint(self, expression: Any, density: Any) -> None:
+        if not isinstance(density, Normal):
+            raise GraphError(
+                "kind", f"A real expression takes a dfg.Normal(value, variance=…); got {density!r}."
+            )
+        self.normals.append(self._normals(as_linear(expression) - density.mean, density.variance))
+
+    def add_observation(self, target: Any, data: Any) -> None:
+        if isinstance(target, View) and not target.array.is_real and not isinstance(data, Normal):
+            self.observed.append(self.read_observation(target, data))
+        else:
+            self.add_constraint(target, data)
+
+    def add_factor(self, views: tuple[View, ...], table: Any, in_logs: bool) -> None:
+        name = "log_table" if in_logs else "table"
+        array = checks.numbers(name, self.value(table)).astype(np.float64, copy=False)
+        if not in_logs:
+            checks.check_weights(name, array)
+            array = logs(array)
+        elif array.size and not array.max() < np.inf:
+            entry, index = checks.first_entry(name, ~(array < np.inf))
+            raise InvalidInputError(f"{entry} is {array[index]}, but must be finite or -inf.")
+        if views:
+            self.tables.append(self._tables(name, views, array))
+        else:
+            self.log_constant += float(array.sum())
+
+    def read_observation(self, target: View, data: Any) -> tuple[Array, Array]:
+        cells, (ids,) = self.aligned([target], real=False)
+        name, states, data = target.array.name, target.array.states, self.value(data)
+        if np.asarray(data).dtype.kind == "U":
+            unknown = set(np.ravel(data).tolist()) - set(states)
+            if unknown:
+                known = f"Choose from {', '.join(states)}." if states else "Give its number."
+                raise GraphError("value_range", f"{name} has no state {min(unknown)!r}. {known}")
+            data = np.vectorize(states.index)(data)
+        values, sizes = self.broadcast(f"The value of {name}", data, cells), self.sizes(target, ids)
+        wrong = ~((values >= 0) & (values < sizes) & (values == np.floor(values)))
+        if wrong.any():
+            i = wrong.argmax()
+            raise GraphError(
+                "value_range",
+                f"{self.name_of(ids[i], False)} cannot be {values[i]}: its values are the whole "
+                f"numbers from 0 to {sizes[i] - 1}.",
+            )
+        return ids, values.astype(np.int64)
+
+    def _numbers(self, name: str, value: Any, cells: Cells) -> Array:
+        values = self.broadcast(name, value, cells).astype(np.float64)
+        if not np.isfinite(values).all():
+            entry, index = checks.first_entry(name, ~np.isfinite(values))
+            raise InvalidInputError(f"{entry} is {values[index]}, but must be finite.")
+        return values
+
+    def _normals(self, residual: Linear, variance: Any) -> Normals:
+        if not residual.terms:
+            raise GraphError("kind", "This statement has no variables in it.")
+        cells, ids = self.aligned([view for _, view in residual.terms], real=True)
+        of = f"for {residual.terms[-1][1].array.name}"
+        coefficients = [self._numbers(f"A coefficient {of}", c, cells) for c, _ in residual.terms]
+        variances = self._numbers(f"The variance {of}", variance, cells)
+        if (variances <= 0).any():
+            raise InvalidInputError(f"The variance {of} must be positive; got {variances.min()}.")
+        mean = -self._numbers(f"The mean {of}", residual.constant, cells)
+        return Normals(ids, np.array(coefficients), mean, variances)
+
+    def _widths(self, views: Any, ids: Array) -> tuple[int, ...]:
+        """The most values that any selected element of each view has."""
+        return tuple(int(self.sizes(v, i).max(initial=0)) for v, i in zip(views, ids, strict=True))
+
+    def _tables(self, name: str, views: Any, array: Array) -> Tables:
+        cells, ids = self.aligned(views, real=False)
+        needed, lead, given = (
+            self._widths(views, ids),
+            array.shape[: -len(views)],
+            array.shape[-len(views) :],
+        )
+        widest = [self.layout(view.array).widest for view in views]
+        fits = len(given) == len(views) and all(
+            map(lambda a, b, c: a <= b <= c, needed, given, widest)
+        )
+        if not fits or lead not in ((), cells.ids.shape):
+            raise GraphError(
+                "shape",
+                f"The {name} for {', '.join(view.array.name for view in views)} has shape "
+                f"{array.shape}. It needs shape {needed} to be shared by all elements, or "
+                f"{cells.ids.shape + needed} for one each.",
+            )
+        return Tables(ids, array.reshape(-1, *given))
+
+    def _add_categorical(self, target: View, rule: Categorical) -> None:
+        views, name = [*rule.given, target], f"The probs of {target.array.name}"
+        array = checks.numbers(name, self.value(rule.probs))
+        variables = self._tables("probs", views, array).variables
+        if array.size:
+            axes = ", ".join(
+                ["…"] * (array.ndim - len(views)) + [v.array.name.replace(",", "") for v in views]
+            )
+            array = checks.distributions(name, array, array.ndim - 1, axes)
+        array = array.reshape(-1, *array.shape[-len(views) :])
+        possible = array.reshape(len(array), -1 if array.size else 0, array.shape[-1]).any(axis=1)
+        self._check_range(
+            target, variables[-1], (possible * np.arange(array.shape[-1])).max(axis=1)
+        )
+        self.define(views, variables)
+        self.tables.append(Tables(variables, logs(array)))
+
+    def _add_function(self, target: View, rule: Lookup | Linear) -> None:
+        views = [*(rule.inputs if isinstance(rule, Lookup) else [v for _, v in rule.terms]), target]
+        _, ids = self.aligned(views, real=False)
+        widths = self._widths(views[:-1], ids[:-1])
+        if np.prod(widths, dtype=float) > MOST_VALUES:
+            raise GraphError("size", f"{target.array.name} has too many inputs. Use partial sums.")
+        if isinstance(rule, Lookup):
+            table = checks.numbers("The table of lookup", self.value(rule.table))
+        else:
+            weights = [self.value(rule.constant), *(self.value(c) for c, _ in rule.terms)]
+            if any(map(np.ndim, weights)):
+                raise GraphError("shape", "A sum of discrete variables takes only scalar weights.")
+            table = weights[0] + sum(map(np.multiply, weights[1:], np.indices(widths, sparse=True)))
+        if table.ndim != len(widths) or (np.array(table.shape) < widths).any() or not widths:
+            raise GraphError(
+                "shape", f"The table of lookup has shape {table.shape}; it needs {widths}."
+            )
+        table = table[tuple(map(slice, widths))]
+        if (table < 0).any() or (table != np.floor(table)).any():
+            raise GraphError("value_range", f"{target.array.name} would be negative or fractional.")
+        if ids.size:
+            highest = table
+            for axis in range(table.ndim):
+                highest = np.maximum.accumulate(highest, axis)
+            corners = tuple(self.sizes(v, i) - 1 for v, i in zip(views[:-1], ids, strict=False))
+            self._check_range(target, ids[-1], highest[corners])
+            self.define(views, ids)
+            self.functions.append(Functions(ids, table.astype(np.int64)))
+
+    def _check_range(self, target: View, ids: Array, highest: Array) -> None:
+        sizes, highest = np.broadcast_arrays(self.sizes(target, ids), highest)
+        if (highest >= sizes).any():
+            i = (highest >= sizes).argmax()
+            raise GraphError(
+                "value_range",
+                f"{self.name_of(ids[i], False)} has {sizes[i]} values, but its definition can give "
+                f"{highest[i]:.0f}. Declare it with at least {highest[i] + 1:.0f}.",
+            )
