@@ -19,6 +19,7 @@ import numpy as np
 
 import dfg
 from benchmarks import dense_baseline
+from benchmarks.peers import corridor, pymdp_seconds
 from benchmarks.workloads import (
     PAPER_WORLDS,
     new_agent,
@@ -183,8 +184,6 @@ def pymdp():
     if not find_spec("pymdp"):
         print('pymdp is missing: pip install ".[peers]"\n')
         return
-    from benchmarks.peers import corridor, pymdp_seconds
-
     model, start = corridor()
     rows = []
     for horizon in (1, 2, 3, 4, 5, 6, 7, 12, 48):
@@ -201,9 +200,27 @@ def pymdp():
     table(["horizon", "pymdp, µs", "Numba, µs", "JAX, µs", "Numba's gain"], rows)
 
 
+def goal_nodes():
+    model, start = corridor()
+    goal = model.dense_goal()[:, 0]
+    tables = {"A": np.eye(len(start)), "d": start, "goals": goal / goal.sum()}
+    tables["B"] = model.dense_transition()[:, :, 0].transpose(2, 0, 1)
+    rows = []
+    for horizon in (6, 8, 25, 50, 100, 200):
+        infer = partial(dfg.infer_policy, **tables, horizon=horizon)
+        policy, ours = infer(), seconds_each(lambda call: call().control_probs, [infer] * 3)
+        row = [horizon, policy.iterations, f"{ours * 1e3:.1f}"]
+        row.append(f"{ours / policy.iterations / horizon * 1e6:.1f}")
+        theirs = pymdp_seconds(model, start, horizon) if horizon <= 8 and find_spec("pymdp") else 0
+        rows.append(
+            row + ([f"{theirs * 1e3:,.0f}", f"{theirs / ours:.0f}x"] if theirs else ["", ""])
+        )
+    table(["horizon", "sweeps", "dfg, ms", "µs a sweep and step", "pymdp, ms", "gain"], rows)
+
+
 SECTIONS = {
     section.__name__.replace("_", "-"): section
-    for section in (outright, iterated, agent, scaling, start_up, pymdp)
+    for section in (outright, iterated, agent, scaling, start_up, pymdp, goal_nodes)
 }
 
 if __name__ == "__main__":

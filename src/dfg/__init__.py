@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from dfg.agent import Agent
 from dfg.backend import BACKENDS, get_backend, set_backend, use_backend
+from dfg.dirichlet import Dirichlet
 from dfg.errors import (
     ClusterError,
     DfgError,
@@ -32,6 +33,7 @@ from dfg.graph import (
 )
 from dfg.model import Model, Shared, SparseTransition
 from dfg.planning import Plan, Trace, plan, trace
+from dfg.policy import Policy, PolicyAgent, infer_policy
 from dfg.records import Status
 from dfg.schemes.methods import METHODS
 
@@ -50,6 +52,7 @@ __all__ = [
     "Categorical",
     "ClusterError",
     "DfgError",
+    "Dirichlet",
     "FileFormatError",
     "Graph",
     "GraphError",
@@ -60,6 +63,8 @@ __all__ = [
     "Model",
     "Normal",
     "Plan",
+    "Policy",
+    "PolicyAgent",
     "Result",
     "Shared",
     "SparseTransition",
@@ -71,6 +76,7 @@ __all__ = [
     "envs",
     "experiments",
     "get_backend",
+    "infer_policy",
     "io",
     "lookup",
     "maximum",

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dfg.records import Array
+from dfg.threads import in_chunks
 
 Record = TypeVar("Record")
 
@@ -36,7 +37,7 @@ def place(record: Record) -> Record:
 
 
 def select(condition: Array, if_true: Array, if_false: Array) -> Array:
-    """One of two scalars."""
+    """One of two values."""
     return if_true if condition else if_false
 
 
@@ -54,3 +55,36 @@ def iterate(
         state = step(backend, problem, state)
         count += 1
     return state, count
+
+
+def repeat(step: Callable[..., Any], backend: Any, problem: Any, state: Any, count: int) -> Any:
+    """Apply `step` exactly `count` times."""
+    for _ in range(count):
+        state = step(backend, problem, state)
+    return state
+
+
+def select_rows(conditions: Array, if_true: Array, if_false: Array) -> Array:
+    """Each row from one of two tables, by a column of conditions."""
+    out = if_false.copy()
+    for i in range(len(out)):
+        if conditions[i, 0]:
+            put(out, i, if_true[i : i + 1])
+    return out
+
+
+def put(table: Array, index: int, row: Array) -> Array:
+    """The table with a (1, n) row replaced. It consumes the table, so as not to copy it."""
+    for j in range(row.shape[1]):
+        table[index, j] = row[0, j]
+    return table
+
+
+def each_item(solve: Callable[[Any], Any], items: Any, chunk: int) -> Any:
+    """Solve a batch's items on every core, and stack the results. Fields of length 1 are shared."""
+
+    def some(first: int, last: int) -> list[Any]:
+        return [solve(items._make(f[i % len(f)] for f in items)) for i in range(first, last)]
+
+    results = [result for part in in_chunks(some, max(map(len, items)), chunk) for result in part]
+    return results[0]._make(map(np.array, zip(*results, strict=True)))

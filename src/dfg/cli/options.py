@@ -17,3 +17,4 @@ Iterations = Annotated[
     int | None,
     Option(help="Iterate this often. Otherwise: outright if possible, or as in the paper."),
 ]
+Objective = Annotated[str, Option(help="In tmaze: generalised or bethe.")]

@@ -1,5 +1,6 @@
 """``dfg plot``."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,11 +9,12 @@ import typer
 import dfg
 from dfg import envs
 from dfg.cli import options, terminal
+from dfg.dirichlet import OBJECTIVES
 from dfg.experiments import record, results
 from dfg.experiments.episodes import world_settings
 from dfg.files import unused
 
-app = typer.Typer(no_args_is_help=True, help="Draw an episode, a plan or a sweep's scores.")
+app = typer.Typer(no_args_is_help=True, help="Draw an episode, a plan, scores or the T-maze.")
 
 Out = Annotated[Path | None, typer.Option(help="The picture to write; by default, a new PNG.")]
 
@@ -108,3 +110,25 @@ def scores(
     """A sweep's scores with their intervals."""
     path = _path(out, "scores")
     _save(dfg.plot.scores(results.read(file)), path, as_json)
+
+
+@app.command()
+def controls(out: Out = None, as_json: terminal.JsonOption = False) -> None:
+    """The T-maze's beliefs over controls."""
+    path, policy = _path(out, "controls"), dfg.infer_policy(**envs.tmaze.tables())
+    _save(dfg.plot.controls(policy, envs.tmaze.POSITIONS), path, as_json)
+
+
+@app.command()
+def learning(
+    out: Out = None,
+    runs: Annotated[int, typer.Option(min=1, help="Agents for each objective.")] = 30,
+    trials: Annotated[int, typer.Option(help="For each agent.")] = 30,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """The T-maze's win rate as agents learn, under both objectives."""
+    path = _path(out, "learning")
+    with terminal.progress("tmaze", len(OBJECTIVES) * runs * trials) as advance:
+        play = partial(envs.tmaze.play, trials, learn=True, on_progress=advance)
+        wins = {name: [play(objective=name, seed=i) for i in range(runs)] for name in OBJECTIVES}
+    _save(dfg.plot.learning_curve(wins), path, as_json)

@@ -1,7 +1,8 @@
-"""The three worlds of arXiv:2606.04935, and MiniGrid's DoorKey."""
+"""The three worlds of arXiv:2606.04935, MiniGrid's DoorKey, and the T-maze."""
 
 from typing import Any
 
+from dfg.envs import tmaze
 from dfg.envs.doorkey import DoorKey
 from dfg.envs.frozen_lake import FrozenLake
 from dfg.envs.rocksample import RockSample
@@ -9,7 +10,7 @@ from dfg.envs.world import World
 from dfg.envs.wumpus import Wumpus
 from dfg.errors import InvalidInputError
 
-__all__ = ["WORLDS", "DoorKey", "FrozenLake", "RockSample", "World", "Wumpus", "make"]
+__all__ = ["WORLDS", "DoorKey", "FrozenLake", "RockSample", "World", "Wumpus", "make", "tmaze"]
 
 WORLDS: dict[str, Any] = {world.name: world for world in (FrozenLake, Wumpus, RockSample, DoorKey)}
 

@@ -48,7 +48,7 @@ def split_off(graph: Discrete) -> tuple[list[Automaton], Discrete]:
     """The automata, and the rest of the graph without their factors."""
     if not graph.functions:
         return [], graph
-    scopes = [batch.variables.ravel() for batch in (*graph.tables, *graph.functions)]
+    scopes = [variables.ravel() for variables, _ in (*graph.tables, *graph.functions)]
     uses = np.bincount(np.concatenate(scopes), minlength=len(graph.sizes))
     bases = {
         int(variables[1, i]): Functions(variables[:, i : i + 1], table)
@@ -63,8 +63,8 @@ def split_off(graph: Discrete) -> tuple[list[Automaton], Discrete]:
         if uses[members].sum() == own_uses and len(np.unique(members)) == len(members):
             found.append(automaton)
             taken[members] = True
-    left = [Functions(v[:, ~taken[v[-1]]], table) for v, table in graph.functions]
-    return found, graph.with_functions([batch for batch in left if batch.variables.size])
+    others = [Functions(v[:, ~taken[v[-1]]], table) for v, table in graph.functions]
+    return found, graph.with_functions([f for f in others if f.variables.size])
 
 
 def solve(

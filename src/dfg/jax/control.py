@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dfg import jax as backend
+from dfg.policy_records import PolicySwitches
 from dfg.records import Array, Decision, GoalUse, Query, Switches, Task
 from dfg.threads import in_chunks
 
@@ -24,7 +25,7 @@ class Known(int):
     """An integer that stays a Python value under `jit`."""
 
 
-for _static in (Switches, GoalUse, Known):
+for _static in (Switches, GoalUse, PolicySwitches, Known):
     jax.tree_util.register_static(_static)
 
 
@@ -38,6 +39,14 @@ def is_traced(value: Any) -> bool:
 
 def select(condition: Array, if_true: Array, if_false: Array) -> Array:
     return jnp.where(condition, if_true, if_false)
+
+
+def select_rows(conditions: Array, if_true: Array, if_false: Array) -> Array:
+    return jnp.where(conditions, if_true, if_false)
+
+
+def put(table: Array, index: int, row: Array) -> Array:
+    return table.at[index].set(row[0])
 
 
 def within(messages: Array, count: int) -> Array:
@@ -100,3 +109,13 @@ def batch(scheme: Callable[..., Any], task: Task, queries: Query, *rest: Any) ->
 
     fields = zip(*in_chunks(chunk, n_items, size), strict=True)
     return jax.device_put(Decision(*(np.concatenate(field)[:n_items] for field in fields)))
+
+
+@partial(jax.jit, static_argnums=0)
+def run_each(scheme: Callable[..., Any], task: Any, items: Any) -> Any:
+    size = max(map(len, items))
+    if size == 1:  # under vmap, a gradient would run every iteration that the limit allows
+        result = scheme(backend, task, jax.tree.map(lambda field: field[0], items))
+        return jax.tree.map(lambda field: field[None], result)
+    items = jax.tree.map(lambda field: jnp.broadcast_to(field, (size, *field.shape[1:])), items)
+    return jax.vmap(partial(scheme, backend, task))(items)

@@ -110,4 +110,5 @@ def place(record: Any) -> Any:
 
 
 def _to_device(array: Array) -> Array:
+    array = np.asarray(array) if np.isscalar(array) else array
     return jax.device_put(array.astype(np.int32) if array.dtype.kind in "ui" else array)

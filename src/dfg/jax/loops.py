@@ -23,6 +23,10 @@ def iterate(
     return _while(advance, limit, problem, state)
 
 
+def repeat(step: Callable[..., Any], backend: Any, problem: Any, state: Any, count: int) -> Any:
+    return lax.fori_loop(0, count, lambda _, carried: step(backend, problem, carried), state)
+
+
 def _while(advance: Callable[..., Any], limit: int, problem: Any, state: Any) -> tuple[Any, Array]:
     return lax.while_loop(
         lambda carry: carry[0].moving & (carry[1] < limit),
@@ -34,7 +38,7 @@ def _while(advance: Callable[..., Any], limit: int, problem: Any, state: Any) ->
 def _scan(advance: Callable[..., Any], limit: int, problem: Any, state: Any) -> tuple[Any, Array]:
     """The same loop as two nested scans, whose gradient keeps about 2√limit states."""
 
-    def repeat(body: Callable[..., Any], carry: Any) -> Any:
+    def nested(body: Callable[..., Any], carry: Any) -> Any:
         @jax.checkpoint
         def guarded(carry: Any, _: None) -> tuple[Any, None]:
             going = carry[0].moving & (carry[1] < limit)
@@ -45,7 +49,7 @@ def _scan(advance: Callable[..., Any], limit: int, problem: Any, state: Any) -> 
     def once(carry: Any) -> Any:
         return advance(problem, carry[0]), carry[1] + 1
 
-    return repeat(partial(repeat, once), (state, jnp.zeros((), int)))
+    return nested(partial(nested, once), (state, jnp.zeros((), int)))
 
 
 _bounded = jax.custom_jvp(_while, nondiff_argnums=(0, 1))

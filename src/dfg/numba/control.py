@@ -19,6 +19,7 @@ from dfg.threads import in_chunks
 
 # Edge visits in a chunk: enough to pay for a thread, few enough to share out and to interrupt.
 CHUNK_WORK = 500_000
+CHUNK_ITEMS = 16
 
 
 @cache
@@ -90,3 +91,7 @@ def batch(scheme: Callable[..., Any], task: Task, queries: Query, *rest: Any) ->
         max(1, CHUNK_WORK // work),
     )
     return out
+
+
+def run_each(scheme: Callable[..., Any], task: Any, items: Any) -> Any:
+    return host.each_item(lambda item: _single(scheme)((task, item)), items, CHUNK_ITEMS)

@@ -1,4 +1,4 @@
-"""The planners' primitives, for building your own schemes, on the active backend.
+"""The primitives, for building your own schemes, on the active backend.
 
 Arguments named ``log_`` are logarithms. In them, anything below ``LOG_ZERO / 2`` is a zero, and
 in results a zero is exactly `LOG_ZERO`. Steps are numbered as in docs/planners.md. `log_action`
@@ -36,6 +36,7 @@ from dfg.ops.factors import (
     compute_pref_to_x_msgs,
     compute_theta_cavities_extended,
 )
+from dfg.ops.nodes import goal_message_to_A, goal_observation, transition_mixture
 from dfg.ops.passes import backward_pass, forward_pass
 from dfg.ops.sparse import (
     compute_log_base_sparse,
@@ -81,6 +82,8 @@ __all__ = [
     "forward_message_3d",
     "forward_message_4d",
     "forward_pass",
+    "goal_message_to_A",
+    "goal_observation",
     "marginalize_static",
     "safe_log",
     "safe_log_div",
@@ -94,4 +97,5 @@ __all__ = [
     "sparse_reduced",
     "sparse_reduced_dyn_channel",
     "sparse_reduced_weighted",
+    "transition_mixture",
 ]

@@ -8,12 +8,15 @@ from dfg.plot.canvas import save
 from dfg.plot.episodes import animation, episode
 from dfg.plot.graphs import posteriors
 from dfg.plot.plans import convergence, marginals
+from dfg.plot.policies import controls, learning_curve
 from dfg.plot.results import paper_table, scores
 
 __all__ = [
     "animation",
+    "controls",
     "convergence",
     "episode",
+    "learning_curve",
     "marginals",
     "paper_table",
     "posteriors",

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from dfg import reference
+from dfg.host import each_item
 from dfg.records import Decision, Query, Task
 
 
@@ -26,5 +25,9 @@ def run(scheme: Callable[..., Any], task: Task, query: Query, *rest: Any) -> Any
 
 def batch(scheme: Callable[..., Any], task: Task, queries: Query, *rest: Any) -> Decision:
     """Run a planner on every query, and stack the decisions."""
-    decisions = [run(scheme, task, queries.item(i), *rest)[0] for i in range(queries.batch_size)]
-    return Decision(*(np.array(field) for field in zip(*decisions, strict=True)))
+    return each_item(lambda query: run(scheme, task, query, *rest)[0], queries, queries.batch_size)
+
+
+def run_each(scheme: Callable[..., Any], task: Any, items: Any) -> Any:
+    """Run a scheme on every item of a batch, and stack the results."""
+    return each_item(lambda item: scheme(reference, task, item), items, max(map(len, items)))

@@ -1,0 +1,93 @@
+"""`dfg.PolicyAgent`."""
+
+import math
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from dfg import checks
+from dfg.dirichlet import Dirichlet
+from dfg.errors import InvalidInputError
+from dfg.policy.api import infer_policy
+from dfg.policy.result import Policy
+
+PRECISION = 10 / math.log(2)  # ten for each bit
+
+
+class PolicyAgent:
+    """Acts, observes and learns, over trials of as many steps as `goals` has rows.
+
+    Before each move it clamps every policy that agrees with its moves so far, and samples one from
+    σ(-precision · F). At a trial's end, each `Dirichlet` table's posterior becomes its prior. A
+    call that raises changes nothing.
+
+    Args:
+        A, B, d, goals, objective, policies: see `infer_policy`.
+        seed: an integer or a NumPy generator, for its choices.
+
+    Attributes:
+        tables: A, B, d and goals, with what has been learned.
+        trials: how many it has finished.
+    """
+
+    def __init__(
+        self,
+        *,
+        A: Any,
+        B: Any,
+        d: Any,
+        goals: Any,
+        objective: str = "generalised",
+        policies: Any = None,
+        precision: float = PRECISION,
+        seed: Any = 0,
+    ) -> None:
+        self.tables = deepcopy({"A": A, "B": B, "d": d, "goals": goals})
+        self._objective, self._rng = objective, np.random.default_rng(seed)
+        self._precision = checks.positive("precision", precision, 1e12)
+        first = self._infer(policies, [])
+        if np.ndim(first.free_energy):
+            raise InvalidInputError("An agent takes one set of tables, not a batch.")
+        self._policies, self._n_outcomes = np.asarray(first.policies), first.outcome_probs.shape[1]
+        self.trials = 0
+        self._controls: list[int] = []
+        self._outcomes: list[int] = []
+
+    def _infer(self, policies: Any, seen: list[int]) -> Policy:
+        outcomes = [*seen, *[None] * (self._policies.shape[1] - len(seen))] if seen else None
+        options: dict[str, Any] = {"objective": self._objective, "point_mass": "clamped"}
+        return infer_policy(**self.tables, policies=policies, outcomes=outcomes, **options)
+
+    def _still_open(self) -> Any:
+        return self._policies[
+            (self._policies[:, : len(self._controls)] == self._controls).all(axis=1)
+        ]
+
+    def act(self) -> int:
+        """The next control."""
+        if len(self._controls) > len(self._outcomes):
+            raise InvalidInputError(
+                "Call observe with the last control's outcome before acting again."
+            )
+        policies = self._still_open()
+        energies = np.asarray(
+            self._infer(policies, self._outcomes).policy_free_energies, np.float64
+        )
+        weights = np.exp(-self._precision * (energies - energies.min()))
+        chosen = self._rng.choice(policies, p=weights / weights.sum())
+        self._controls.append(int(chosen[len(self._controls)]))
+        return self._controls[-1]
+
+    def observe(self, outcome: int) -> Policy:
+        """Take in the outcome of the last control, and learn if that ends the trial."""
+        if len(self._controls) == len(self._outcomes):
+            raise InvalidInputError("Call act before observe.")
+        seen = [*self._outcomes, checks.count("outcome", outcome, 0, self._n_outcomes - 1)]
+        belief = self._infer(self._still_open(), seen)
+        self._outcomes = seen
+        if len(seen) == self._policies.shape[1]:
+            learned = {"A": belief.A_counts, "B": belief.B_counts, "goals": belief.goal_counts}
+            self.tables |= {name: Dirichlet(c) for name, c in learned.items() if c is not None}
+            self._controls, self._outcomes, self.trials = [], [], self.trials + 1
+        return belief

@@ -1,0 +1,241 @@
+"""Policy inference on a chain of TransitionMixture and GoalObservation nodes.
+
+After Koudahl, van de Laar and de Vries (arXiv:2306.08014 and 2306.02733). The chain runs on the
+planners' passes, with controls as actions and the goal nodes' messages g_t as local messages. A
+goal node's rules take any number of steps at once, one in each row.
+"""
+
+from typing import NamedTuple
+
+from dfg.policy_records import Inferred, Parameters, PolicyTask, Statistics, Trial
+from dfg.protocol import Backend
+from dfg.records import Array, Backup, Kernel
+
+INFINITY = float("inf")
+
+
+class Goals(NamedTuple):
+    """The goal nodes, with the statistics of A."""
+
+    generalised: bool
+    a: Statistics
+    preference: Array  # E log c
+    outcomes: Array
+    observed: Array
+
+
+def outcome_belief(backend: Backend, goals: Goals, states: Array) -> Array:
+    """x: what was observed; or else Āq if generalised, and σ(Λq + ℓ) under Bethe."""
+    if goals.generalised:
+        predicted = backend.log_matmul(states, backend.safe_log(goals.a.mean))
+    else:
+        fit = backend.expectation(states, goals.a.expected_log)
+        predicted = backend.normalise(backend.multiply(fit, goals.preference))
+    return backend.select_rows(goals.observed, goals.outcomes, predicted)
+
+
+def message_to_state(
+    backend: Backend, goals: Goals, states: Array, incoming: Array, old: Array
+) -> Array:
+    """One node's σ(Λᵀx), or σ(φ(s*)) if it is generalised and unobserved."""
+    outcome = goals.outcomes if goals.generalised else outcome_belief(backend, goals, states)
+    message = backend.row_means(outcome, goals.a.expected_log).reshape(1, -1)
+    if goals.generalised:
+        liking = backend.row_means(backend.safe_log(goals.a.mean), goals.preference).reshape(1, -1)
+        curious = backend.curiosity(
+            goals.a.mean, backend.divide(liking, goals.a.entropy), incoming, old
+        )
+        message = backend.select_rows(goals.observed, message, curious)
+    else:
+        # Where no outcome fits the belief, the node has nothing to say.
+        message = backend.multiply(message, backend.log_sum(outcome).reshape(1, 1))
+    return backend.normalise(message)
+
+
+def energy(backend: Backend, goals: Goals, states: Array, outcomes: Array) -> Array:
+    """Each node's average energy, less the entropy of its outcome: (T, 1)."""
+    fit = backend.row_means(outcomes, backend.expectation(states, goals.a.expected_log))
+    if goals.generalised:
+        fit = backend.select_rows(goals.observed, fit, -backend.row_means(states, goals.a.entropy))
+    return -fit - backend.row_means(outcomes, backend.divide(goals.preference, outcomes))
+
+
+def count_increment(backend: Backend, goals: Goals, states: Array, outcomes: Array) -> Array:
+    """Σ_t q_t x_tᵀ, of shape (S, X). An unobserved generalised node adds nothing."""
+    counted = goals.outcomes if goals.generalised else outcomes
+    return backend.expectation(backend.transpose(states), backend.exponentiate(counted))
+
+
+class Sweep(NamedTuple):
+    """What one sweep reads."""
+
+    task: PolicyTask
+    goals: Goals
+    kernel: Kernel
+    beta: Array
+    old: Array
+    is_first: Array
+
+
+class Front(NamedTuple):
+    t: Array
+    alpha: Array  # (T+1, S)
+    messages: Array  # (T+1, S), flat at t = 0
+
+
+class Progress(NamedTuple):
+    inferred: Inferred
+    messages: Array
+    beta: Array
+    moving: Array
+
+
+def _row(table: Array, t: Array) -> Array:
+    return table[t].reshape(1, -1)
+
+
+def _visit(backend: Backend, sweep: Sweep, front: Front) -> Front:
+    """Carry α across one transition, and replace the goal node's message there."""
+    t, goals, kernel = front.t, sweep.goals, sweep.kernel
+    one_step = Kernel(kernel.by_row[t].reshape(1, -1, 1), kernel.by_kind, kernel.by_target)
+    flat = backend.zeros((2, front.alpha.shape[1]))
+    before = _row(front.messages, t), _row(front.alpha, t)
+    alpha = _row(backend.forward(sweep.task.edges, one_step, before[0], before[1], flat, 1.0, 1), 1)
+
+    incoming, old = backend.multiply(alpha, _row(sweep.beta, t + 1)), _row(sweep.old, t + 1)
+    guess = backend.multiply(_row(sweep.task.first_states, t), backend.divide(incoming, incoming))
+    belief = backend.normalise(
+        backend.select(sweep.is_first, guess, backend.multiply(incoming, old))
+    )
+    own = Goals(
+        goals.generalised,
+        goals.a,
+        _row(goals.preference, t),
+        _row(goals.outcomes, t),
+        _row(goals.observed, t),
+    )
+    message = message_to_state(backend, own, belief, incoming, old)
+    return Front(
+        t + 1, backend.put(front.alpha, t + 1, alpha), backend.put(front.messages, t + 1, message)
+    )
+
+
+def _kernel(backend: Backend, task: PolicyTask, trial: Trial, b: Array) -> Kernel:
+    weights = backend.statistics(b, task.switches.learns_b).expected_log.reshape(1, -1)
+    return Kernel(
+        trial.control_priors,
+        backend.gather_sum(weights, task.entry),
+        backend.zeros(trial.start.shape),
+    )
+
+
+def _backward(
+    backend: Backend, task: PolicyTask, kernel: Kernel, messages: Array
+) -> tuple[Array, Array, Array]:
+    flat, horizon = backend.zeros(messages.shape), len(messages) - 1
+    return backend.backward(
+        task.edges, kernel, messages, flat[:1], Backup(1.0, 1.0, False), flat, 1.0, horizon
+    )
+
+
+def _learned(
+    backend: Backend, task: PolicyTask, trial: Trial, old: Inferred, increments: Parameters
+) -> tuple[Parameters, Array, Array]:
+    """Prior counts plus increments; the old beliefs' divergence from the priors; and the change."""
+    on = task.switches
+    new = Parameters(
+        trial.a + increments.a if on.learns_a else trial.a,
+        trial.b + increments.b if on.learns_b else trial.b,
+        trial.c + increments.c if on.learns_c else trial.c,
+    )
+    divergence = change = 0.0
+    for learns, prior, before, after in (
+        (on.learns_a, trial.a, old.a, new.a),
+        (on.learns_b, trial.b, old.b, new.b),
+        (on.learns_c, trial.c, old.c, new.c),
+    ):
+        if learns:
+            divergence += backend.dirichlet_divergence(before, prior)
+            change += backend.growth(before, after)
+    return new, divergence, change
+
+
+def step(backend: Backend, problem: tuple[PolicyTask, Trial], progress: Progress) -> Progress:
+    """One sweep through the goal nodes in order. In parallel they would not converge."""
+    (task, trial), old = problem, progress.inferred
+    on, (horizon, n_controls, _) = task.switches, trial.control_priors.shape
+    preference = backend.statistics(old.c, on.learns_c).expected_log
+    goals = Goals(
+        on.generalised,
+        backend.statistics(old.a, on.learns_a),
+        preference,
+        trial.outcomes,
+        trial.observed,
+    )
+    kernel = _kernel(backend, task, trial, old.b)
+
+    sweep = Sweep(task, goals, kernel, progress.beta, progress.messages, old.sweeps == 0)
+    shape = progress.messages.shape
+    front = Front(0, backend.put(backend.zeros(shape), 0, trial.start), backend.zeros(shape))
+    _, alpha, messages = backend.repeat(_visit, backend, sweep, front, horizon)
+    beta, values, log_scale = _backward(backend, task, kernel, messages)
+
+    leaving = backend.multiply(alpha, messages)
+    states = backend.normalise(backend.multiply(leaving, beta))
+    sources = leaving[:-1].reshape(horizon, 1, -1)
+    controls = backend.log_sum(backend.multiply(values, sources).reshape(-1, shape[1]))
+    controls = controls.reshape(horizon, n_controls)
+    outcomes = outcome_belief(backend, goals, states[1:])
+
+    to_b = old.b
+    if on.learns_b:
+        rows, arriving = (
+            backend.multiply(kernel.by_row, sources),
+            backend.multiply(messages, beta)[1:],
+        )
+        joint = backend.multiply(backend.sum_by_kind(task.edges, rows, arriving), kernel.by_kind)
+        totals = backend.log_matmul(backend.zeros((1, horizon)), backend.normalise(joint))
+        to_b = backend.exponentiate(backend.gather_sum(totals, task.kind)).reshape(old.b.shape)
+    to_a = count_increment(backend, goals, states[1:], outcomes) if on.learns_a else old.a
+    increments = Parameters(to_a, to_b, backend.exponentiate(outcomes))
+    new, divergence, change = _learned(backend, task, trial, old, increments)
+
+    # F = Σ_t [q·log g_t + U_t] - log Z + the divergences
+    log_z = backend.log_sum(controls)[0] + log_scale
+    nodes = (
+        backend.row_means(states, messages).sum()
+        + energy(backend, goals, states[1:], outcomes).sum()
+    )
+    free_energy = nodes - log_z + divergence
+    residual = backend.growth(old.states, states) + change
+    trace = backend.put(old.trace, old.sweeps, backend.zeros((1, 1)) + free_energy)
+    controls = backend.normalise(controls)
+    inferred = Inferred(
+        controls,
+        states,
+        outcomes,
+        new.a,
+        new.b,
+        new.c,
+        free_energy,
+        trace,
+        residual,
+        old.sweeps + 1,
+    )
+    return Progress(inferred, messages, beta, (residual > task.tolerance) & (log_z > -INFINITY))
+
+
+def solve(backend: Backend, task: PolicyTask, trial: Trial) -> Inferred:
+    horizon, n_controls, _ = trial.control_priors.shape
+    flat = backend.zeros((horizon + 1, trial.start.shape[1]))
+    beta, _, _ = _backward(backend, task, _kernel(backend, task, trial, trial.b), flat)
+    nothing = backend.safe_log(flat)  # so that the first sweep counts as a change
+    controls, trace = backend.zeros((horizon, n_controls)), backend.zeros(task.empty_trace.shape)
+    a = trial.a + task.jitter
+    start = Inferred(
+        controls, nothing, trial.outcomes, a, trial.b, trial.c, INFINITY, trace, INFINITY, 0
+    )
+    end, _ = backend.iterate(
+        step, backend, (task, trial), Progress(start, flat, beta, True), len(trace)
+    )
+    return end.inferred
