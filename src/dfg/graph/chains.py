@@ -29,6 +29,8 @@ def _find(graph: Discrete) -> Path | None:
         return None
     if not graph.tables or n * width > MOST_PADDING * graph.start[-1]:
         return None
+    if sum(batch.variables.shape[1] for batch in graph.tables) >= n:
+        return None
     pairs = np.hstack([batch.variables for batch in graph.tables])
     order = np.arange(n)
     plain = bool((np.abs(pairs[0] - pairs[1]) == 1).all())

@@ -17,7 +17,9 @@ from dfg.records import Array
 Neighbours = dict[int, set[int]]
 
 CHEAP = 3e6  # clique entries that take less time than looking for a better order
-CROWDED = 64  # with more neighbours than this, a variable cannot be eliminated yet anyway
+LARGE = 1000  # variables
+# Counting the fill is most of a search, so with more neighbours than this it assumes the worst.
+CROWDED, CROWDED_IF_LARGE = 64, 7
 
 
 class Elimination(NamedTuple):
@@ -71,18 +73,19 @@ def frontier(first: Array, weights: Array) -> Array:
     return np.cumsum(np.bincount(first, weights, len(first)) - weights)
 
 
-def _fill(neighbours: Neighbours, variable: int) -> float:
+def _fill(neighbours: Neighbours, variable: int, crowded: int) -> int:
     """Twice the number of links that eliminating the variable would add."""
     around = neighbours[variable]
-    if len(around) > CROWDED:
-        return math.inf
+    if len(around) > crowded:
+        return len(around) ** 2
     linked = sum([len(around & neighbours[other]) for other in around])
     return len(around) * (len(around) - 1) - linked
 
 
 def _least_fill(graph: Neighbours, ties: dict[int, float]) -> Iterator[tuple[int, set[int]]]:
     neighbours = {variable: set(around) for variable, around in graph.items()}
-    score = {variable: _fill(neighbours, variable) for variable in neighbours}
+    crowded = CROWDED_IF_LARGE if len(graph) > LARGE else CROWDED
+    score = {variable: _fill(neighbours, variable, crowded) for variable in neighbours}
     heap = [(score[v], ties[v], v) for v in neighbours]
     heapq.heapify(heap)
     while heap:
@@ -95,11 +98,12 @@ def _least_fill(graph: Neighbours, ties: dict[int, float]) -> Iterator[tuple[int
         for other in around:
             neighbours[other].discard(variable)
             for fresh in around - neighbours[other] - {other} if fill else ():
-                changed |= neighbours[other] & neighbours[fresh]
+                if len(around) <= crowded:
+                    changed |= neighbours[other] & neighbours[fresh]
                 neighbours[other].add(fresh)
         changed.discard(variable)
         for other in changed:
-            if (new := _fill(neighbours, other)) != score[other]:
+            if (new := _fill(neighbours, other, crowded)) != score[other]:
                 score[other] = new
                 heapq.heappush(heap, (new, ties[other], other))
 
@@ -143,7 +147,7 @@ def best_elimination(
         links = np.array([(v, other) for v in graph for other in graph[v]]).reshape(-1, 2)
         matrix = adjacency([np.searchsorted(variables, links).T], len(variables))
         yield _in_order(graph, [variables[i] for i in narrow_order(matrix)])
-        for seed in range(4000 // (len(graph) + 300)):
+        for seed in range(0 if len(graph) > LARGE else 4000 // (len(graph) + 300)):
             draw = random.Random(seed).random
             yield _least_fill(graph, {variable: draw() for variable in graph})
 

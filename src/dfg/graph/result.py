@@ -40,6 +40,7 @@ class _Report:
 
     def __init__(self, binding: Binding, *parts: Solution) -> None:
         self._binding, self._layouts = binding, dict(binding.layouts)
+        self._arrays = {array.name: array for array in self._layouts}
         self.method = " and ".join(dict.fromkeys(part.method for part in parts if part.method))
         self.exact = all(part.exact for part in parts)
         self.converged = all(part.converged for part in parts)
@@ -48,8 +49,8 @@ class _Report:
         self.skipped = sum(part.skipped for part in parts)
 
     def _find(self, key: View | str) -> tuple[View, Array]:
-        if isinstance(key, str):
-            key = next((View(array) for array in self._layouts if array.name == key), key)
+        if isinstance(key, str) and key in self._arrays:
+            key = View(self._arrays[key])
         if not isinstance(key, View) or key.array not in self._layouts:
             raise InvalidInputError(
                 f"{key!r} is not a variable of this result, nor a slice of one."
@@ -80,6 +81,9 @@ class Result(_Report):
         if view.array.is_real:
             return RealMarginal(*self._moments[:, ids])
         layout, states = self._layouts[view.array], view.array.states
+        if ids.ndim == 0:  # a model file has thousands of these
+            probs = self._probs[self._start[ids] : self._start[ids + 1]]
+            return DiscreteMarginal(probs, len(probs), states)
         assert layout.sizes is not None
         whole = self._probs[
             self._start[layout.first] : self._start[layout.first + len(layout.sizes)]

@@ -6,8 +6,19 @@ import numpy as np
 
 from dfg.graph_records import Chain
 from dfg.numba.compiler import compiled, loop, unrolled
-from dfg.numba.tables import weighted_rows
-from dfg.numba.vector import ZERO, exp, extent, fill, larger, log, shift, soft_max, top, total
+from dfg.numba.vector import (
+    ZERO,
+    exp,
+    extent,
+    fill,
+    larger,
+    log,
+    shift,
+    soft_max,
+    top,
+    total,
+    weighted_rows,
+)
 from dfg.records import Array
 
 # A product of three scaled values above this is still a normal number.
@@ -119,8 +130,13 @@ def _smooth_in_logs(chain: Chain) -> tuple[Array, Array]:
     return out, log_scales
 
 
-@compiled
 def smooth(chain: Chain) -> tuple[Array, Array]:
+    # NumPy asks the system for huge pages, and Numba does not: a third of a long chain's time.
+    return _smooth(chain, np.empty((2, *chain.unary.shape)), np.empty(chain.unary.shape))
+
+
+@compiled
+def _smooth(chain: Chain, work: Array, out: Array) -> tuple[Array, Array]:
     unary, tables, table_of = chain
     (steps, n), n_tables = unary.shape, len(tables)
     scaled, table_peaks, has_zeros = np.empty((2, n_tables, n, n)), np.empty(n_tables), False
@@ -132,8 +148,7 @@ def smooth(chain: Chain) -> tuple[Array, Array]:
             for j in range(n):
                 scaled[0, m, i, j] = scaled[1, m, j, i] = exp(tables[m, i, j] - table_peaks[m])
                 has_zeros |= tables[m, i, j] == ZERO
-    work, out, logs = np.empty((2, steps, n)), np.empty((steps, n)), np.empty((2, steps))
-    weights = np.empty(n)
+    logs, weights = np.empty((2, steps)), np.empty(n)
     if n == 2:
         faint = _scaled_passes(2, chain, scaled, work, out, out.ravel(), logs, weights)
     elif n == 3:

@@ -7,8 +7,7 @@ import numpy as np
 from dfg.graph_records import FactorGroup
 from dfg.numba.compiler import compiled, loop
 from dfg.numba.logspace import blend_into
-from dfg.numba.tables import weighted_rows
-from dfg.numba.vector import FLUSH, ZERO, exp, extent, fill, larger, log, soft_max
+from dfg.numba.vector import FLUSH, ZERO, exp, extent, fill, larger, log, soft_max, weighted_rows
 from dfg.records import Array
 
 LANES = 256  # factors in a block
@@ -48,7 +47,7 @@ def _pair_sums(shape: Array, tables: Array, cavity: Array, new: Array) -> None:
             for f in range(row.size):
                 row[f] = exp(row[f])
     for slot in range(2):
-        other = cavity[1 - slot, : shape[1 - slot]]
+        other = cavity[1 - slot][: shape[1 - slot]]
         for value in range(shape[slot]):
             row = new[slot, value]
             weighted_rows(tables[slot, value], other, row)

@@ -6,8 +6,8 @@ import numpy as np
 
 from dfg.numba.compiler import compiled, loop
 from dfg.numba.edges import step_of
-from dfg.numba.tables import transpose, weighted_rows
-from dfg.numba.vector import ZERO, exp, larger, log, rescale, shift, total
+from dfg.numba.tables import transpose
+from dfg.numba.vector import ZERO, exp, larger, log, rescale, shift, total, weighted_rows
 from dfg.policy_records import CURIOSITY_STEPS, CURIOSITY_TOLERANCE, Statistics
 from dfg.records import Array
 

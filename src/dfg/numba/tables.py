@@ -6,7 +6,17 @@ import numpy as np
 
 from dfg.numba.compiler import compiled, loop
 from dfg.numba.logspace import normalise
-from dfg.numba.vector import FLUSH, ZERO, extent, fill, rescale, soft_max, total, unscale
+from dfg.numba.vector import (
+    FLUSH,
+    ZERO,
+    extent,
+    fill,
+    rescale,
+    soft_max,
+    total,
+    unscale,
+    weighted_rows,
+)
 from dfg.records import Array, ThetaMessages
 
 TRUSTED = FLUSH + 60  # a scaled sum this large has lost nothing to underflow that would show
@@ -35,23 +45,6 @@ def gather_sum(values: Array, index: Array) -> Array:
         for x in range(index.shape[1]):
             out[0, x] += values[0, index[k, x]]
     return out
-
-
-@loop
-def weighted_rows(weights: Array, table: Array, out: Array) -> None:
-    """out = weights @ table, four rows at a time."""
-    n = len(table)
-    fill(out, 0.0)
-    for block in range(n // 4):
-        i = 4 * block
-        a, b, c, d = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
-        p, q, r, s = table[i], table[i + 1], table[i + 2], table[i + 3]
-        for j in range(out.size):
-            out[j] += (a * p[j] + b * q[j]) + (c * r[j] + d * s[j])
-    for i in range(n - n % 4, n):
-        a, p = weights[i], table[i]
-        for j in range(out.size):
-            out[j] += a * p[j]
 
 
 @loop
