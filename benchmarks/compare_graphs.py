@@ -44,8 +44,8 @@ def grid_marginals(g):
 
 def grids(python):
     for name, size in GRIDS.items():
-        script = Path(__file__).with_name("pgmax_grids.py")
-        printed = subprocess.check_output([python, script, *map(str, size)], text=True)
+        line = [python, "-m", "benchmarks.pgmax_grids", *map(str, size)]
+        printed = subprocess.check_output(line, text=True)
         build, run, first_row = json.loads(printed.splitlines()[-1])
         ours = partial(grid_graph, *potts(*size))
         np.testing.assert_allclose(grid_marginals(ours())[0], first_row, atol=1e-4)

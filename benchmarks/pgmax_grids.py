@@ -6,7 +6,8 @@ import timeit
 
 import jax
 import numpy as np
-from graph_models import DAMPING, ITERATIONS, potts
+
+from benchmarks.graph_models import DAMPING, ITERATIONS, potts
 
 
 def main(side, labels):

@@ -46,9 +46,7 @@ def test_inner_functions_are_left_for_their_caller_to_optimise():
     outer = numba.njit(lambda values: logspace.log_sum(values))
     assert outer(np.zeros((1, 2))) == np.log(2)
     inner = next(iter(logspace.log_sum._inner.overloads.values())).library
-    assert inner.get_llvm_str().count("alloca") > outer.inspect_llvm(outer.signatures[0]).count(
-        "alloca"
-    )
+    assert inner.get_llvm_str().count("\ndefine ") == 1  # and nothing that it calls
 
 
 def test_the_disk_cache_is_used_until_a_scheme_changes(tmp_path):

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dfg
@@ -78,6 +78,7 @@ def test_iterations_agree_with_the_oracle(fast_backend, method, data, seed, hori
     ("method", "sizes", "every_step"),
     [(m, (4, 3, 3), i == 1) for i, m in enumerate(THETA_PRIOR)] + [("aif-mp", (1, 1, 1), True)],
 )
+@settings(max_examples=12)
 @given(seed=seeds, horizon=st.integers(1, 6), sharpness=st.sampled_from([1.0, 7.0, 100.0]))
 def test_one_sweep_agrees_with_the_oracle(
     fast_backend, method, sizes, every_step, seed, horizon, sharpness

@@ -6,6 +6,7 @@ This is the one file that leans on Numba's internals, in two places, each tested
 import hashlib
 from collections.abc import Callable
 from functools import cache, update_wrapper
+from graphlib import TopologicalSorter
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
@@ -48,8 +49,8 @@ class SourceKeyedCache(FunctionCache):
 class LinkOnlyLibrary(JITCodeLibrary):
     """Keeps a function as LLVM IR for its callers, and makes no machine code of its own.
 
-    Numba optimises and emits each function together with all that it calls, so the innermost
-    loops would be compiled again at every level above them: two thirds of a first call.
+    Numba links, optimises and emits each function together with all that it calls, so the
+    innermost loops would be compiled again at every level above them.
     """
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
@@ -57,11 +58,25 @@ class LinkOnlyLibrary(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """Everything that an entry point needs from here down, linked once, callers first."""
+        callees: dict[Any, list[Any]] = {}
+        waiting = [self]
+        while waiting:
+            library = waiting.pop()
+            if library not in callees:
+                deferred = isinstance(library, LinkOnlyLibrary)
+                callees[library] = library._linking_libraries if deferred else []
+                waiting += callees[library]
+        order = reversed([*TopologicalSorter(callees).static_order()])
+        merged, *others = map(JITCodeLibrary._get_module_for_linking, order)
+        merged = merged.clone()
+        for module in others:
+            merged.link_in(module, preserve=True)
+        return merged
 
 
 class LinkOnlyCompiler(Compiler):

@@ -1,4 +1,4 @@
-"""The asv suite for planning: time and peak memory, on each backend."""
+"""The asv suite: time and peak memory, on each backend."""
 
 import tempfile
 
@@ -6,6 +6,8 @@ import numpy as np
 
 import dfg
 from benchmarks import workloads
+from benchmarks.compare_graphs import chain_graph, grid_graph, grid_marginals
+from benchmarks.graph_models import hidden_markov, potts
 
 
 class _OnBackend:
@@ -82,6 +84,31 @@ class Primitives(_OnBackend):
     def run(self):
         result = self.primitive(*self.arguments)
         np.asarray(getattr(result, "values", result))
+
+
+class Chain(_OnBackend):
+    def prepare(self):
+        start, transition, emission, symbols = hidden_markov(4, steps=10_000)
+        self.graph = chain_graph(start, transition, np.log(emission.T)[symbols])
+
+    def run(self):
+        self.graph.infer()
+
+
+class LoopyGrid(_OnBackend):
+    def prepare(self):
+        self.graph = grid_graph(*potts(30, 2))
+
+    def run(self):
+        grid_marginals(self.graph)
+
+
+class TMaze(_OnBackend):
+    def prepare(self):
+        self.tables = dfg.envs.tmaze.tables()
+
+    def run(self):
+        np.asarray(dfg.infer_policy(**self.tables).control_probs)
 
 
 def timeraw_import():
