@@ -200,6 +200,13 @@ def test_a_grid_too_wide_is_refused_with_its_size(side):
     assert g.infer().method == "loopy"
 
 
+def test_unlinked_variables_of_any_size():
+    for shape, values in ((100_000, 2), (1, 100_000)):
+        g = dfg.Graph()
+        g.discrete("s", shape, values=values)
+        assert g.infer().log_z == pytest.approx(shape * np.log(values))
+
+
 def test_large_trees_are_exact():
     g, child = dfg.Graph(), np.arange(1, 8000)
     s, x = g.discrete("s", 8000), g.real("x", 8000)

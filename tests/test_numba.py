@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numba
@@ -47,6 +48,19 @@ def test_inner_functions_are_left_for_their_caller_to_optimise():
     assert outer(np.zeros((1, 2))) == np.log(2)
     inner = next(iter(logspace.log_sum._inner.overloads.values())).library
     assert inner.get_llvm_str().count("\ndefine ") == 1  # and nothing that it calls
+
+
+def test_two_processes_can_compile_different_signatures_at_once(tmp_path):
+    script = "import dfg.numba, numpy; print(dfg.numba.zeros({}).ndim)"
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+
+    def run(shape):
+        return int(subprocess.check_output([sys.executable, "-c", script.format(shape)], env=env))
+
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(2):
+            assert list(pool.map(run, [(1,), (1, 1)])) == [1, 2]
+    assert len(list(tmp_path.rglob("*.nbi"))) == 2
 
 
 def test_the_disk_cache_is_used_until_a_scheme_changes(tmp_path):

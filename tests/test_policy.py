@@ -261,6 +261,8 @@ def test_jit_vmap_and_grad(jax64):
         ({"outcomes": [16, None]}, "from 0 to 15"),
         ({"outcomes": [12, 13]}, "12 at step 1, 13 at step 2.*nothing possible"),
         ({"objective": "bethe"}, "Make A a dfg.Dirichlet, or give it a floor"),
+        ({"goals": np.full(16, 1 / 16)}, "Give horizon"),
+        ({"goals": [[1], [0.5, 0.5]]}, "goals must be an array.*differ in length"),
         ({"objective": "efe"}, "Unknown objective"),
         ({"A": dfg.Dirichlet(np.zeros((16, 8)))}, "counts must be positive"),
         ({"goals": np.full((40, 16), 1 / 16), "point_mass": "clamped"}, r"4\^40 policies"),

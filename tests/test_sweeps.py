@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -44,7 +45,10 @@ def wait_for_results(path):
 
 def start(*arguments):
     line = [sys.executable, "-m", "dfg", "sweep", *SLOW, *map(str, arguments)]
-    return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    # A test run in the background ignores Ctrl-C, and its children would too.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(line, text=True, preexec_fn=heed, **pipes)
 
 
 def test_pandas_opens_one_row_for_each_episode(settings, tmp_path):

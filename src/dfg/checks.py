@@ -2,7 +2,6 @@
 
 import math
 import operator
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,7 @@ def numbers(name: str, value: Any) -> Array:
         raise InvalidInputError(f"{name} must be an array of numbers, but {reason}.") from error
     if array.dtype.kind not in "fiub" and array.dtype.name != "bfloat16":
         found = repr(value) if array.ndim == 0 else f"entries of type {array.dtype}"
-        raise InvalidInputError(f"{name} must be an array of real numbers; got {found}.")
+        raise InvalidInputError(f"{name} must be numeric and real; got {found}.")
     return array
 
 
@@ -129,7 +128,8 @@ def count(name: str, value: Any, least: int, most: int) -> int:
 
 def positive(name: str, value: Any, most: float) -> float:
     """A number above 0 and at most `most`."""
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    array = numbers(name, value)
+    number = float(array) if array.ndim == 0 and array.dtype != bool else math.nan
     if not 0 < number <= most:
         raise InvalidInputError(
             f"{name} must be a number above 0 and at most {most:g}; got {value!r}."

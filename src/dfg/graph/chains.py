@@ -27,11 +27,12 @@ def _find(graph: Discrete) -> Path | None:
     n, width = len(graph.sizes), int(graph.sizes.max())
     if graph.functions or any(len(batch.variables) != 2 for batch in graph.tables):
         return None
-    if not graph.tables or n * width > MOST_PADDING * graph.start[-1]:
+    largest = max((batch.logs[0].size for batch in graph.tables), default=0)
+    if n * width > MOST_PADDING * graph.start[-1] or width**2 > MOST_PADDING * max(largest, 256):
         return None
     if sum(batch.variables.shape[1] for batch in graph.tables) >= n:
         return None
-    pairs = np.hstack([batch.variables for batch in graph.tables])
+    pairs = np.hstack([np.zeros((2, 0), int), *(batch.variables for batch in graph.tables)])
     order = np.arange(n)
     plain = bool((np.abs(pairs[0] - pairs[1]) == 1).all())
     if not plain:
@@ -42,7 +43,7 @@ def _find(graph: Discrete) -> Path | None:
         if (np.abs(pairs[0] - pairs[1]) != 1).any():
             return None
     link, backwards = pairs.min(axis=0), pairs[0] > pairs[1]
-    if np.bincount(link).max() > 1:
+    if np.bincount(link).max(initial=0) > 1:
         return None
 
     stack, table_of, done = [np.zeros((1, width, width))], np.zeros(n - 1, np.uint32), 0

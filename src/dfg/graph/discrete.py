@@ -100,8 +100,12 @@ class Discrete:
         """Every factor on several variables as a table, with small batches of one shape joined."""
         tables = list(self.tables)
         for variables, table in self.functions:
-            n_values = self.sizes[variables[-1]].max()
-            if table.size * float(n_values) > MOST_VALUES:
+            shapes = distinct(self.sizes[variables].T)[0]
+            n_values = shapes[:, -1].max()
+            if (
+                max(table.size * float(n_values), shapes.prod(axis=1, dtype=float).sum())
+                > MOST_VALUES
+            ):
                 raise TooLargeError(
                     f"A sum or lookup with {table.size:,} cases and {n_values:,} results is too "
                     "large to expand. It stays compact only in a chain whose inputs have no other "

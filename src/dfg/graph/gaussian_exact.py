@@ -11,7 +11,7 @@ from dfg.model.compact import as_index
 from dfg.protocol import Backend
 from dfg.records import Array
 
-AFFORDABLE = 1e10  # the sum of the squared widths of R's rows; a 300 x 300 grid is just under
+AFFORDABLE = 1e10  # the sum of the squared widths of R's rows: about half a minute's work
 BYTES_PER_ENTRY = 48
 
 

@@ -5,6 +5,7 @@ This is the one file that leans on Numba's internals, in two places, each tested
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, update_wrapper
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -30,20 +31,28 @@ def source_digest() -> str:
 
 
 class SourceKeyedCache(FunctionCache):
-    """Numba watches only a function's own file, and would run stale copies of what it calls."""
+    """Numba watches only a function's own file, and would run stale copies of what it calls.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file = IndexDataCacheFile(
-            self.cache_path, self._impl.filename_base, source_digest()
-        )
+    Each signature also gets files of its own. In a shared index, two processes that compile at
+    once can give different signatures the same file.
+    """
+
+    def _turn_to(self, signature: Any, codegen: Any) -> None:
+        key = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
+        name = f"{self._impl.filename_base}.{key}"
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, source_digest())
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         # Numba would first load all its typing and lowering rules, which takes longer than
         # importing it. Finished code needs only the runtime.
         rtsys.initialize(target_context)
+        self._turn_to(signature, target_context.codegen())
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, target_context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        self._turn_to(signature, result.codegen)
+        super().save_overload(signature, result)
 
 
 class LinkOnlyLibrary(JITCodeLibrary):
@@ -94,7 +103,8 @@ INNER = {**COMMON, "no_cpython_wrapper": True, "pipeline_class": LinkOnlyCompile
 def entry_point(function: Function) -> Function:
     """Compile a function for Python to call, and keep it on disk."""
     dispatcher = njit(nogil=True, **COMMON)(function)
-    dispatcher._cache = SourceKeyedCache(function)
+    with suppress(RuntimeError):  # no folder is writable, so every process compiles
+        dispatcher._cache = SourceKeyedCache(function)
     return dispatcher
 
 

@@ -25,6 +25,12 @@ class Problem(NamedTuple):
     valid: Array
 
 
+def _rank(call: Call, name: str, given: Any) -> int:
+    return checks.floats(
+        name, given.counts if isinstance(given, Dirichlet) else given, call.backend
+    ).ndim
+
+
 def _outcomes(call: Call, outcomes: Any) -> tuple[Array, Array]:
     """Each step's outcome, as (N|1, T) with -1 for none; and whether all are valid."""
     horizon, size = call.length("step"), call.length("outcome")
@@ -83,12 +89,9 @@ def read_problem(
         given = tables[name]
         if given is None and name == "control_priors":
             given = np.full(call.length("control"), 1 / call.length("control"))
-        rank = (
-            len(np.shape(given.counts if isinstance(given, Dirichlet) else given))
-            if name in PER_STEP
-            else 0
-        )
-        if rank == 1 and call.length("step"):  # the same at every step
+        if name in PER_STEP and _rank(call, name, given) == 1:  # the same at every step
+            if not call.length("step"):
+                raise InvalidInputError("goals has one row. Give horizon, or a row for each step.")
             table = read_table(backend, name, given, axes.removeprefix("step, "), axis)
             table = table._replace(values=xp.tile(table.values, (call.length("step"), 1)))
         else:
