@@ -12,14 +12,14 @@ import numba
 import numpy as np
 
 import dfg
-from dfg.numba import control, logspace, vector
+from dfg.numba import control, intrinsics, logspace
 from dfg.schemes import iteration, outright
 from tests.problems import random_problem
 
 
 def test_exp_and_log_match_the_c_library():
-    exp = numba.njit(lambda xs: [vector.exp(x) for x in xs])
-    log = numba.njit(lambda xs: [vector.log(x) for x in xs])
+    exp = numba.njit(lambda xs: [intrinsics.exp(x) for x in xs])
+    log = numba.njit(lambda xs: [intrinsics.log(x) for x in xs])
     xs = np.r_[np.linspace(-700, 700, 100_001), np.geomspace(1e-12, 1, 1000)]
     np.testing.assert_allclose(exp(xs), np.exp(xs), rtol=1e-15)
     np.testing.assert_allclose(log(np.exp(xs)), np.log(np.exp(xs)), rtol=1e-15)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from dfg.numba.compiler import compiled, loop
-from dfg.numba.vector import ZERO, soft_max, top, total
+from dfg.numba.intrinsics import ZERO
+from dfg.numba.vector import soft_max, top, total
 from dfg.records import BELIEF_TOLERANCE, Array, value_tie
 
 TIE = value_tie(np.finfo(np.float64).eps)

@@ -6,7 +6,8 @@ import numpy as np
 
 from dfg.graph_records import Buckets
 from dfg.numba.compiler import compiled, loop
-from dfg.numba.vector import ZERO, exp, fill, shift, soft_max, top
+from dfg.numba.intrinsics import ZERO, exp
+from dfg.numba.vector import fill, shift, soft_max, top
 from dfg.records import Array
 
 BLOCK = 1024  # entries of the separator in a block

@@ -6,19 +6,8 @@ import numpy as np
 
 from dfg.graph_records import Chain
 from dfg.numba.compiler import compiled, loop, unrolled
-from dfg.numba.vector import (
-    ZERO,
-    exp,
-    extent,
-    fill,
-    larger,
-    log,
-    shift,
-    soft_max,
-    top,
-    total,
-    weighted_rows,
-)
+from dfg.numba.intrinsics import ZERO, exp, larger, log
+from dfg.numba.vector import extent, fill, shift, soft_max, top, total, weighted_rows
 from dfg.records import Array
 
 # A product of three scaled values above this is still a normal number.

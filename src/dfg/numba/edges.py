@@ -3,7 +3,8 @@
 import numpy as np
 
 from dfg.numba.compiler import compiled, loop
-from dfg.numba.vector import FLUSH, ZERO, exp, extent, fill, larger, log, rescale, unscale
+from dfg.numba.intrinsics import FLUSH, ZERO, exp, larger, log
+from dfg.numba.vector import extent, fill, rescale, unscale
 from dfg.records import Array, Edges
 
 NEGLIGIBLE = -50.0  # a term this far below its group's largest does not show in the sum

@@ -4,9 +4,10 @@ import numpy as np
 
 from dfg.numba.compiler import compiled, loop
 from dfg.numba.edges import sum_by_row
+from dfg.numba.intrinsics import exp, log
 from dfg.numba.logspace import divide, log_sum, multiply
 from dfg.numba.tables import log_matmul, transpose, zeros
-from dfg.numba.vector import exp, fill, log
+from dfg.numba.vector import fill
 from dfg.records import Array, Edges
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from dfg.graph_records import FactorGroup
 from dfg.numba.compiler import compiled, loop
+from dfg.numba.intrinsics import FLUSH, ZERO, exp, larger, log
 from dfg.numba.logspace import blend_into
-from dfg.numba.vector import FLUSH, ZERO, exp, extent, fill, larger, log, soft_max, weighted_rows
+from dfg.numba.vector import extent, fill, soft_max, weighted_rows
 from dfg.records import Array
 
 LANES = 256  # factors in a block

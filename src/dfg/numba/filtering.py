@@ -3,7 +3,8 @@
 import numpy as np
 
 from dfg.numba.compiler import compiled
-from dfg.numba.vector import ZERO, exp, fill, larger, log, top
+from dfg.numba.intrinsics import ZERO, exp, larger, log
+from dfg.numba.vector import fill, top
 from dfg.records import Array, Likelihoods, Moves
 
 

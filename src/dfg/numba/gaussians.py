@@ -6,7 +6,7 @@ import numpy as np
 
 from dfg.graph_records import LinearGroup
 from dfg.numba.compiler import compiled, loop
-from dfg.numba.vector import ZERO
+from dfg.numba.intrinsics import ZERO
 from dfg.records import Array
 
 LOG_ROOT_TAU = math.log(math.tau) / 2

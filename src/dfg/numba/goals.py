@@ -6,8 +6,9 @@ import numpy as np
 
 from dfg.numba.compiler import compiled, loop
 from dfg.numba.edges import step_of
+from dfg.numba.intrinsics import ZERO, exp, larger, log
 from dfg.numba.tables import transpose
-from dfg.numba.vector import ZERO, exp, larger, log, rescale, shift, total, weighted_rows
+from dfg.numba.vector import rescale, shift, total, weighted_rows
 from dfg.policy_records import CURIOSITY_STEPS, CURIOSITY_TOLERANCE, Statistics
 from dfg.records import Array
 

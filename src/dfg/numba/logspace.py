@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from dfg.numba.compiler import compiled, loop
-from dfg.numba.vector import ZERO, larger, soft_max, total
+from dfg.numba.intrinsics import ZERO, larger
+from dfg.numba.vector import soft_max, total
 from dfg.records import SATURATED, Array
 
 

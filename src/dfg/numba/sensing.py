@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from dfg.numba.compiler import compiled
+from dfg.numba.intrinsics import ZERO, larger
 from dfg.numba.logspace import blend_into
 from dfg.numba.tables import zeros
-from dfg.numba.vector import ZERO, larger, soft_max
+from dfg.numba.vector import soft_max
 from dfg.records import HARDENING_DAMPING, HARDENING_ITERATIONS, HARDENING_TOLERANCE, Array, Sensors
 
 ROUND = 16  # iterations between setting aside the tables that have stopped

@@ -5,18 +5,9 @@ import math
 import numpy as np
 
 from dfg.numba.compiler import compiled, loop
+from dfg.numba.intrinsics import FLUSH, ZERO
 from dfg.numba.logspace import normalise
-from dfg.numba.vector import (
-    FLUSH,
-    ZERO,
-    extent,
-    fill,
-    rescale,
-    soft_max,
-    total,
-    unscale,
-    weighted_rows,
-)
+from dfg.numba.vector import extent, fill, rescale, soft_max, total, unscale, weighted_rows
 from dfg.records import Array, ThetaMessages
 
 TRUSTED = FLUSH + 60  # a scaled sum this large has lost nothing to underflow that would show
