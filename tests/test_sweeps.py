@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import time
-from functools import partial
 
 import pandas as pd
 import pytest
@@ -44,11 +43,11 @@ def wait_for_results(path):
 
 
 def start(*arguments):
-    line = [sys.executable, "-m", "dfg", "sweep", *SLOW, *map(str, arguments)]
     # A test run in the background ignores Ctrl-C, and its children would too.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(line, text=True, preexec_fn=heed, **pipes)
+    heed = "signal.signal(signal.SIGINT, signal.default_int_handler)"
+    script = f"import signal, dfg.cli; {heed}; dfg.cli.main()"
+    line = [sys.executable, "-c", script, "sweep", *SLOW, *map(str, arguments)]
+    return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def test_pandas_opens_one_row_for_each_episode(settings, tmp_path):
