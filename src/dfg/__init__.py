@@ -31,7 +31,8 @@ from dfg.graph import (
     maximum,
     run_length,
 )
-from dfg.model import Model, Shared, SparseTransition
+from dfg.lookahead import Pomdp, Solution, solve
+from dfg.model import Model, Names, Rules, Shared, SparseTransition, build_model
 from dfg.planning import Plan, Trace, plan, trace
 from dfg.policy import Policy, PolicyAgent, infer_policy
 from dfg.records import Status
@@ -61,18 +62,23 @@ __all__ = [
     "Jagged",
     "MissingExtraError",
     "Model",
+    "Names",
     "Normal",
     "Plan",
     "Policy",
     "PolicyAgent",
+    "Pomdp",
     "Result",
+    "Rules",
     "Shared",
+    "Solution",
     "SparseTransition",
     "Status",
     "TooLargeError",
     "Trace",
     "UnreachableGoalError",
     "ZeroEvidenceError",
+    "build_model",
     "envs",
     "experiments",
     "get_backend",
@@ -84,6 +90,7 @@ __all__ = [
     "plan",
     "run_length",
     "set_backend",
+    "solve",
     "trace",
     "update_belief",
     "use_backend",

@@ -8,7 +8,7 @@ import numpy as np
 
 from dfg.errors import InvalidInputError
 from dfg.protocol import Backend
-from dfg.records import Array
+from dfg.records import BELIEF_TOLERANCE, Array
 
 TABLE_TOLERANCE = 1e-5
 
@@ -89,6 +89,24 @@ def distributions(name: str, array: Array, axis: int, axes: str) -> Array:
             f"{axes.split(', ')[axis]}. {fix}"
         )
     return rescaled(table, sums)
+
+
+def check_belief(name: str, belief: Array) -> None:
+    """Require a distribution."""
+    check_weights(name, belief)
+    if abs(belief.sum() - 1) > BELIEF_TOLERANCE:
+        raise InvalidInputError(
+            f"{name} sums to {belief.sum():.6g}, but must sum to 1. Divide it by its sum."
+        )
+
+
+def finite(name: str, value: Any) -> Array:
+    """Finite numbers, as float64."""
+    array = numbers(name, value).astype(np.float64)
+    if not np.isfinite(array).all():
+        entry, index = first_entry(name, ~np.isfinite(array))
+        raise InvalidInputError(f"{entry} is {array[index]}, but must be finite.")
+    return array
 
 
 def rescaled(table: Array, sums: Array) -> Array:

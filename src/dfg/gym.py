@@ -44,16 +44,16 @@ class WorldEnv(gymnasium.Env):
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self._steps = 0
-        self._episode = Simulation(self.world.model, self.world.start_state, [self.np_random])
+        self._episode = Simulation(self.world.model, [self.np_random])
         return self._episode.observe(ONE)[0], self._info()
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         world, episode = self.world, self._episode
         action = checks.count("action", action, 0, world.model.n_actions - 1)
-        before = episode.states.copy()
-        episode.act(ONE, np.array([action]))
+        before, actions = episode.states.copy(), np.array([action])
+        episode.act(ONE, actions)
         self._steps += 1
-        reward = float(world.reward(before, episode.states, episode.thetas)[0])
+        reward = float(world.model.rules.pays(before, actions, episode.states, episode.thetas)[0])
         ended = bool(world.is_terminal(episode.states, episode.thetas)[0])
         cut_short = not ended and self._steps >= world.max_steps
         return episode.observe(ONE)[0], reward, ended, cut_short, self._info()

@@ -6,10 +6,12 @@ import numpy as np
 
 from dfg import checks
 from dfg.agent import policy
+from dfg.agent.lookahead import Lookahead, refuse_unused
 from dfg.backend import active
 from dfg.errors import InvalidInputError
-from dfg.filtering.beliefs import Beliefs, advance, independent
+from dfg.filtering.beliefs import Beliefs, advance, independent, surviving
 from dfg.filtering.evidence import impossible, read_observation
+from dfg.lookahead import Solution
 from dfg.model import Model
 from dfg.model.goals import read_goal
 from dfg.model.model import check_model
@@ -17,7 +19,7 @@ from dfg.planning import diagnosis
 from dfg.planning.request import prepare
 from dfg.planning.settings import read_settings
 from dfg.records import Array
-from dfg.schemes.methods import DEFAULT_METHOD
+from dfg.schemes.methods import DEFAULT_METHOD, LOOKAHEAD
 
 
 class Agent:
@@ -29,25 +31,32 @@ class Agent:
         state_belief, theta_belief: where it starts, before the first observation.
         horizon: how far to look ahead. It doubles while a terminal goal is out of reach.
         max_steps: the most actions it may take. The horizon never reaches past them.
+            These four default to the model's rules.
+        method: one of `dfg.METHODS`, or "lookahead", which plans over beliefs for all the steps
+            left. Without `max_steps` or a discount, that discounts by 1 - 0.1 / horizon, or 0.99
+            if that is less.
+        seconds: look-ahead's budget, which the first step spends; see `solve`.
         joint: plan once for each likely q(θ | x) and mix the results. If false, plan once from
             the two marginals, as the paper does.
-        method, iterations, damping, sharpness, goal, terminal_goal, cautious_goal: see `plan`.
+        iterations, damping, sharpness, goal, terminal_goal, cautious_goal: see `plan`.
 
     Attributes:
         steps: how many actions it has chosen.
-        action_probs: the distribution behind the last of them.
+        action_probs, action_name: the distribution behind the last of them, and its name.
+        solution: with look-ahead, the `Solution` that it follows.
     """
 
     def __init__(
         self,
         model: Model,
-        state_belief: Any,
+        state_belief: Any = None,
         theta_belief: Any = None,
         *,
-        horizon: int,
+        horizon: int | None = None,
         max_steps: int | None = None,
         joint: bool = True,
         method: str = DEFAULT_METHOD,
+        seconds: float | None = None,
         iterations: int | None = None,
         damping: float | None = None,
         sharpness: float | None = None,
@@ -56,19 +65,25 @@ class Agent:
         cautious_goal: Any = None,
     ) -> None:
         check_model(model)
-        self.model, self.joint = model, joint
+        self.model, self.joint, self.method = model, joint, method
         self.max_steps = (
             None if max_steps is None else checks.count("max_steps", max_steps, 1, 2**62)
         )
-        self._settings = read_settings(method, horizon, iterations, damping, sharpness)
+        if max_steps is None:
+            self.max_steps = model.rules.max_steps
         goals = {"goal": goal, "terminal_goal": terminal_goal, "cautious_goal": cautious_goal}
-        self._override = read_goal(goals, model.n_states)
-        self._goal = prepare(active(), model, self._settings, self._override).goal
-        if theta_belief is None and model.n_hypotheses == 1:
-            theta_belief = [1.0]
-        state = _read_belief("state_belief", state_belief, model.n_states)
-        theta = _read_belief("theta_belief", theta_belief, model.n_hypotheses)
-        self._prior = independent(model, state, theta, 1)
+        self._override, self._lookahead = read_goal(goals, model.n_states), None
+        if str(method) == LOOKAHEAD:
+            refuse_unused(method, iterations=iterations, damping=damping, sharpness=sharpness)
+            horizon = None if horizon is None else checks.count("horizon", horizon, 1, 2**62)
+            self._lookahead = Lookahead(model, self._override, horizon, seconds)
+        else:
+            refuse_unused(method, seconds=seconds)
+            if horizon is None:
+                horizon = model.rules.horizon or self.max_steps or model.usual_horizon()
+            self._settings = read_settings(method, horizon, iterations, damping, sharpness)
+            prepare(active(), model, self._settings, self._override)
+        self._prior = independent(model, *model.start(state_belief, theta_belief), 1)
         self.reset()
 
     def reset(self) -> None:
@@ -77,12 +92,14 @@ class Agent:
         self._last_action: int | None = None
         self.steps = 0
         self.action_probs: Array | None = None
+        self.action_name: str | None = None
+        self.solution: Solution | None = None
 
-    def step(self, observation: Any = None, *, last_action: int | None = None) -> int:
+    def step(self, observation: Any = None, *, last_action: Any = None) -> int:
         """Update the belief, then choose an action.
 
         Args:
-            observation: one outcome for each channel, or None if nothing was seen.
+            observation: an outcome for each channel, in a list or a dict; None if nothing was seen.
             last_action: the action really taken, if it was not the one last returned.
 
         Raises:
@@ -95,26 +112,47 @@ class Agent:
                 "Call reset() to start a new episode."
             )
         beliefs = self._filtered(observation, last_action)
-        choice = policy.choose(
-            self.model, self._settings, self._override, beliefs, self.joint, steps_left
-        )
+        solution = self.solution
+        if self._lookahead is None:
+            choice = policy.choose(
+                self.model, self._settings, self._override, self.joint, beliefs, steps_left
+            )
+        else:
+            beliefs = surviving(self.model, beliefs)
+            if solution is None or self._taken(last_action) != self._last_action:
+                # From the first belief, the solution also serves later episodes.
+                opening = self._beliefs is self._prior and self._taken(last_action) is None
+                opening &= observation is not None
+                start = self._joint(self._prior if opening else beliefs)
+                solution = self._lookahead.solve(start, opening, steps_left)
+            choice = self._lookahead.choose(solution, beliefs, steps_left)
         if choice.action[0] < 0:
             state = self._on_all_states(beliefs, beliefs.state[0] > -np.inf)
             theta, horizon = beliefs.theta[0] > -np.inf, int(choice.horizon[0])
-            raise diagnosis.unreachable(self.model, self._goal, horizon, state, theta)
+            goal = self.model.goal_or(self._override)
+            raise diagnosis.unreachable(self.model, goal, horizon, state, theta)
         self._beliefs, self.action_probs = beliefs, choice.action_probs[0]
         self._last_action = action = int(choice.action[0])
+        self.action_name, self.solution = self.model.names.actions[action], solution
         self.steps += 1
         return action
 
-    def observe(self, observation: Any = None, *, last_action: int | None = None) -> None:
+    def observe(self, observation: Any = None, *, last_action: Any = None) -> None:
         """Update the belief without choosing an action, as after an episode's last one."""
-        self._beliefs, self._last_action = self._filtered(observation, last_action), None
+        beliefs = self._filtered(observation, last_action)
+        if self._taken(last_action) != self._last_action:
+            self.solution = None
+        self._beliefs, self._last_action = beliefs, None
 
-    def _filtered(self, observation: Any, last_action: int | None) -> Beliefs:
-        model, action = self.model, self._last_action
-        if last_action is not None:
-            action = checks.count("last_action", last_action, 0, model.n_actions - 1)
+    def _taken(self, last_action: Any) -> int | None:
+        if last_action is None:
+            return self._last_action
+        if self.model.names.actions.given:
+            return self.model.names.actions.find(last_action)
+        return checks.count("last_action", last_action, 0, self.model.n_actions - 1)
+
+    def _filtered(self, observation: Any, last_action: Any) -> Beliefs:
+        model, action = self.model, self._taken(last_action)
         actions = None if action is None else np.array([action])
         if observation is None:
             return advance(model, self._beliefs, actions, None)[0]
@@ -130,10 +168,13 @@ class Agent:
         full[beliefs.states] = values
         return full
 
+    def _joint(self, beliefs: Beliefs) -> Array:
+        return self._on_all_states(beliefs, np.exp(beliefs.joint[0]))
+
     @property
     def belief(self) -> Array:
         """b(x, θ) after the last observation, of shape (S, H)."""
-        return self._on_all_states(self._beliefs, np.exp(self._beliefs.joint[0]))
+        return self._joint(self._beliefs)
 
     @property
     def state_belief(self) -> Array:
@@ -146,16 +187,5 @@ class Agent:
         return np.exp(self._beliefs.theta[0])
 
     def __repr__(self) -> str:
-        settings = self._settings
-        return f"<Agent: {settings.method}, horizon {settings.horizon}, after {self.steps} steps>"
-
-
-def _read_belief(name: str, value: Any, size: int) -> Array:
-    belief = checks.numbers(name, value).astype(np.float64)
-    if belief.shape != (size,):
-        raise InvalidInputError(
-            f"{name} has shape {belief.shape}, but this model needs shape ({size},). An agent "
-            "plays one episode; for a batch, use dfg.update_belief and dfg.plan."
-        )
-    diagnosis.check_belief(name, belief)
-    return belief
+        horizon = "" if self._lookahead else f" horizon {self._settings.horizon},"
+        return f"<Agent: {self.method},{horizon} after {self.steps} steps>"

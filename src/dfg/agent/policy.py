@@ -1,6 +1,7 @@
 """From joint beliefs to actions."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -95,8 +96,8 @@ def choose(
     model: Model,
     settings: Settings,
     goal: Goal | None,
-    beliefs: Beliefs,
     joint: bool,
+    beliefs: Beliefs,
     steps_left: int | None,
 ) -> Choice:
     """Each item's action. Where a terminal goal is out of reach, the horizon doubles."""
@@ -114,18 +115,17 @@ def choose(
     nearest = goal_distance(model, aim, starts.state[hoped].max(0), starts.theta[hoped].max(0))
     if settings.horizon < longest and nearest <= longest:
         longer = settings._replace(horizon=min(2 * settings.horizon, longest))
-        again = choose(model, longer, goal, beliefs.select(stuck), joint, steps_left)
+        again = choose(model, longer, goal, joint, beliefs.select(stuck), steps_left)
         for field, better in zip(choice, again, strict=True):
             field[stuck] = better
     return choice
 
 
-def choose_once_each(
-    model: Model, settings: Settings, beliefs: Beliefs, joint: bool, steps_left: int
+def once_each(
+    choose: Callable[[Beliefs, int], Choice], joint: bool, beliefs: Beliefs, steps_left: int
 ) -> Choice:
-    """`choose`, planning only once for items with the very same belief."""
+    """Choose only once for items with the very same belief."""
     seen = beliefs.joint if joint else np.concatenate([beliefs.state, beliefs.theta], axis=1)
     _, label = distinct(seen)
-    first = np.unique(label, return_index=True)[1]
-    choice = choose(model, settings, None, beliefs.select(first), joint, steps_left)
+    choice = choose(beliefs.select(np.unique(label, return_index=True)[1]), steps_left)
     return Choice(*(field[label] for field in choice))

@@ -12,11 +12,12 @@ from dfg.cli import plot
 from dfg.cli.infer import infer
 from dfg.cli.reproduce import reproduce
 from dfg.cli.run import run
+from dfg.cli.solve import solve
 from dfg.cli.sweep import sweep
 from dfg.errors import DfgError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (run, reproduce, sweep, infer):
+for _command in (run, solve, reproduce, sweep, infer):
     app.command()(_command)
 app.add_typer(plot.app, name="plot")
 

@@ -1,14 +1,25 @@
 """The arguments that several commands take."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from dfg.envs import WORLDS
-from dfg.schemes.methods import METHODS
+import dfg
+from dfg import envs
+from dfg.errors import InvalidInputError
+from dfg.schemes.methods import LOOKAHEAD, METHODS
 
-Env = Annotated[str, Argument(metavar="ENV", help=f"One of {', '.join(WORLDS)}.")]
-Method = Annotated[str, Option(help=f"One of {', '.join(METHODS)}.")]
+Env = Annotated[
+    str, Argument(metavar="ENV", help=f"One of {', '.join(envs.WORLDS)}, or a model file.")
+]
+Method = Annotated[
+    str | None,
+    Option(help=f"One of {', '.join(METHODS)}, {LOOKAHEAD}. The bundled worlds run aif-mp."),
+]
+Seconds = Annotated[
+    float | None, Option(help="Look-ahead's budget. By default a fixed amount of work, about 10 s.")
+]
 LayoutSeed = Annotated[int, Option(help="0 gives the paper's layouts.")]
 Size = Annotated[int | None, Option(help="The side of the grid.")]
 Rocks = Annotated[int | None, Option(help="How many rocks, in rocksample.")]
@@ -18,3 +29,27 @@ Iterations = Annotated[
     Option(help="Iterate this often. Otherwise: outright if possible, or as in the paper."),
 ]
 Objective = Annotated[str, Option(help="In tmaze: generalised or bethe.")]
+
+
+def read_problem(path: Path) -> dfg.Pomdp | dfg.Model:
+    return dfg.io.read_pomdp(path) if path.suffix.lower() == ".pomdp" else dfg.io.load_model(path)
+
+
+def open_world(
+    env: str, layout_seed: int, size: int | None, rocks: int | None, max_steps: int | None = None
+) -> envs.World:
+    """A bundled world by its name, or a model by its file's."""
+    if env in envs.WORLDS and max_steps is None:
+        return envs.make(env, layout_seed=layout_seed, size=size, rocks=rocks)
+    if env in envs.WORLDS:
+        raise InvalidInputError("--max-steps is only for a model file.")
+    if not (path := Path(env)).exists():
+        raise InvalidInputError(
+            f"Unknown world {env!r}, and no such file. Choose from {', '.join(envs.WORLDS)}, "
+            "tmaze, or give a model file."
+        )
+    if layout_seed or size is not None or rocks is not None:
+        raise InvalidInputError("--layout-seed, --size and --rocks are not for a model file.")
+    problem = read_problem(path)
+    model = problem.to_model() if isinstance(problem, dfg.Pomdp) else problem
+    return envs.World(model, path.name, max_steps)

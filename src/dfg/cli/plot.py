@@ -36,7 +36,7 @@ def episode(
     env: options.Env,
     out: Out = None,
     number: Annotated[int, typer.Option("--episode", help="Which episode.")] = 0,
-    method: options.Method = "aif-mp",
+    method: options.Method = None,
     layout_seed: options.LayoutSeed = 0,
     size: options.Size = None,
     rocks: options.Rocks = None,
@@ -45,7 +45,7 @@ def episode(
     """An episode with the agent's beliefs. A .gif is an animation."""
     moving = out is not None and out.suffix.lower() == ".gif"
     path = _path(out, "episode", moving)
-    world = envs.make(env, layout_seed=layout_seed, size=size, rocks=rocks)
+    world = options.open_world(env, layout_seed, size, rocks)
     draw = dfg.plot.animation if moving else dfg.plot.episode
     _save(draw(world, record(world, number, method=method)), path, as_json)
 
@@ -54,7 +54,7 @@ def episode(
 def marginals(
     env: options.Env,
     out: Out = None,
-    method: options.Method = "aif-mp",
+    method: options.Method = None,
     horizon: options.Horizon = None,
     iterations: options.Iterations = None,
     layout_seed: options.LayoutSeed = 0,
@@ -63,11 +63,9 @@ def marginals(
     as_json: terminal.JsonOption = False,
 ) -> None:
     """Where the first plan expects to be at each step."""
-    path, world = (
-        _path(out, "marginals"),
-        envs.make(env, layout_seed=layout_seed, size=size, rocks=rocks),
-    )
-    settings = world_settings(world, method, horizon, iterations)
+    path = _path(out, "marginals")
+    world = options.open_world(env, layout_seed, size, rocks)
+    settings = world_settings(world, method or world.method, horizon, iterations)
     chosen = {
         name: getattr(settings, name) for name in ("method", "horizon", "iterations", "damping")
     }
@@ -79,7 +77,7 @@ def marginals(
 def convergence(
     env: options.Env,
     out: Out = None,
-    method: options.Method = "aif-mp",
+    method: options.Method = None,
     damping: Annotated[list[str] | None, typer.Option(help="Dampings.", metavar="A,B,…")] = None,
     horizon: options.Horizon = None,
     iterations: Annotated[int, typer.Option(help="How many to follow.")] = 100,
@@ -89,11 +87,9 @@ def convergence(
     as_json: terminal.JsonOption = False,
 ) -> None:
     """The first plan's free energy and residual against iteration, for several dampings."""
-    path, world = (
-        _path(out, "convergence"),
-        envs.make(env, layout_seed=layout_seed, size=size, rocks=rocks),
-    )
-    chosen: dict[str, Any] = {"method": method, "iterations": iterations}
+    path = _path(out, "convergence")
+    world = options.open_world(env, layout_seed, size, rocks)
+    chosen: dict[str, Any] = {"method": method or world.method, "iterations": iterations}
     chosen["horizon"] = world.horizon if horizon is None else horizon
     if damping:
         chosen["dampings"] = terminal.values("--damping", damping, float, default=False)

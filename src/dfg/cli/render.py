@@ -2,14 +2,16 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+import numpy as np
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from dfg.envs import World
+from dfg.envs import GridWorld, World
 from dfg.experiments import Frame
+from dfg.records import Array
 
 PAUSE = 0.4  # seconds between steps, on a terminal
 
@@ -26,7 +28,7 @@ def _chance(p: float, colour: str) -> Text:
     return Text(f"{p:4.0%}", f"bold {colour}" if p >= 0.5 else colour if p >= 0.05 else "dim")
 
 
-def _picture(world: World, frame: Frame) -> Table:
+def _picture(world: GridWorld, frame: Frame) -> Table:
     truth = [Text(f" {symbol} ") for symbol in world.symbols(frame.state, frame.theta)]
     here = world.cell(frame.state)
     truth[here] = Text(f"[{truth[here].plain.strip().replace('.', '@')}]", "bold reverse")
@@ -48,8 +50,29 @@ def _picture(world: World, frame: Frame) -> Table:
     return table
 
 
+def _likeliest(names: Sequence[str], belief: Array) -> str:
+    best = [i for i in np.argsort(-belief, kind="stable")[:3] if belief[i] >= 0.005]
+    return ", ".join(f"{names[i]} {belief[i]:.0%}" for i in best)
+
+
+def _story(world: World, frames: list[Frame]) -> Table:
+    """An episode in a world with no grid, as a row for each step."""
+    states, hypotheses = world.model.names.states, world.model.names.hypotheses
+    title = Text(f"Episode {frames[0].episode}, in which θ is {hypotheses[frames[0].theta]}")
+    table = Table("step", "state", "P(state)", "P(θ)", "action", title=title)
+    for frame in frames:
+        beliefs = _likeliest(states, frame.state_belief), _likeliest(hypotheses, frame.theta_belief)
+        table.add_row(
+            *map(Text, (str(frame.step), states[frame.state], *beliefs, frame.news(world)))
+        )
+    return table
+
+
 def show_episode(world: World, frames: list[Frame], to_stderr: bool) -> None:
     console = Console(stderr=to_stderr)
+    if not isinstance(world, GridWorld):
+        console.print(_story(world, frames))
+        return
     console.print(f"Episode {frames[0].episode}. [ ] agent, {world.legend}\n", markup=False)
     for frame in frames:
         console.print(_picture(world, frame), "")

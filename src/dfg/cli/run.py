@@ -7,22 +7,24 @@ import numpy as np
 import typer
 
 from dfg import envs
+from dfg.agent.lookahead import refuse_unused
 from dfg.cli import options, terminal
 from dfg.errors import InvalidInputError
 from dfg.experiments import Episodes, Estimate, Frame, play, scores
-from dfg.experiments.episodes import world_settings
+from dfg.experiments.episodes import solve_world, world_settings
+from dfg.schemes.methods import LOOKAHEAD
 
 Option = typer.Option
 
-NAMES = (*envs.WORLDS, "tmaze")
+NAMES = ", ".join([*envs.WORLDS, "tmaze"])
 FOR_TMAZE = {"objective", "learn"}
 FOR_ALL = {"env", "episodes", "first_episode", "backend", "as_json"}
 
 
 def run(
     context: typer.Context,
-    env: Annotated[str, typer.Argument(metavar="ENV", help=f"One of {', '.join(NAMES)}.")],
-    method: options.Method = "aif-mp",
+    env: Annotated[str, typer.Argument(metavar="ENV", help=f"One of {NAMES}, or a model file.")],
+    method: options.Method = None,
     episodes: Annotated[int | None, Option(help="100; 30 in tmaze; 1 with --render.")] = None,
     layout_seed: options.LayoutSeed = 0,
     size: options.Size = None,
@@ -33,6 +35,8 @@ def run(
     joint: Annotated[
         bool | None, Option("--joint/--marginal", help="The belief to plan from; joint in doorkey.")
     ] = None,
+    seconds: options.Seconds = None,
+    max_steps: Annotated[int | None, Option(help="For a file; as saved, or else 100.")] = None,
     first_episode: Annotated[int, Option(help="An episode's number is its seed.")] = 0,
     batch_size: Annotated[int | None, Option(help="Episodes played side by side.")] = None,
     render: Annotated[bool, Option("--render", help="Show the first episode.")] = False,
@@ -43,24 +47,38 @@ def run(
 ) -> None:
     """Play episodes in a world, and report the scores with 95% confidence intervals."""
     terminal.use(backend)
-    if env not in NAMES:
-        raise InvalidInputError(f"Unknown world {env!r}. Choose from {', '.join(NAMES)}.")
     _refuse_unused(context, env)
     if env == "tmaze":
         _run_tmaze(30 if episodes is None else episodes, objective, learn, first_episode, as_json)
         return
-    world = envs.make(env, layout_seed=layout_seed, size=size, rocks=rocks)
-    settings = world_settings(world, method, horizon, iterations, damping)
+    world = options.open_world(env, layout_seed, size, rocks, max_steps)
+    method = world.method if method is None else method
+    facts: dict[str, Any] = {"env": world.name, "method": method, "backend": backend}
+    if isinstance(world, envs.GridWorld):
+        facts |= {"layout_seed": layout_seed, "size": world.size}
     if episodes is None:
         episodes = 1 if render else 100
 
     frames: list[Frame] = []
     started = time.perf_counter()
+    if method == LOOKAHEAD:
+        refuse_unused(method, horizon=horizon, iterations=iterations, damping=damping, joint=joint)
+        with terminal.progress("Looking ahead", 1) as advance:
+            solution = solve_world(world, seconds, advance)
+        facts |= {"horizon": solution.horizon, "iterations": None}
+        facts |= {"value": solution.value, "upper_bound": solution.upper_bound}
+        solved = f"best possible from {solution.value:.4g} to {solution.upper_bound:.4g}"
+    else:
+        settings = world_settings(world, method, horizon, iterations, damping)
+        facts |= {"horizon": settings.horizon, "iterations": settings.iterations}
+        count = f"{settings.iterations} iterations" if settings.iterations else "until settled"
+        solved = "outright" if settings.outright else count
     with terminal.progress(world.name, episodes) as advance:
         played = play(
             world,
             episodes,
             method=method,
+            seconds=seconds,
             horizon=horizon,
             iterations=iterations,
             damping=damping,
@@ -70,17 +88,14 @@ def run(
             on_frame=frames.append if render else None,
             on_progress=advance,
         )
-    seconds = time.perf_counter() - started
+    elapsed = time.perf_counter() - started
 
     if render:
         from dfg.cli.render import show_episode
 
         show_episode(world, frames, to_stderr=as_json)
-    solved = "outright" if settings.outright else f"{settings.iterations} iterations"
-    facts = {"env": world.name, "method": method, "backend": backend, "layout_seed": layout_seed}
-    facts |= {"size": world.size, "horizon": settings.horizon, "iterations": settings.iterations}
     extras = world.extra_scores(played.last_state, played.theta)
-    _report(f"{world.name}, {method}, {solved}", facts, played, extras, seconds, as_json)
+    _report(f"{world.name}, {method}, {solved}", facts, played, extras, elapsed, as_json)
 
 
 def _refuse_unused(context: typer.Context, env: str) -> None:

@@ -5,19 +5,30 @@ from typing import Any
 from dfg.envs import tmaze
 from dfg.envs.doorkey import DoorKey
 from dfg.envs.frozen_lake import FrozenLake
+from dfg.envs.grid_world import GridWorld
 from dfg.envs.rocksample import RockSample
 from dfg.envs.world import World
 from dfg.envs.wumpus import Wumpus
 from dfg.errors import InvalidInputError
 
-__all__ = ["WORLDS", "DoorKey", "FrozenLake", "RockSample", "World", "Wumpus", "make", "tmaze"]
+__all__ = [
+    "WORLDS",
+    "DoorKey",
+    "FrozenLake",
+    "GridWorld",
+    "RockSample",
+    "World",
+    "Wumpus",
+    "make",
+    "tmaze",
+]
 
 WORLDS: dict[str, Any] = {world.name: world for world in (FrozenLake, Wumpus, RockSample, DoorKey)}
 
 
 def make(
     name: str, *, layout_seed: int = 0, size: int | None = None, rocks: int | None = None
-) -> World:
+) -> GridWorld:
     """A world by name. With the defaults it has the paper's layouts."""
     if not isinstance(name, str) or name not in WORLDS:
         raise InvalidInputError(f"Unknown world {name!r}. Choose from {', '.join(WORLDS)}.")

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from dfg import checks
-from dfg.envs.world import World
+from dfg.envs.grid_world import GridWorld
 from dfg.extras import require
-from dfg.model import Model
 from dfg.records import Array
 
 VIEW = 3
@@ -16,7 +15,7 @@ N_OBJECTS = 11
 HEADINGS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])  # (column, row): east, south, west, north
 
 
-class DoorKey(World):
+class DoorKey(GridWorld):
     """Fetch a key, open the door in a wall and reach the far corner, seeing only 3 x 3 cells.
 
     States are ((column · size + row) · 4 + heading) · 3 + phase, where the phases are: key on the
@@ -47,7 +46,8 @@ class DoorKey(World):
         column, row, heading, phase = np.indices(self._shape).reshape(4, -1)
         self.next_state, self.views = self._next_state(), self._views()
         outcomes = np.arange(N_OBJECTS)[:, None, None]
-        self.model = Model(
+        self._set_model(
+            start=(phase == 0) & (column < size - 2),
             next_state=self.next_state,
             observation=[
                 *(view == outcomes for view in self.views),
@@ -114,11 +114,6 @@ class DoorKey(World):
                     visible[[cell, beside], depth - 1] |= reveals
         return np.where(visible, objects, UNSEEN).reshape(VIEW**2, *objects.shape[2:])
 
-    def state_belief(self) -> Array:
-        column, _, _, phase = np.indices(self._shape).reshape(4, -1)
-        possible = (phase == 0) & (column < self.size - 2)
-        return possible / possible.sum()
-
     def begin(self, numbers: Array) -> "RealEpisodes":
         return RealEpisodes(self, numbers)
 
@@ -128,9 +123,6 @@ class DoorKey(World):
 
     def is_success(self, states: Array, thetas: Array) -> Array:
         return self.cell(states) == self.size**2 - 1
-
-    def is_terminal(self, states: Array, thetas: Array) -> Array:
-        return self.is_success(states, thetas)
 
     def _objects(self, phase: int) -> Array:
         row, column = np.indices((self.size, self.size)).reshape(2, -1, 1)

@@ -4,12 +4,12 @@ import numpy as np
 
 from dfg import checks
 from dfg.envs import grid
-from dfg.envs.world import World
-from dfg.model import Model, Shared
+from dfg.envs.grid_world import GridWorld
+from dfg.model import Shared
 from dfg.records import Array
 
 
-class FrozenLake(World):
+class FrozenLake(GridWorld):
     """States are cell + cells · scanned; θ is one of `hypotheses` sets of holes.
 
     Attributes:
@@ -21,7 +21,6 @@ class FrozenLake(World):
     legend = "H hole, G goal"
     belief_caption = "P(hole)"
     action_names = (*grid.MOVES, "scan")
-    start_state = 0
 
     def __init__(self, size: int = 4, layout_seed: int = 0, hypotheses: int = 15) -> None:
         self.size = size = checks.count("size", size, 2, grid.LARGEST_GRID)
@@ -41,7 +40,8 @@ class FrozenLake(World):
             Shared(grid.binary(np.where(holes[c], 1 - error, error)), noise[c])
             for c in range(n_cells)
         ]
-        self.model = Model(
+        self._set_model(
+            start=states == self.start_state,
             transition=grid.slippery_walk(size, 0.1, holes | target, flag_lasts=True),
             observation=position + readings,
             filter_only=range(len(position)),

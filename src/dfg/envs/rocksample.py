@@ -4,15 +4,15 @@ import numpy as np
 
 from dfg import checks
 from dfg.envs import grid
-from dfg.envs.world import World
+from dfg.envs.grid_world import GridWorld
 from dfg.errors import InvalidInputError
-from dfg.model import Model, Shared
+from dfg.model import Shared
 from dfg.records import Array
 
 MOST_STATES = 2_000_000
 
 
-class RockSample(World):
+class RockSample(GridWorld):
     """States are cell + cells · (mask + 2^rocks · event); bit r of θ says that rock r is good.
 
     Bit r of the mask says that rock r has been sampled. The event is 1 + r just after sensing
@@ -47,7 +47,9 @@ class RockSample(World):
         weights = np.array([1, 1, 1, 1, *[0.7] * rocks, 0.8])
         event, mask, cell = np.indices(self._shape).reshape(3, -1)
         position = np.array([[0.99, 0.1], [0.01, 0.9], [0, 0]])[:, :, None]
-        self.model = Model(
+        self._set_model(
+            start=np.arange(len(cell)) == self.start_state,
+            reward=self.reward,
             next_state=self._next_state(mask, cell)[:, :, None],
             observation=[Shared(position, cell == c) for c in range(size**2)]
             + [self._rock_channel(rock, event, mask, cell) for rock in range(rocks)],
@@ -95,10 +97,7 @@ class RockSample(World):
     def is_success(self, states: Array, thetas: Array) -> Array:
         return self._in_exit(states)
 
-    def is_terminal(self, states: Array, thetas: Array) -> Array:
-        return self._in_exit(states)
-
-    def reward(self, states: Array, next_states: Array, thetas: Array) -> Array:
+    def reward(self, states: Array, actions: Array, next_states: Array, thetas: Array) -> Array:
         taken = self._mask(next_states) & ~self._mask(states)
         return 2.0 * (taken & thetas > 0) - 3.0 * (taken & ~thetas > 0) + self._in_exit(next_states)
 

@@ -18,13 +18,12 @@ def _draw(weights: Array, uniforms: Array) -> Array:
 def next_states(
     model: Model, states: Array, thetas: Array, actions: Array, uniforms: Array
 ) -> Array:
-    dynamics, log_weights = model.dynamics, model.dynamics.edges.log_weights
+    dynamics = model.dynamics
     edge, episode = dynamics.edges_of(actions * model.n_states + states)
     first = np.searchsorted(episode, np.arange(len(states)))
     rank = np.arange(len(edge)) - first[episode]
     weights = np.zeros((len(states), rank.max() + 1))
-    theta = thetas[episode] % len(log_weights)
-    weights[episode, rank] = np.exp(log_weights[theta, dynamics.edges.kind[edge]])
+    weights[episode, rank] = dynamics.chances(edge, thetas[episode])
     return dynamics.target[edge[first + _draw(weights, uniforms)]].astype(np.int64)
 
 
@@ -36,13 +35,22 @@ def observations(model: Model, states: Array, thetas: Array, uniforms: Array) ->
     return outcomes
 
 
+def _first(belief: Array, generators: Sequence[Generator]) -> Array:
+    """A draw for each episode. Among equals it is `integers`, as in the paper's protocol."""
+    possible = np.flatnonzero(belief)
+    chances = None if np.ptp(belief[possible]) == 0 else belief[possible]
+    if len(possible) == 1:
+        return possible.repeat(len(generators))
+    return np.array([rng.choice(possible, p=chances) for rng in generators])
+
+
 class Simulation:
     """Episodes played out in a model, each with all of its luck from its own generator."""
 
-    def __init__(self, model: Model, start_state: int, generators: Sequence[Generator]) -> None:
+    def __init__(self, model: Model, generators: Sequence[Generator]) -> None:
         self._model, self._generators = model, generators
-        self.thetas = np.array([rng.integers(model.n_hypotheses) for rng in generators])
-        self.states = np.full(len(generators), start_state)
+        self.thetas = _first(model.rules.theta_belief, generators)
+        self.states = _first(model.rules.state_belief, generators)
 
     def observe(self, playing: Array) -> Array:
         luck = np.array([self._generators[i].random(len(self._model.channels)) for i in playing])

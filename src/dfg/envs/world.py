@@ -1,13 +1,18 @@
-"""What an episode needs beyond a model: a start, an end, a score and a picture."""
+"""A model, as something to play episodes in."""
 
-from abc import ABC, abstractmethod
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 import numpy as np
 
+from dfg import checks
 from dfg.envs.simulate import Simulation
+from dfg.errors import InvalidInputError
 from dfg.model import Model
+from dfg.model.model import check_model
 from dfg.records import Array
+from dfg.schemes.methods import DEFAULT_METHOD, LOOKAHEAD
+
+USUAL_STEPS = 100
 
 
 class Ongoing(Protocol):
@@ -20,69 +25,62 @@ class Ongoing(Protocol):
     def act(self, playing: Array, actions: Array) -> None: ...
 
 
-class World(ABC):
-    """A model with the rules of an episode. Methods take arrays, one entry for each episode.
+class World:
+    """A model whose rules say where to start, with the settings to play it by.
 
     Attributes:
-        start_state, max_steps: where an episode starts, and the most actions it has.
-        horizon, iterations, aif_damping: the paper's settings for planning here.
+        max_steps: the most actions in an episode: as given, as in the rules, or 100.
+        method, horizon, iterations, aif_damping, plans_jointly: how to plan, unless told otherwise.
     """
 
-    name: ClassVar[str]
-    iterations: ClassVar[int]
-    aif_damping: ClassVar[float] = 0.9
-    plans_jointly: ClassVar[bool] = False  # the paper plans from the two marginals
-    legend: ClassVar[str]
-    belief_caption: ClassVar[str]
+    name = "model"
+    method = DEFAULT_METHOD
+    iterations: int | None = None
+    aif_damping = 0.9
+    plans_jointly = True
 
-    model: Model
-    size: int
-    action_names: tuple[str, ...]
-    start_state: int
-    max_steps: int
-    horizon: int
+    def __init__(self, model: Model, name: str | None = None, max_steps: int | None = None) -> None:
+        check_model(model)
+        self.model, self.name = model, name or self.name
+        if model.rules.state_belief is None:
+            raise InvalidInputError(
+                f"{self.name} does not say where an episode starts. Build it with dfg.build_model, "
+                "or give it rules=dfg.Rules(state_belief=...)."
+            )
+        max_steps = (model.rules.max_steps or USUAL_STEPS) if max_steps is None else max_steps
+        self.max_steps = checks.count("max_steps", max_steps, 1, 2**62)
+        self.horizon = model.rules.horizon or self.max_steps
+        self.action_names = tuple(model.names.actions)
+        if model.goal is None:
+            self.method = LOOKAHEAD
 
-    @abstractmethod
+    def begin(self, numbers: Array) -> Ongoing:
+        """Start the episodes with these numbers, which seed them."""
+        return Simulation(self.model, [*map(np.random.default_rng, numbers)])
+
+    def state_belief(self) -> Array:
+        """The belief that an episode starts with."""
+        return self.model.rules.state_belief.copy()
+
+    def theta_belief(self) -> Array:
+        return self.model.rules.theta_belief.copy()
+
     def is_success(self, states: Array, thetas: Array) -> Array:
-        """Whether an episode that ends here has succeeded."""
-
-    @abstractmethod
-    def is_terminal(self, states: Array, thetas: Array) -> Array:
-        """Whether an episode ends here."""
-
-    def reward(self, states: Array, next_states: Array, thetas: Array) -> Array:
-        """The reward for a step."""
-        return self.is_success(next_states, thetas).astype(float)
+        """Whether episodes that end here have succeeded. Without a rule for that, they have if
+        no state has more weight in the goal."""
+        rules, goal = self.model.rules, self.model.goal
+        if rules.success is not None or goal is None:
+            return rules.succeeds(states, thetas)
+        table = goal.log_table[0]
+        rows, columns = (
+            thetas % len(table),
+            states if goal.column is None else goal.column[0, states],
+        )
+        return (table[rows, columns] == table.max(axis=1)[rows]) & (table[rows, columns] > -np.inf)
 
     def extra_scores(self, states: Array, thetas: Array) -> dict[str, float]:
         """Any further scores, from the last states of all the episodes."""
         return {}
 
-    @abstractmethod
-    def symbols(self, state: int, theta: int) -> list[str]:
-        """What each cell truly holds, as one letter or a dot."""
-
-    @abstractmethod
-    def cell_beliefs(self, theta_belief: Array) -> Array:
-        """For each cell, the probability that `belief_caption` names; NaN where there is none."""
-
-    def begin(self, numbers: Array) -> Ongoing:
-        """Start the episodes with these numbers, which seed them."""
-        return Simulation(self.model, self.start_state, [*map(np.random.default_rng, numbers)])
-
-    def whereabouts(self, state_belief: Array) -> Array:
-        """A belief over states, summed for each cell."""
-        return np.bincount(self.cell(np.arange(self.model.n_states)), state_belief)
-
-    def cell(self, states: Array) -> Array:
-        return states % self.size**2
-
-    def state_belief(self) -> Array:
-        """The belief that an episode starts with."""
-        return (np.arange(self.model.n_states) == self.start_state).astype(float)
-
-    def theta_belief(self) -> Array:
-        return np.full(self.model.n_hypotheses, 1 / self.model.n_hypotheses)
-
     def __repr__(self) -> str:
-        return f"<{self.name}, {self.size} x {self.size}: {repr(self.model)[1:]}"
+        return f"<{self.name}: {repr(self.model)[1:]}"

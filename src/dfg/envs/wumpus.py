@@ -6,12 +6,11 @@ import numpy as np
 
 from dfg import checks
 from dfg.envs import grid
-from dfg.envs.world import World
-from dfg.model import Model
+from dfg.envs.grid_world import GridWorld
 from dfg.records import Array
 
 
-class Wumpus(World):
+class Wumpus(GridWorld):
     """States are cell + cells · sensed; θ is one of `hypotheses` caves.
 
     Attributes:
@@ -24,7 +23,6 @@ class Wumpus(World):
     legend = "P pit, W wumpus, G gold"
     belief_caption = "P(pit or wumpus)"
     action_names = (*grid.MOVES, "sense")
-    start_state = 0
 
     def __init__(self, size: int = 5, layout_seed: int = 0, hypotheses: int = 25) -> None:
         self.size = size = checks.count("size", size, 2, grid.LARGEST_GRID)
@@ -43,7 +41,8 @@ class Wumpus(World):
             for fact in (adjacent @ pits, adjacent @ wumpus, gold)
         ]
         position = [grid.indicator(cell == c, 0.95, 0.005) for c in range(size**2)]
-        self.model = Model(
+        self._set_model(
+            start=np.arange(len(cell)) == self.start_state,
             transition=grid.slippery_walk(size, 0.01, self._deadly, flag_lasts=False),
             observation=[*senses, *position],
             goal=grid.softmax_goal((1.0 * gold - self._deadly)[cell]),

@@ -1,16 +1,21 @@
 """The paper's episode protocol, played as a batch."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfg import checks
 from dfg.agent import policy
+from dfg.agent.lookahead import Lookahead, refuse_unused
 from dfg.envs import World
-from dfg.filtering.beliefs import Beliefs, advance, independent
+from dfg.filtering.beliefs import Beliefs, advance, independent, surviving
+from dfg.lookahead.api import Progress, Solution
+from dfg.model import Model
 from dfg.planning.settings import Settings, read_settings
 from dfg.records import Array
+from dfg.schemes.methods import LOOKAHEAD
 
 MOST_EPISODES = 10_000_000
 BATCH_VALUES = 8_000_000  # bounds the memory of a batch
@@ -46,6 +51,11 @@ class Frame(NamedTuple):
         return f"{world.action_names[self.action]} ({self.action_probs[self.action]:.0%})"
 
 
+class _Player(NamedTuple):
+    choose: Callable[[Beliefs, int], policy.Choice]
+    heeds_survival: bool  # the paper's filter learns nothing from an episode's going on
+
+
 def world_settings(
     world: World,
     method: str,
@@ -61,11 +71,19 @@ def world_settings(
     return settings._replace(damping=world.aif_damping) if damping is None else settings
 
 
+def solve_world(world: World, seconds: float | None, on_progress: Progress = None) -> Solution:
+    """The look-ahead solution that `play` follows."""
+    start = np.outer(world.state_belief(), world.theta_belief())
+    lookahead = Lookahead(world.model, None, None, seconds)
+    return lookahead.solve(start, True, world.max_steps, on_progress)
+
+
 def play(
-    world: World,
+    world: World | Model,
     episodes: int = 100,
     *,
-    method: str = "aif-mp",
+    method: str | None = None,
+    seconds: float | None = None,
     horizon: int | None = None,
     iterations: int | None = None,
     damping: float | None = None,
@@ -83,23 +101,33 @@ def play(
     model holds impossible.
 
     Args:
+        world: a bundled world, or any model whose rules say where to start.
+        method: as for `Agent`. By default the bundled worlds run aif-mp, as the paper does.
+        seconds: look-ahead's budget. It solves once, for all the episodes.
         joint: plan from the joint belief, as `Agent` does, not from its marginals. By default
-            only DoorKey does.
+            only the paper's three worlds do not.
         on_frame: called at every step of the first episode.
         on_progress: called with each advance, in episodes.
     """
-    settings = world_settings(world, method, horizon, iterations, damping)
+    world = world if isinstance(world, World) else World(world)
     first = checks.count("first_episode", first_episode, 0, 2**62)
     numbers = np.arange(first, first + checks.count("episodes", episodes, 1, MOST_EPISODES))
     model = world.model
     if batch_size is None:
         batch_size = min(max(BATCH_VALUES // (model.n_states * model.n_hypotheses), 16), 1000)
-    joint = world.plans_jointly if joint is None else joint
     size = checks.count("batch_size", batch_size, 1, MOST_EPISODES)
+    method = world.method if method is None else method
+    if str(method) == LOOKAHEAD:
+        refuse_unused(method, horizon=horizon, iterations=iterations, damping=damping, joint=joint)
+        choose = partial(Lookahead(model, None, None, seconds).choose, solve_world(world, seconds))
+    else:
+        refuse_unused(method, seconds=seconds)
+        joint = world.plans_jointly if joint is None else joint
+        settings = world_settings(world, method, horizon, iterations, damping)
+        choose = partial(policy.choose, model, settings, None, joint)
+    player = _Player(partial(policy.once_each, choose, joint is None or joint), method == LOOKAHEAD)
     batches = [
-        _play_batch(
-            world, settings, joint, numbers[i : i + size], None if i else on_frame, on_progress
-        )
+        _play_batch(world, player, numbers[i : i + size], None if i else on_frame, on_progress)
         for i in range(0, len(numbers), size)
     ]
     return Episodes(*map(np.concatenate, zip(*batches, strict=True)))
@@ -107,13 +135,12 @@ def play(
 
 def _play_batch(
     world: World,
-    settings: Settings,
-    joint: bool,
+    player: _Player,
     numbers: Array,
     on_frame: Callable[[Frame], None] | None,
     on_progress: Callable[[float], None] | None,
 ) -> Episodes:
-    model, n = world.model, len(numbers)
+    model, rules, n = world.model, world.model.rules, len(numbers)
     ongoing, rewards, steps = world.begin(numbers), np.zeros(n), np.zeros(n, int)
     playing, actions, n_rounds = np.arange(n), None, world.max_steps + 1
     beliefs = independent(model, world.state_belief(), world.theta_belief(), n)
@@ -122,10 +149,10 @@ def _play_batch(
         beliefs, log_evidence = advance(model, beliefs, actions, ongoing.observe(playing))
 
         actions, probs = np.full(len(playing), -1), np.zeros((len(playing), model.n_actions))
-        going = ~world.is_terminal(here, truth) & (log_evidence > -np.inf)
+        going = ~rules.ends(here, truth) & (log_evidence > -np.inf)
         if going.any() and step < world.max_steps:
-            actions[going], probs[going], _ = policy.choose_once_each(
-                model, settings, beliefs.select(going), joint, world.max_steps - step
+            actions[going], probs[going], _ = player.choose(
+                beliefs.select(going), world.max_steps - step
             )
         going = actions >= 0
         if on_frame and playing[0] == 0:
@@ -138,14 +165,17 @@ def _play_batch(
             break
 
         playing, actions, beliefs = playing[going], actions[going], beliefs.select(going)
+        beliefs = surviving(model, beliefs) if player.heeds_survival else beliefs
         ongoing.act(playing, actions)
-        rewards[playing] += world.reward(here[going], ongoing.states[playing], truth[going])
+        paid = rules.pays(here[going], actions, ongoing.states[playing], truth[going])
+        rewards[playing] += rules.discount**step * paid
         steps[playing] += 1
     success = world.is_success(ongoing.states, ongoing.thetas)
+    rewards = rewards if rules.scored else 1.0 * success
     return Episodes(numbers, ongoing.thetas, ongoing.states, success, rewards, steps)
 
 
-def record(world: World, episode: int = 0, **options: Any) -> list[Frame]:
+def record(world: World | Model, episode: int = 0, **options: Any) -> list[Frame]:
     """Every step of one episode. `options` are those of `play`."""
     frames: list[Frame] = []
     play(world, 1, first_episode=episode, on_frame=frames.append, **options)

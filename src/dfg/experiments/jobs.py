@@ -13,6 +13,7 @@ from dfg.errors import ClusterError
 from dfg.experiments.episodes import play
 from dfg.experiments.results import Result, Setting
 from dfg.extras import require
+from dfg.schemes.methods import LOOKAHEAD
 from dfg.threads import one_thread, thread_count
 
 CONNECT_SECONDS = 10
@@ -28,7 +29,7 @@ Runner = Callable[[Sequence[Job]], Iterator[list[Result]]]
 
 
 @lru_cache(maxsize=8)
-def world_of(env: str, size: int | None, rocks: int | None, layout_seed: int) -> envs.World:
+def world_of(env: str, size: int | None, rocks: int | None, layout_seed: int) -> envs.GridWorld:
     return envs.make(env, size=size, rocks=rocks, layout_seed=layout_seed)
 
 
@@ -54,7 +55,7 @@ def run(job: Job, on_progress: Callable[[float], Any] | None = None) -> list[Res
             world_of(*setting[:4]),
             job.episodes,
             method=setting.method,
-            horizon=setting.horizon,
+            horizon=None if setting.method == LOOKAHEAD else setting.horizon,
             iterations=setting.iterations,
             damping=setting.damping,
             first_episode=job.first_episode,

@@ -16,6 +16,7 @@ from dfg.experiments.episodes import MOST_EPISODES, world_settings
 from dfg.experiments.results import Result, Setting
 from dfg.files import writable
 from dfg.planning.request import Request
+from dfg.schemes.methods import LOOKAHEAD
 
 MOST_SETTINGS = 100_000
 # Episodes in a job. A kill costs at most the jobs under way, which take seconds.
@@ -29,6 +30,17 @@ def _listed(name: str, values: Any) -> list[Any]:
     if not listed:
         raise InvalidInputError(f"{name} is empty. Give at least one value.")
     return listed
+
+
+def _how(world: envs.World, method: str, *choice: Any) -> tuple[str, Any, int, int | None]:
+    """A setting's method, damping, horizon and iterations."""
+    if str(method) == LOOKAHEAD:
+        return method, None, world.max_steps, None
+    planner = world_settings(world, method, *choice)
+    Request(active(), world.model, planner, None)  # refuses what would not fit in memory
+    on = planner.switches
+    damped = not planner.outright and (on.action_channel or on.dynamics_channel)
+    return method, planner.damping if damped else None, planner.horizon, planner.iterations
 
 
 def grid(
@@ -57,14 +69,8 @@ def grid(
         world = jobs.world_of(name, side, None if others_too else n_rocks, seed)
         n_rocks = len(world.layout) if isinstance(world, envs.RockSample) else None
         for choice in itertools.product(*axes[4:]):
-            planner = world_settings(world, *choice)
-            Request(active(), world.model, planner, None)  # refuses what would not fit in memory
-            on = planner.switches
-            damped = not planner.outright and (on.action_channel or on.dynamics_channel)
-            how = planner.damping if damped else None, planner.horizon, planner.iterations
-            settings.append(
-                Setting(name, world.size, n_rocks, int(seed), planner.method, *how, get_backend())
-            )
+            how = _how(world, *choice)
+            settings.append(Setting(name, world.size, n_rocks, int(seed), *how, get_backend()))
     return list(dict.fromkeys(settings))
 
 

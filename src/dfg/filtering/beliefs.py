@@ -114,3 +114,11 @@ def advance(
         possible = np.flatnonzero(state.max(axis=0) > -np.inf)
         states, joint, state = states[possible], joint.take(possible, 1), state.take(possible, 1)
     return Beliefs(states, joint, state, theta), log_evidence
+
+
+def surviving(model: Model, beliefs: Beliefs) -> Beliefs:
+    """The beliefs, given that the episode goes on. One in which it cannot is left as it is."""
+    pairs = np.broadcast_arrays(beliefs.states[:, None].astype(int), np.arange(model.n_hypotheses))
+    joint = np.where(model.rules.ends(*pairs), -np.inf, beliefs.joint)
+    joint = np.where(joint.max(axis=(1, 2), keepdims=True) > -np.inf, joint, beliefs.joint)
+    return advance(model, beliefs._replace(joint=joint), None, None)[0]

@@ -13,9 +13,33 @@ from dfg.records import Array
 
 def read_observation(model: Model, observation: Any, batch: tuple[int, ...] = ()) -> Array:
     """One checked outcome for each channel. A lone channel's may come without its list."""
+    numbered = isinstance(observation, np.ndarray) and observation.dtype.kind in "iu"
+    if not batch and not (numbered and model.names.numbers_suffice):
+        observation = _by_name(model, observation)
     outcomes = shaped_observation(model, checks.numbers("observation", observation), batch)
     sizes = np.array(model.n_outcomes, int)
     return checks.indices("observation", outcomes, sizes, "this channel's outcome")
+
+
+def _by_name(model: Model, observation: Any) -> Any:
+    """Outcomes as numbers: from a dict by sensor, a list of names, or a lone sensor's name."""
+    sensors, outcomes = model.names.sensors, model.names.outcomes
+    if isinstance(observation, dict):
+        shown = {sensors.find(sensor): outcome for sensor, outcome in observation.items()}
+        if missing := [sensor for k, sensor in enumerate(sensors) if k not in shown]:
+            raise InvalidInputError(f"observation has no outcome for sensor {missing[0]}.")
+        observation = [shown[k] for k in range(len(sensors))]
+    if not any(axis.given for axis in outcomes):
+        return observation
+    if (
+        len(sensors) == 1
+        and not isinstance(observation, list)
+        and not getattr(observation, "ndim", 0)
+    ):
+        observation = [observation]
+    if not hasattr(observation, "__len__") or len(observation) != len(sensors):
+        raise InvalidInputError(f"observation needs an outcome for each of the sensors {sensors}.")
+    return [axis.find(outcome) for axis, outcome in zip(outcomes, observation, strict=True)]
 
 
 def shaped_observation(model: Model, outcomes: Array, batch: tuple[int, ...]) -> Array:
@@ -31,11 +55,11 @@ def shaped_observation(model: Model, outcomes: Array, batch: tuple[int, ...]) ->
 def impossible(model: Model, predicted: Beliefs, outcomes: Array, when: str) -> Exception:
     """The error for an observation of probability zero, naming the channel that rules it out."""
     item, state, theta = np.nonzero(predicted.joint > -np.inf)
-    culprit = "Its outcomes"
+    culprit, names = "Its outcomes", model.names
     for k, (tables, index) in enumerate(model.channels):
         fits = tables[index[predicted.states[state]], outcomes[k], theta % tables.shape[2]] > 0
         if not fits.any():
-            culprit = f"Outcome {outcomes[k]} of channel {k}"
+            culprit = f"Outcome {names.outcomes[k][outcomes[k]]} of channel {names.sensors[k]}"
             culprit += "" if len(state) == len(item) else ", with those of the earlier channels,"
             break
         state, theta = state[fits], theta[fits]

@@ -13,7 +13,6 @@ from dfg.filtering.evidence import impossible, read_observation, shaped_observat
 from dfg.model import Model
 from dfg.model.compact import as_index
 from dfg.model.model import check_model
-from dfg.planning.diagnosis import check_belief
 from dfg.protocol import Backend
 from dfg.records import BELIEF_TOLERANCE, Array, Status
 
@@ -61,6 +60,8 @@ def update_belief(
 
     actions = outcomes = None
     if action is not None:
+        if not batch and model.names.actions.given and not backend.is_traced(action):
+            action = model.names.actions.find(action)
         actions, in_range = _maybe_traced(backend, "action", action, model.n_actions)
         if actions.shape not in ((), batch):
             raise InvalidInputError(f"action has shape {actions.shape}, but needs shape {batch}.")
@@ -78,7 +79,7 @@ def update_belief(
     posterior = step(outcomes)
     ok = valid & (posterior.log_evidence > -np.inf)
     if not batch and not backend.is_traced(ok) and not ok[0]:
-        check_belief("belief", np.asarray(given))
+        checks.check_belief("belief", np.asarray(given))
         predicted = Beliefs(states, *map(np.asarray, step(None)[:3]))
         raise impossible(model, predicted, np.asarray(outcomes)[0], "")
     joint = xp.where(ok[:, None, None], xp.exp(posterior.joint), prior)

@@ -41,7 +41,7 @@ def _table(
     for entry in entries:
         labels = entry.children[0] if entry.data == "row" else None
         words = entry.children[bool(labels) :]
-        line, values = words[0].line, np.array([source.number(word) for word in words])
+        line, values = words[0].line, source.numbers(words, words[0].line)
         needed = table.size if entry.data == "table" else shape[-1]
         if len(values) != needed:
             raise source.error(

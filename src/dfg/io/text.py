@@ -54,15 +54,14 @@ class Source:
             what = "the file ends too soon" if ended else f"{found[0][:40]!r} is not expected here"
             raise self.error(max(error.line, 1), f"{what}.") from None
 
-    def number(self, token: Any, least: float = 0.0) -> float:
-        try:
-            value = float(token)
-        except ValueError:
-            value = math.nan
-        if not (math.isfinite(value) and value >= least):
+    def number(self, word: str, line: int, least: float = 0.0) -> float:
+        if not (math.isfinite(value := as_float(word)) and value >= least):
             kind = "a non-negative number" if least == 0 else "a finite number"
-            raise self.error(token.line, f"{token[:40]!r} is not {kind}.")
+            raise self.error(line, f"{word[:40]!r} is not {kind}.")
         return value
+
+    def numbers(self, words: list[str], line: int, least: float = 0.0) -> Array:
+        return np.array([self.number(word, line, least) for word in words])
 
     def normalised(self, rows: Array, line: int, what: str) -> Array:
         """Rows divided by their sums, which must be near 1."""
@@ -73,6 +72,14 @@ class Source:
         if abs(worst - 1) > SILENT:
             self.warn(line, f"{what} sums to {worst:.6g}, and is rescaled to 1.")
         return rows / sums
+
+
+def as_float(word: str) -> float:
+    """The number, or NaN."""
+    try:
+        return float(word)
+    except ValueError:
+        return math.nan
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 
 from dfg.errors import FileFormatError, GraphError
 from dfg.graph import Graph
-from dfg.io.text import MOST_ENTRIES, PathLike, Source
+from dfg.io.text import MOST_ENTRIES, PathLike, Source, as_float
 from dfg.records import Array
 
 MOST_ARITY = 60  # NumPy allows 64 axes
@@ -44,20 +44,13 @@ class Words:
 
     def weights(self, count: int, what: str) -> Array:
         words = self.take(count, f"the end of {what}")
-        values = np.fromiter(map(_float, words), float, count)
+        values = np.fromiter(map(as_float, words), float, count)
         valid = np.isfinite(values) & (values >= 0)
         if not valid.all():
             bad = int(valid.argmin())
             message = f"{words[bad][:40]!r} in {what} is not a non-negative number."
             raise self.error(message, self.at - count + bad)
         return values
-
-
-def _float(word: str) -> float:
-    try:
-        return float(word)
-    except ValueError:
-        return math.nan
 
 
 def read_uai(path: PathLike, evidence: PathLike | None = None) -> Graph:

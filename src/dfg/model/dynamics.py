@@ -8,6 +8,7 @@ import numpy as np
 from dfg import checks
 from dfg.errors import InvalidInputError
 from dfg.model.compact import SparseTransition, as_index, distinct, logs
+from dfg.ragged import entries_of
 from dfg.records import Array, Edges
 
 MOST_ROWS = 2**31 - 1
@@ -125,11 +126,13 @@ class Dynamics:
 
     def edges_of(self, rows: Array) -> tuple[Array, Array]:
         """The edges of the given rows, in order, and the position in `rows` of each one's row."""
-        start = self._row_start[rows]
-        counts = self._row_start[rows + 1] - start
-        owner = np.repeat(np.arange(len(rows)), counts)
-        rank = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
-        return self._by_row[start[owner] + rank], owner
+        entry, owner = entries_of(self._row_start, rows)
+        return self._by_row[entry], owner
+
+    def chances(self, edge: Array, theta: Array) -> Array:
+        """The probability of each edge under the hypothesis beside it."""
+        weights = self.edges.log_weights
+        return np.exp(weights[theta % len(weights), self.edges.kind[edge]])
 
     def maximised(self, action_prior: Array) -> "Dynamics":
         """One action, whose weights are max_u P(x' | x, θ, u) p(u)."""

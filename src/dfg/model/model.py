@@ -11,7 +11,9 @@ from dfg.errors import InvalidInputError
 from dfg.model import observations
 from dfg.model.compact import SparseTransition
 from dfg.model.dynamics import Dynamics
-from dfg.model.goals import by_state, read_goal
+from dfg.model.goals import Goal, by_state, read_goal
+from dfg.model.names import Names
+from dfg.model.rules import Rules
 from dfg.notebook import html_table
 from dfg.protocol import Backend
 from dfg.records import Array, Likelihoods
@@ -35,11 +37,14 @@ class Model:
         cautious_goal: instead, weights (x, θ) on every state whose logs are averaged over θ.
         action_prior: p(u), uniform by default. A zero forbids the action.
         filter_only: the channels that update beliefs but that the planner does not see.
+        names: `Names` for the states, actions, hypotheses and sensors.
+        rules: the `Rules` of an episode: how it starts, ends and is scored.
 
     Attributes:
         n_states, n_actions, n_hypotheses: S, A and H.
         n_outcomes: the number of outcomes of each channel.
         dynamics: the edge list, which the sparse functions of `dfg.ops` accept.
+        names, rules: as given, and completed. Whatever has no name is called by its number.
     """
 
     def __init__(
@@ -53,6 +58,8 @@ class Model:
         cautious_goal: Any = None,
         action_prior: Any = None,
         filter_only: Iterable[int] = (),
+        names: Names | None = None,
+        rules: Rules | None = None,
     ) -> None:
         self.dynamics = _read_dynamics(transition, next_state)
         self.n_states, self.n_actions = self.dynamics.n_states, self.dynamics.n_actions
@@ -66,7 +73,11 @@ class Model:
         sizes |= {f"observation[{k}]": c.tables.shape[2] for k, c in enumerate(self.channels)}
         if self.goal:
             sizes[self.goal.name] = self.goal.log_table.shape[1]
-        self.n_hypotheses = _agreed_hypotheses(sizes)
+        names, rules = _optional("names", names, Names), _optional("rules", rules, Rules)
+        self.n_hypotheses = _agreed_hypotheses(sizes | rules.hypothesis_counts())
+        shape = self.n_states, self.n_actions, self.n_hypotheses
+        self.names = names.checked(*shape, self.n_outcomes)
+        self.rules = rules.checked(self.names)
 
         listed = list(filter_only) if isinstance(filter_only, Iterable) else filter_only
         hidden = checks.indices("filter_only", listed, len(self.channels), "a channel")
@@ -90,6 +101,45 @@ class Model:
     def lengths(self, axis: str) -> set[int]:
         """The padded lengths that an axis of varying size has had, for `Backend.padded`."""
         return self._placed.setdefault(axis, set())
+
+    def start(self, state_belief: Any = None, theta_belief: Any = None) -> tuple[Array, Array]:
+        """The given beliefs, checked, or else those of the rules."""
+        state, theta = self.spread(state_belief, theta_belief)
+        return (
+            self.names.states.belief("state_belief", state),
+            self.names.hypotheses.belief("theta_belief", theta),
+        )
+
+    def spread(self, state_belief: Any, theta_belief: Any) -> tuple[Any, Any]:
+        """Beliefs that are left out or given by name, as vectors. Others pass unchecked."""
+        rules, names = self.rules, self.names
+        if state_belief is None and rules.state_belief is None:
+            raise InvalidInputError("Give state_belief, since the model's rules have no start.")
+        state = rules.state_belief if state_belief is None else state_belief
+        theta = rules.theta_belief if theta_belief is None else theta_belief
+        return (
+            names.states.spread("state_belief", state),
+            names.hypotheses.spread("theta_belief", theta),
+        )
+
+    def goal_or(self, override: Goal | None) -> Goal:
+        """The override if it fits, or else the model's own goal."""
+        if (goal := override or self.goal) is None:
+            other = ' For its reward, use method="lookahead".' * self.rules.scored
+            raise InvalidInputError(
+                f"There is no goal. Give goal= to the model or to the plan.{other}"
+            )
+        if goal.log_table.shape[1] not in (1, self.n_hypotheses):
+            raise InvalidInputError(
+                f"{goal.name} has {goal.log_table.shape[1]} hypotheses on its last axis, but "
+                f"the model has {self.n_hypotheses}. Its axes are (x, θ)."
+            )
+        return goal
+
+    def usual_horizon(self) -> int:
+        if (horizon := self.rules.horizon or self.rules.max_steps) is None:
+            raise InvalidInputError("Give horizon=, since the model's rules have none.")
+        return horizon
 
     def dense_transition(self) -> Array:
         """P as a full table with axes (x_new, x_old, θ, u)."""
@@ -141,6 +191,12 @@ class Model:
 def check_model(model: Any) -> None:
     if not isinstance(model, Model):
         raise InvalidInputError(f"model must be a dfg.Model; got a {type(model).__name__}.")
+
+
+def _optional(name: str, value: Record | None, kind: type[Record]) -> Record:
+    if not isinstance(value, kind | None):
+        raise InvalidInputError(f"{name} must be a dfg.{kind.__name__}; got {value!r}.")
+    return value or kind()
 
 
 def _read_dynamics(transition: Any, next_state: Any) -> Dynamics:

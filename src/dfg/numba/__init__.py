@@ -14,6 +14,7 @@ from dfg.host import (
     xp,
 )
 from dfg.numba.actions import best_actions, choose, first_action, log_beliefs
+from dfg.numba.beliefs import backup, best_vectors, branch, sawtooth
 from dfg.numba.buckets import best_value, new_store, send_down, send_up
 from dfg.numba.chains import best_path, smooth
 from dfg.numba.control import batch, call, execute, run, run_each

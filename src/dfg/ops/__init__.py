@@ -18,6 +18,7 @@ from dfg.ops.basics import (
     safe_log,
     safe_log_div,
 )
+from dfg.ops.beliefs import point_backup
 from dfg.ops.dynamics import (
     compute_dyn_channels,
     compute_dyn_channels_and_pair_marginal,
@@ -85,6 +86,7 @@ __all__ = [
     "goal_message_to_A",
     "goal_observation",
     "marginalize_static",
+    "point_backup",
     "safe_log",
     "safe_log_div",
     "sparse_dyn_channels_and_pair",

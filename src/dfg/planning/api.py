@@ -23,10 +23,10 @@ _remembered_settings = lru_cache(maxsize=1024, typed=True)(read_settings)
 
 def plan(
     model: Model,
-    state_belief: Any,
+    state_belief: Any = None,
     theta_belief: Any = None,
     *,
-    horizon: int,
+    horizon: int | None = None,
     method: str = DEFAULT_METHOD,
     iterations: int | None = None,
     damping: float | None = None,
@@ -42,9 +42,9 @@ def plan(
     """Choose the next action.
 
     Args:
-        state_belief: q(x_0), (S,), or (N, S) for a batch.
-        theta_belief: q(θ), (H,) or (N, H). A model with one hypothesis needs none.
-        horizon: how many steps to look ahead.
+        state_belief: q(x_0), (S,), or (N, S) for a batch; or a name, or a dict of them.
+        theta_belief: q(θ), (H,) or (N, H), likewise. Both default to the rules' start.
+        horizon: how many steps to look ahead; by default, as in the model's rules.
         method: one of `dfg.METHODS`.
         iterations: run the published iterations this many times. Without it, the three θ-prior
             methods are solved outright and the others iterate until they settle.
@@ -63,6 +63,7 @@ def plan(
     """
     check_model(model)
     backend = active()
+    horizon = model.usual_horizon() if horizon is None else horizon
     choices = (method, horizon, iterations, damping, sharpness, max_iterations, tolerance)
     try:
         settings = _remembered_settings(*choices)
@@ -88,8 +89,8 @@ def plan(
         _register_with_jax()
     elif not result.is_batch and int(result.action) < 0:
         state, theta = np.asarray(query.state_belief), np.asarray(query.theta_belief)
-        diagnosis.check_belief("state_belief", state)
-        diagnosis.check_belief("theta_belief", theta)
+        checks.check_belief("state_belief", state)
+        checks.check_belief("theta_belief", theta)
         raise diagnosis.unreachable(model, request.goal, settings.horizon, state, theta)
     return result
 
@@ -106,8 +107,8 @@ def read_belief(name: str, belief: Array, size: int, what: str) -> Array:
 
 def _read_query(request: Request, state_belief: Any, theta_belief: Any) -> Query:
     model, backend, goal = request.model, request.backend, request.goal
-    if theta_belief is None and model.n_hypotheses == 1:
-        theta_belief = np.ones(1)
+    if not (type(state_belief) is type(theta_belief) is np.ndarray):
+        state_belief, theta_belief = model.spread(state_belief, theta_belief)
     state = checks.floats("state_belief", state_belief, backend)
     theta = checks.floats("theta_belief", theta_belief, backend)
     read_belief("state_belief", state, model.n_states, "states")

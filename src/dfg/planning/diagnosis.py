@@ -4,20 +4,10 @@ import math
 
 import numpy as np
 
-from dfg import checks
-from dfg.errors import DfgError, InvalidInputError, UnreachableGoalError
+from dfg.errors import DfgError, UnreachableGoalError
 from dfg.model import Model
 from dfg.model.goals import Goal, by_state
-from dfg.records import BELIEF_TOLERANCE, Array
-
-
-def check_belief(name: str, belief: Array) -> None:
-    """Require a distribution."""
-    checks.check_weights(name, belief)
-    if abs(belief.sum() - 1) > BELIEF_TOLERANCE:
-        raise InvalidInputError(
-            f"{name} sums to {belief.sum():.6g}, but must sum to 1. Divide it by its sum."
-        )
+from dfg.records import Array
 
 
 def _wanted(goal: Goal, theta_belief: Array) -> Array:
@@ -45,6 +35,8 @@ def unreachable(
     model: Model, goal: Goal, horizon: int, state_belief: Array, theta_belief: Array
 ) -> DfgError:
     problem = f"The {goal.name} is unreachable within horizon={horizon}"
+    if model.names.states.given:
+        problem += f" from {model.names.states[int(np.argmax(state_belief))]}"
     if goal.use.every_step:
         return UnreachableGoalError(
             f"{problem}: it applies at every step, the first too, and every path meets a state "

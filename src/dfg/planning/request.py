@@ -25,14 +25,7 @@ class Request:
         self, backend: Backend, model: Model, settings: Settings, goal: Goal | None
     ) -> None:
         self.backend, self.model, self.settings = backend, model, settings
-        chosen = goal or model.goal
-        if chosen is None:
-            raise InvalidInputError("There is no goal. Give goal= to the model or to the plan.")
-        if chosen.log_table.shape[1] not in (1, model.n_hypotheses):
-            raise InvalidInputError(
-                f"{chosen.name} has {chosen.log_table.shape[1]} hypotheses on its last axis, but "
-                f"the model has {model.n_hypotheses}. Its axes are (x, θ)."
-            )
+        chosen = model.goal_or(goal)
         self.goal, self.is_outright = chosen, settings.outright
         if not self.is_outright:
             self.check_size()

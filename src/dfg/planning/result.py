@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dfg.errors import InvalidInputError
+from dfg.model import Model
 from dfg.notebook import html_table
 from dfg.planning.details import PlanChannels, iterated_marginals, outright_details
 from dfg.planning.request import Request
@@ -35,6 +36,12 @@ class Plan:
     def action(self) -> Array:
         """The most probable first action. Those tied to within rounding give the lowest."""
         return self._decision.action
+
+    @property
+    def action_name(self) -> Any:
+        """What the model calls that action, or None where there is none. A batch has a list."""
+        names = np.array([*self.model.names.actions, None], object)
+        return names[np.asarray(self.action)[None]].tolist()[0]
 
     @property
     def action_probs(self) -> Array:
@@ -71,6 +78,10 @@ class Plan:
         """The iterations asked for, or else those it took to settle; 1 if solved outright."""
         asked = self._request.settings.iterations
         return self._decision.iterations if asked is None else 0 * self._decision.iterations + asked
+
+    @property
+    def model(self) -> Model:
+        return self._request.model
 
     @property
     def method(self) -> str:
@@ -131,7 +142,7 @@ class Plan:
             return f"{title}, batch of {self._query.batch_size}: {tally}>"
         probs = np.array2string(np.asarray(self.action_probs), precision=3, suppress_small=True)
         energy = f"free energy {self.free_energy:.4g}"
-        return f"{title}, action {self.action} of {probs}, {energy}, {self._ending()}>"
+        return f"{title}, action {self.action_name} of {probs}, {energy}, {self._ending()}>"
 
     def _repr_html_(self) -> str | None:
         if self.is_batch or self._request.backend.is_traced(self._decision):
@@ -139,7 +150,9 @@ class Plan:
         facts = {}
         for action, p in enumerate(self.action_probs.tolist()):
             chosen = " ← chosen" * (action == int(self.action))
-            facts[f"action {action}"] = f"{p:.3f} {'█' * round(20 * p)}{chosen}"
+            facts[f"action {self.model.names.actions[action]}"] = (
+                f"{p:.3f} {'█' * round(20 * p)}{chosen}"
+            )
         facts |= {"free energy": f"{self.free_energy:.4g}", "ending": self._ending()}
         return html_table(f"Plan by {self.method}, horizon {self.horizon}", facts)
 

@@ -8,7 +8,7 @@ import numpy as np
 from dfg import checks
 from dfg.errors import InvalidInputError
 from dfg.records import Options, Switches, value_tie
-from dfg.schemes.methods import METHOD_TABLE, METHODS
+from dfg.schemes.methods import LOOKAHEAD, METHOD_TABLE, METHODS
 
 MOST_STEPS = 100_000
 MOST_ITERATIONS = 10_000_000
@@ -57,10 +57,14 @@ def read_settings(
     tolerance: float | None = None,
 ) -> Settings:
     if not isinstance(method, str) or method not in METHOD_TABLE:
-        close = get_close_matches(str(method).lower(), METHODS, n=1)
+        if str(method) == LOOKAHEAD:
+            raise InvalidInputError(
+                "Look-ahead passes no messages, so it has no Plan. Use dfg.solve or dfg.Agent."
+            )
+        close = get_close_matches(str(method).lower(), (*METHODS, LOOKAHEAD), n=1)
         guess = f" Did you mean {close[0]!r}?" if close else ""
         raise InvalidInputError(
-            f"Unknown method {method!r}.{guess} Choose from {', '.join(METHODS)}."
+            f"Unknown method {method!r}.{guess} Choose from {', '.join(METHODS)} or {LOOKAHEAD}."
         )
     switches, usual_damping = METHOD_TABLE[method]
     return Settings(

@@ -21,7 +21,12 @@ class Trace(NamedTuple):
 
 
 def trace(
-    model: Model, state_belief: Any, theta_belief: Any = None, *, iterations: int, **options: Any
+    model: Model,
+    state_belief: Any = None,
+    theta_belief: Any = None,
+    *,
+    iterations: int,
+    **options: Any,
 ) -> Trace:
     """What `plan` gives for 1, 2, … `iterations`, in one run. `options` go to `plan`."""
     n = checks.count("iterations", iterations, 1, MOST_ITERATIONS)

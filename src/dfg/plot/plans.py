@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from dfg.envs import World
+from dfg.envs import GridWorld, World
 from dfg.errors import InvalidInputError
 from dfg.model import Model
 from dfg.planning import Plan, trace
 from dfg.plot.canvas import new_figure
-from dfg.plot.episodes import draw_cells, evenly, panels
+from dfg.plot.episodes import MOST_ROWS, draw_cells, draw_course, evenly, panels
 from dfg.schemes.methods import DEFAULT_METHOD
-
-MOST_STATES = 60
 
 
 def marginals(plan: Plan, world: World | None = None) -> Figure:
@@ -23,13 +20,10 @@ def marginals(plan: Plan, world: World | None = None) -> Figure:
     if plan.is_batch:
         raise InvalidInputError("plan is a batch. Draw one of its items, such as plan[0].")
     chances = np.asarray(plan.state_marginals)
-    if world is None:
-        states = np.sort(np.argsort(-chances.max(axis=0), kind="stable")[:MOST_STATES])
-        figure = new_figure(7, 2 + 0.15 * len(states))
+    if not isinstance(world, GridWorld):
+        figure = new_figure(7, 2 + 0.15 * min(chances.shape[1], MOST_ROWS))
         all_axes = [axes := figure.add_subplot(xlabel="step", ylabel="state")]
-        image = axes.imshow(chances[:, states].T, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        axes.set_yticks(range(len(states)), list(map(str, states)), size=8)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        image = draw_course(axes, chances, plan.model.names.states)
     else:
         steps = evenly(len(chances))
         figure, all_axes = panels(len(steps))
@@ -43,7 +37,7 @@ def marginals(plan: Plan, world: World | None = None) -> Figure:
 
 def convergence(
     model: Model,
-    state_belief: Any,
+    state_belief: Any = None,
     theta_belief: Any = None,
     *,
     dampings: Sequence[float] = (0.25, 0.5, 0.75, 0.9),

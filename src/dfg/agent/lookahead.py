@@ -1,0 +1,61 @@
+"""Acting on a look-ahead solution."""
+
+import numpy as np
+
+from dfg.agent.policy import Choice
+from dfg.backend import active
+from dfg.errors import InvalidInputError
+from dfg.filtering.beliefs import Beliefs
+from dfg.lookahead.api import Progress, Solution, objective, read_seconds, solve_model
+from dfg.model import Model
+from dfg.model.goals import Goal
+from dfg.records import Array
+
+MOST_STAGES = 1000  # a longer episode is planned as if it had no end
+REMEMBERED = 4
+
+
+class Lookahead:
+    """Solves once for a whole episode, and then chooses by one backup from each belief."""
+
+    def __init__(
+        self, model: Model, goal: Goal | None, horizon: int | None, seconds: float | None
+    ) -> None:
+        self._model, self._override, self._horizon = model, goal, horizon
+        self._seconds, self.goal = read_seconds(seconds), objective(model, goal)
+        self._solutions: dict[object, Solution] = {}
+
+    def solve(
+        self, start: Array, observe_first: bool, steps: int | None, on_progress: Progress = None
+    ) -> Solution:
+        """The solution from a joint belief. The model keeps the last few, for other agents."""
+        model, discount = self._model, self._model.rules.discount
+        steps = None if steps is None or steps > MOST_STAGES else steps
+        if steps is None and discount == 1:
+            discount = min(1 - 0.1 / (self._horizon or MOST_STAGES), 0.99)
+        known = self._solutions if self._override else model.placed(active(), "solutions", dict)
+        places = np.flatnonzero(start)
+        request = observe_first, steps, discount, self._seconds
+        key = places.tobytes(), start.flat[places].tobytes(), request
+        if (solution := known.get(key)) is None:
+            solution = solve_model(model, self._override, start, *request, on_progress=on_progress)
+            if len(known) >= REMEMBERED:
+                known.clear()
+            known[key] = solution
+        return solution
+
+    def choose(self, solution: Solution, beliefs: Beliefs, steps_left: int | None) -> Choice:
+        """Action -1 stands where no policy can reach a terminal goal."""
+        n, n_hypotheses = len(beliefs.joint), self._model.n_hypotheses
+        places = beliefs.states[:, None] * np.int64(n_hypotheses) + np.arange(n_hypotheses)
+        weights = np.exp(beliefs.joint, dtype=np.float64).reshape(n, -1)
+        actions, hopes = solution.decide(places.ravel(), weights, steps_left)
+        if self.goal and not self.goal.use.every_step:
+            actions = np.where(hopes > 0, actions, -1)
+        chosen = 1.0 * (actions[:, None] == np.arange(self._model.n_actions))
+        return Choice(actions, chosen, np.full(n, steps_left or 2 * self._model.n_states))
+
+
+def refuse_unused(method: str, **options: object) -> None:
+    if given := [name for name, value in options.items() if value is not None]:
+        raise InvalidInputError(f"{given[0]} has no effect on the method {method!r}. Leave it out.")

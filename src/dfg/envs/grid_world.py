@@ -1,0 +1,55 @@
+"""What the bundled worlds share: a square grid to draw, and the paper's way of playing."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from dfg.envs.world import World
+from dfg.model import Model, Names, Rules
+from dfg.records import Array
+
+
+class GridWorld(World, ABC):
+    """Its methods take arrays, with one entry for each episode."""
+
+    method = "aif-mp"
+    plans_jointly = False
+    legend: str
+    belief_caption: str
+    size: int
+    start_state = 0
+
+    def _set_model(self, start: Array, reward: Any = None, **tables: Any) -> None:
+        rules = Rules(
+            state_belief=start / start.sum(),
+            max_steps=self.max_steps,
+            horizon=self.horizon,
+            success=self.is_success,
+            terminal=self.is_terminal,
+            reward=reward,
+        )
+        super().__init__(Model(**tables, names=Names(actions=self.action_names), rules=rules))
+
+    @abstractmethod
+    def is_success(self, states: Array, thetas: Array) -> Array:
+        """Whether an episode ends here in success."""
+
+    def is_terminal(self, states: Array, thetas: Array) -> Array:
+        """Whether an episode ends here."""
+        return self.is_success(states, thetas)
+
+    @abstractmethod
+    def symbols(self, state: int, theta: int) -> list[str]:
+        """What each cell truly holds, as one letter or a dot."""
+
+    @abstractmethod
+    def cell_beliefs(self, theta_belief: Array) -> Array:
+        """For each cell, the probability that `belief_caption` names; NaN where there is none."""
+
+    def whereabouts(self, state_belief: Array) -> Array:
+        """A belief over states, summed for each cell."""
+        return np.bincount(self.cell(np.arange(self.model.n_states)), state_belief)
+
+    def cell(self, states: Array) -> Array:
+        return states % self.size**2

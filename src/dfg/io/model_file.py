@@ -1,0 +1,151 @@
+"""A model in one file: NumPy arrays and a JSON header in a zip archive. See docs/files.md."""
+
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dfg.errors import DfgError, FileFormatError, TooLargeError
+from dfg.files import replacing, writable
+from dfg.io.text import PathLike
+from dfg.model import Model, Names, Rules, Shared, SparseTransition
+from dfg.model.model import check_model
+from dfg.model.rules import EdgeRewards
+from dfg.records import Array
+
+FORMAT, VERSION = "dfg-model", 1
+MOST_BYTES = 2_000_000_000  # unpacked
+MOST_ENTRIES = 500_000_000  # in the tables that a file expands to
+NAMED = ("states", "actions", "hypotheses", "sensors")
+LIMITS = ("max_steps", "horizon", "discount")
+DAMAGE = (ValueError, LookupError, TypeError, EOFError, RuntimeError, ArithmeticError, OSError)
+
+
+def _check_size(n_entries: int) -> None:
+    if n_entries > MOST_ENTRIES:
+        raise TooLargeError(
+            f"The tables have {n_entries:,} entries, and a file's limit is {MOST_ENTRIES:,}."
+        )
+
+
+def _by_hypothesis(model: Model, rule: Any, *indices: Array) -> Array:
+    """A rule's values with a last axis for θ, of length 1 if it ignores θ."""
+    _check_size(len(indices[0]) * model.n_hypotheses)
+    table = np.empty((model.n_hypotheses, len(indices[0])))
+    for theta, row in enumerate(table):
+        row[:] = rule(*indices, np.full(len(row), theta))
+    return (table[:1] if (table == table[:1]).all() else table).T
+
+
+def _arrays(model: Model) -> dict[str, Array]:
+    edges, rules, states = model.dynamics, model.rules, np.arange(model.n_states)
+    arrays = {"source": edges.source, "action": edges.action, "target": edges.target}
+    if rules.reward is not None:
+        indices = (index.astype(np.int64) for index in arrays.values())
+        arrays["reward"] = _by_hypothesis(model, rules.pays, *indices)
+    if rules.terminal is not None:
+        arrays["terminal"] = _by_hypothesis(model, rules.ends, states) != 0
+    if rules.success is not None:
+        arrays["success"] = _by_hypothesis(model, rules.succeeds, states) != 0
+    arrays |= {"kind": edges.edges.kind, "probability": np.exp(edges.edges.log_weights.T)}
+    arrays |= {"action_prior": model.action_prior, "theta_belief": rules.theta_belief}
+    if rules.state_belief is not None:
+        arrays["state_belief"] = rules.state_belief
+    for k, (tables, index) in enumerate(model.channels):
+        arrays |= {f"sensor_{k}": tables.transpose(1, 0, 2), f"sensor_{k}_index": index}
+    if goal := model.goal:
+        table = np.exp(goal.log_table[0].T)
+        arrays["goal"] = table[:, 0] if goal.name == "goal" and not goal.use.every_step else table
+        arrays["goal_index"] = states if goal.column is None else goal.column[0]
+    return arrays
+
+
+def _check_expansion(arrays: dict[str, Array]) -> None:
+    """The few tables that a model holds in a larger form than its file does."""
+    tables = sum(array[0].size for name, array in arrays.items() if name.startswith("sensor"))
+    by_edge = arrays["kind"].size * arrays["probability"][0].size
+    _check_size(by_edge + (tables + len(arrays)) * arrays["theta_belief"].size)
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    """Write a model with its names and rules. A crash leaves any earlier file as it was."""
+    check_model(model)
+    path, names, arrays = writable("path", path), model.names, _arrays(model)
+    _check_expansion(arrays)
+    if sum(array.nbytes for array in arrays.values()) > 0.9 * MOST_BYTES:
+        raise TooLargeError(f"The model does not fit a file's limit of {MOST_BYTES:,} bytes.")
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "goal": model.goal and model.goal.name,
+        "filter_only": sorted({*range(len(model.channels))} - {*model.planner_channels}),
+        "outcomes": [axis.given for axis in names.outcomes],
+        **{axis: getattr(names, axis).given for axis in NAMED},
+        **{limit: getattr(model.rules, limit) for limit in LIMITS},
+    }
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, **arrays)
+
+
+def load_model(path: PathLike) -> Model:
+    """Read a file from `save_model`. It is checked as any new model is, and runs no code."""
+    try:
+        file = Path(path).expanduser().open("rb")
+    except OSError as error:
+        raise FileFormatError(f"Cannot read {path}: {error.strerror}.") from error
+    try:
+        with file, zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+                raise TooLargeError(f"It unpacks to more than {MOST_BYTES:,} bytes.")
+            header = json.loads(_read(archive, "header.npy").tobytes())
+            if header["format"] != FORMAT:
+                raise FileFormatError(f"Its format is {header['format']!r}.")
+            if header["version"] != VERSION:
+                raise FileFormatError(
+                    f"It has format version {header['version']}, and this dfg reads only up to "
+                    f"{VERSION}. Install a newer dfg."
+                )
+            names = archive.namelist()
+            return _model(header, {Path(name).stem: _read(archive, name) for name in names})
+    except DfgError as error:
+        raise FileFormatError(f"{path} cannot be loaded. {error}") from error
+    except (*DAMAGE, AttributeError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise FileFormatError(f"{path} is damaged, or is not a dfg model file: {error}") from error
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> Array:
+    """Reading to the end is what compares a member with its checksum."""
+    with archive.open(name) as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):
+            raise ValueError(f"{name} is longer than its shape.")
+    return array
+
+
+def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
+    _check_expansion(arrays)
+    edges = {name: arrays[name] for name in ("source", "action", "target")}
+    rules: dict[str, Any] = {
+        name: arrays.get(name) for name in ("state_belief", "terminal", "success")
+    }
+    if "reward" in arrays:
+        rules["reward"] = EdgeRewards(**edges, table=arrays["reward"])
+    goal = {header["goal"]: Shared(arrays["goal"], arrays["goal_index"])} if header["goal"] else {}
+    return Model(
+        transition=SparseTransition(**edges, probability=arrays["probability"][arrays["kind"]]),
+        observation=[
+            Shared(arrays[f"sensor_{k}"], arrays[f"sensor_{k}_index"])
+            for k in range(len(header["outcomes"]))
+        ],
+        action_prior=arrays["action_prior"],
+        filter_only=header["filter_only"],
+        names=Names(**{axis: header[axis] for axis in (*NAMED, "outcomes")}),
+        rules=Rules(
+            theta_belief=arrays["theta_belief"], **rules, **{key: header[key] for key in LIMITS}
+        ),
+        **goal,
+    )

@@ -1,0 +1,108 @@
+"""One step of look-ahead from a batch of beliefs, against either bound."""
+
+from typing import Any
+
+import numpy as np
+
+from dfg.belief_records import Branches, Process, Rows
+from dfg.lookahead.bounds import Stage, as_rows
+from dfg.lookahead.problem import Problem
+from dfg.model.compact import as_index
+from dfg.protocol import Backend
+from dfg.records import Array
+
+RARE = 1e-3  # where the sensors are cut short anyway, less likely outcomes share a branch
+
+# Rough costs in seconds, which let a budget end at the same place in every run.
+CALL, PRODUCT, ENTRY, POINT = 4e-5, 2e-10, 3e-9, 8e-9
+
+
+def _sparse_rows(matrix: Any) -> Rows:
+    return Rows(matrix.indptr.astype(np.int64), as_index(matrix.indices), matrix.data)
+
+
+def as_process(problem: Problem) -> Process:
+    from scipy.sparse import csr_array
+
+    (n_actions, n_states), sights = problem.reward.shape, problem.observation.tocoo()
+    (action, state), n_outcomes = np.divmod(sights.row, n_states), sights.shape[1]
+    places = action.astype(np.int64) * n_outcomes + sights.col, state
+    sources = csr_array((sights.data, places), (n_actions * n_outcomes, n_states))
+    matrices = map(_sparse_rows, (problem.transition, problem.observation, sources))
+    numbers = np.ascontiguousarray(problem.reward), problem.discount, RARE * (not problem.complete)
+    return Process._make((*matrices, *numbers))
+
+
+class Backups:
+    """The primitives applied to one problem.
+
+    Attributes:
+        work: an estimate of the seconds spent, which depends on nothing but the calls made.
+    """
+
+    def __init__(self, backend: Backend, problem: Problem) -> None:
+        self.backend, self.problem, self.work = backend, problem, 0.0
+        self._process = backend.place(as_process(problem))
+        self.n_actions, self.n_states = problem.reward.shape
+        self.n_outcomes = problem.observation.shape[1]
+        self._fan = problem.observation.nnz / max(1, (problem.observation.sum(axis=1) > 0).sum())
+
+    def branch(self, beliefs: Array, actions: Array | None = None) -> Branches:
+        """After each belief's own action, or else after every action in turn."""
+        items = np.arange(len(beliefs))
+        if actions is None:
+            items, actions = np.divmod(np.arange(len(beliefs) * self.n_actions), self.n_actions)
+        branches = self.backend.branch(self._process, beliefs, items, actions)
+        reached = np.diff(branches.beliefs.start)[branches.outcome == self.n_outcomes].sum()
+        n_scanned = (len(items) + len(branches.pair) * self._fan / self.n_outcomes) * self.n_states
+        self.work += CALL + ENTRY * (reached * self._fan + n_scanned) / 3
+        return branches
+
+    def lower(self, stage: Stage, beliefs: Rows) -> tuple[Array, Array]:
+        n_terms = len(beliefs.value) + 2 * len(beliefs.start)
+        self.work += CALL + PRODUCT * n_terms * stage.lower.count
+        return stage.lower.best(beliefs)
+
+    def upper(self, stage: Stage, beliefs: Rows) -> Array:
+        self.work += CALL + POINT * len(beliefs.start) * stage.upper.count
+        return stage.upper.value(beliefs)
+
+    def action_values(self, beliefs: Array, branches: Branches, later: Array) -> Array:
+        """(N, A), from a value for each branch of every action."""
+        expected = np.bincount(branches.pair, later).reshape(len(beliefs), self.n_actions)
+        return beliefs @ self.problem.reward.T + self.problem.discount * expected
+
+    def lower_values(self, stage: Stage, beliefs: Array, branches: Branches) -> Array:
+        return self.action_values(beliefs, branches, self.lower(stage.after, branches.beliefs)[0])
+
+    def new_vectors(self, branches: Branches, best: Array, pairs: Array, vectors: Array) -> Array:
+        """For some ascending pairs, the policy that follows each branch with its best vector."""
+        own = np.isin(branches.pair, pairs)
+        item, best = np.searchsorted(pairs, branches.pair[own]), best[own]
+        named = branches.outcome[own] < self.n_outcomes
+        choices = best[~named, None].repeat(self.n_outcomes, axis=1)
+        choices[item[named], branches.outcome[own][named]] = best[named]
+        n_terms = len(pairs) * self.problem.transition.nnz / self.n_actions
+        share = self._fan / self.n_outcomes
+        self.work += CALL + ENTRY * (n_terms + (4 * len(pairs) + len(best) * share) * self.n_states)
+        return self.backend.backup(self._process, pairs % self.n_actions, choices, vectors)
+
+    def raise_lower(self, stage: Stage, beliefs: Array, branches: Branches, least: float) -> None:
+        """Add a vector for each belief that it would improve by more than `least`."""
+        later, best = self.lower(stage.after, branches.beliefs)
+        values = self.action_values(beliefs, branches, later)
+        known, incumbent = self.lower(stage, as_rows(beliefs))
+        better = values.max(axis=1) > known + least
+        pairs = np.arange(len(beliefs)) * self.n_actions + values.argmax(axis=1)
+        stage.after.lower.touch(best[pairs[branches.pair // self.n_actions] == branches.pair])
+        stage.lower.touch(incumbent[~better])
+        if better.any():
+            table = stage.after.lower.table
+            stage.lower.add(self.new_vectors(branches, best, pairs[better], table))
+
+    def lower_ceiling(self, stage: Stage, beliefs: Array, branches: Branches, least: float) -> None:
+        """Add each belief as a point, if that gains more than `least`."""
+        later = self.upper(stage.after, branches.beliefs)
+        values = self.action_values(beliefs, branches, later).max(axis=1)
+        better = values < self.upper(stage, as_rows(beliefs)) - least
+        stage.upper.add(beliefs[better], values[better])

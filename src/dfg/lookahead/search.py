@@ -1,0 +1,132 @@
+"""Point-based value iteration: walk forwards to find beliefs, then back them up in reverse."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from itertools import islice, takewhile
+from typing import Any
+
+import numpy as np
+
+from dfg.lookahead.backups import CALL, Backups
+from dfg.lookahead.bounds import first_stages, settle
+from dfg.lookahead.problem import Problem
+from dfg.lookahead.ties import Ties
+from dfg.lookahead.walks import Layer, Walks
+from dfg.model.compact import distinct
+from dfg.protocol import Backend
+
+USUAL_WORK = 10.0
+LONGEST_WAIT = 60.0  # seconds, where none are given
+STALLED = 1e-4  # relative progress that counts as none
+MOST_WALKERS = 32
+BATCH_VALUES, WALK_VALUES = 100_000, 100_000_000  # in the beliefs of one step, and of all
+IMPATIENCE, TIE_WORK, TIE_TOLERANCE = 0.95, 0.3, 1e-3  # for the problem that breaks ties
+
+Progress = Callable[[float], Any] | None
+
+
+class Search:
+    """Tightens the bounds at a problem's openings.
+
+    Attributes:
+        stages: by the steps left; only one for an infinite horizon.
+        lower, upper: the bounds on the value of the start.
+    """
+
+    def __init__(
+        self, backend: Backend, problem: Problem, horizon: int | None, seconds: float | None
+    ) -> None:
+        self._seconds, self._deadline = seconds, time.monotonic() + (seconds or LONGEST_WAIT)
+        self.problem, self.backups = problem, Backups(backend, problem)
+        self.stages = first_stages(backend, problem, horizon, self._out_of_time)
+        self._scale = float(np.abs(self.stages[-1].upper.corners).max())
+        self._rounding = 16 * float(np.finfo(backend.precision()).eps) * self._scale
+        self._n_walkers = max(1, min(MOST_WALKERS, BATCH_VALUES // self.backups.n_states))
+        self.lower, self.upper = -math.inf, math.inf
+        self.ties = self._ties(horizon)
+        self._walks = Walks(self.backups, self.stages[-1], self.ties)
+
+    def _ties(self, horizon: int | None) -> Ties:
+        problem, margin = self.problem, max(2 * self._rounding, 1e-12 * self._scale)
+        if horizon is None:
+            return Ties(margin, self.stages[0].upper.informed)
+        arriving = (problem.transition @ problem.final_reward).reshape(problem.reward.shape)
+        discount = min(problem.discount, IMPATIENCE)
+        soon = problem._replace(reward=problem.reward + arriving, discount=discount)
+        if not problem.complete or problem.discount < 1 or horizon < 3:
+            return Ties(margin, settle(soon, True, self._out_of_time))
+        search = Search(self.backups.backend, soon, None, None)
+        search._deadline = self._deadline - 0.8 * (self._seconds or LONGEST_WAIT)
+        solved = search.run(TIE_TOLERANCE, work=TIE_WORK)
+        return Ties(
+            margin, search.ties.informed, (search.backups, search.stages[0]) if solved else None
+        )
+
+    def _out_of_time(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    def _measure(self) -> None:
+        root, openings = self.stages[-1], self._walks.openings
+        values, best = root.lower.best(openings)
+        root.lower.touch(best)
+        if self.problem.complete:
+            upper = root.upper.value(openings)
+        else:  # only an agent that sees the state is sure to know as much as the real sensors tell
+            upper = self.problem.openings @ root.upper.corners
+        self.lower = max(self.lower, float(values.sum()))
+        self.upper = max(self.lower, min(self.upper, float(upper.sum())))
+
+    def _enough(self, tolerance: float) -> float:
+        """A gap this small counts as closed."""
+        size = max(abs(self.lower), abs(self.upper), 1e-3 * self._scale)
+        return max(tolerance * size, 8 * self._rounding)
+
+    def run(
+        self, tolerance: float, on_progress: Progress = None, work: float | None = None
+    ) -> bool:
+        """Search until the budget ends or the gap closes; whether it closed.
+
+        The kinds of walk share the work, and one that brings nothing gets less of it.
+        """
+        walks: list[Any] = [self._walks.rehearse]
+        if self.problem.complete:
+            walks += [self._walks.probe] + [self._walks.revisit] * (len(self.stages) == 1)
+        if self.ties.solved:  # let the hastiest policy be the first one known
+            self.back_up(self._walks.rehearse(self._n_walkers, 0, hasty=True), ceiling=False)
+        self._measure()
+        spent, rounds = [0.0] * len(walks), [0] * len(walks)
+        checked_at, last_gap, reported = 0.5, math.inf, 0.0
+        while (gap := self.upper - self.lower) > self._enough(tolerance):
+            kind, before = spent.index(min(spent)), self.backups.work
+            rounds[kind] += 1
+            target = max(gap / 2, 0.9 * self._enough(tolerance))
+            self.back_up(walks[kind](min(rounds[kind], self._n_walkers), target), ceiling=kind > 0)
+            self._measure()
+            useful = gap - (self.upper - self.lower) > STALLED * gap
+            spent[kind] += (self.backups.work - before + CALL) * (1 if useful else 4)
+
+            done = self.backups.work / (work or USUAL_WORK)
+            if self._seconds is not None:
+                done = 1 - (self._deadline - time.monotonic()) / self._seconds
+            elif self.backups.work > checked_at:
+                if last_gap - gap < STALLED * (gap if self.problem.complete else abs(self.lower)):
+                    break
+                checked_at, last_gap = 2.5 * self.backups.work, gap
+            if on_progress:
+                on_progress(min(done, 1) - reported)
+                reported = min(done, 1)
+            if done >= 1 or self._out_of_time():
+                break
+        return self.upper - self.lower <= self._enough(tolerance)
+
+    def back_up(self, walk: Iterable[Layer], ceiling: bool) -> None:
+        most = WALK_VALUES // (self._n_walkers * self.backups.n_states)
+        layers = list(takewhile(lambda _: not self._out_of_time(), islice(walk, most)))
+        while layers and not self._out_of_time():
+            stage, beliefs = layers.pop()
+            beliefs = distinct(beliefs)[0]
+            branches = self.backups.branch(beliefs)
+            self.backups.raise_lower(stage, beliefs, branches, self._rounding)
+            if ceiling:
+                self.backups.lower_ceiling(stage, beliefs, branches, self._rounding)
