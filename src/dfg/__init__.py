@@ -27,9 +27,11 @@ from dfg.graph import (
     Jagged,
     Normal,
     Result,
+    Smoothed,
     lookup,
     maximum,
     run_length,
+    smooth,
 )
 from dfg.lookahead import Pomdp, Solution, solve
 from dfg.model import Model, Names, Rules, Shared, SparseTransition, build_model
@@ -71,6 +73,7 @@ __all__ = [
     "Result",
     "Rules",
     "Shared",
+    "Smoothed",
     "Solution",
     "SparseTransition",
     "Status",
@@ -90,6 +93,7 @@ __all__ = [
     "plan",
     "run_length",
     "set_backend",
+    "smooth",
     "solve",
     "trace",
     "update_belief",

@@ -65,6 +65,15 @@ def check_weights(name: str, array: Array) -> None:
         )
 
 
+def check_logs(name: str, array: Array) -> None:
+    """Require entries that are finite or -inf."""
+    if array.size and not array.max() < np.inf:
+        entry, index = first_entry(name, ~(array < np.inf))
+        raise InvalidInputError(
+            f"{entry} is {array[index]}, which is not a log probability: it must be finite or -inf."
+        )
+
+
 def sum_tolerance(array: Array) -> float:
     """How far from 1 a distribution's sum may be, given the type it was stored in."""
     return 1e-2 if array.itemsize == 2 and array.dtype.kind not in "iu" else TABLE_TOLERANCE

@@ -10,7 +10,10 @@ from dfg.records import Array
 
 
 class Chain(NamedTuple):
-    unary: Array  # (T, K) logs
+    """N chains that differ only in `unary`."""
+
+    start: Array  # (K,) logs, on the first step
+    unary: Array  # (N, T, K) logs
     tables: Array  # (M, K, K) logs, [from, to]
     table_of: Array  # (T-1,)
 

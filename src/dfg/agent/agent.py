@@ -31,7 +31,7 @@ class Agent:
         state_belief, theta_belief: where it starts, before the first observation.
         horizon: how far to look ahead. It doubles while a terminal goal is out of reach.
         max_steps: the most actions it may take. The horizon never reaches past them.
-            These four default to the model's rules.
+            These four default to the model's rules, but a given horizon recedes without a limit.
         method: one of `dfg.METHODS`, or "lookahead", which plans over beliefs for all the steps
             left. Without `max_steps` or a discount, that discounts by 1 - 0.1 / horizon, or 0.99
             if that is less.
@@ -69,7 +69,7 @@ class Agent:
         self.max_steps = (
             None if max_steps is None else checks.count("max_steps", max_steps, 1, 2**62)
         )
-        if max_steps is None:
+        if max_steps is None and (horizon is None or str(method) == LOOKAHEAD):
             self.max_steps = model.rules.max_steps
         goals = {"goal": goal, "terminal_goal": terminal_goal, "cautious_goal": cautious_goal}
         self._override, self._lookahead = read_goal(goals, model.n_states), None

@@ -28,7 +28,7 @@ class BeliefUpdate(NamedTuple):
 
 
 def update_belief(
-    model: Model, belief: Any, observation: Any = None, action: Any = None
+    model: Model, belief: Any, observation: Any = None, action: Any = None, *, missing: Any = None
 ) -> BeliefUpdate:
     """One step of the exact filter: take `action`, then weigh by `observation`.
 
@@ -39,6 +39,7 @@ def update_belief(
         belief: b(x, θ), (S, H), or (N, S, H) for a batch.
         observation: an outcome for each channel, (K,) or (N, K); None if nothing was seen.
         action: an integer, or (N,); None for the first observation.
+        missing: (N,), true for the items that saw nothing. Their rows are not read, and may be NaN.
 
     Raises:
         InvalidInputError, ImpossibleObservationError. In a batch, or under a JAX transformation,
@@ -66,6 +67,16 @@ def update_belief(
         if actions.shape not in ((), batch):
             raise InvalidInputError(f"action has shape {actions.shape}, but needs shape {batch}.")
         actions, valid = xp.full(len(prior), actions), valid & in_range.reshape(-1)
+    unseen = (
+        None
+        if missing is None or observation is None
+        else checks.floats("missing", missing, backend) != 0
+    )
+    if unseen is not None:
+        if unseen.shape != batch:
+            raise InvalidInputError(f"missing has shape {unseen.shape}, but needs shape {batch}.")
+        rows = shaped_observation(model, checks.floats("observation", observation, backend), batch)
+        observation = xp.where(unseen[..., None], 0, rows)
     if observation is not None and backend.is_traced(observation):
         outcomes = shaped_observation(model, xp.asarray(observation), batch).reshape(len(prior), -1)
         outcomes, in_range = _maybe_traced(backend, "", outcomes, np.array([model.n_outcomes], int))
@@ -77,6 +88,12 @@ def update_belief(
     states = as_index(np.arange(model.n_states))
     step = partial(filter_step, backend, model, moves, states, backend.safe_log(prior), actions)
     posterior = step(outcomes)
+    if unseen is not None:
+        blind = step(None)
+        posterior = posterior._replace(
+            joint=xp.where(unseen.reshape(-1, 1, 1), blind.joint, posterior.joint),
+            log_evidence=xp.where(unseen.reshape(-1), 0.0, posterior.log_evidence),
+        )
     ok = valid & (posterior.log_evidence > -np.inf)
     if not batch and not backend.is_traced(ok) and not ok[0]:
         checks.check_belief("belief", np.asarray(given))

@@ -2,6 +2,7 @@
 
 from dfg.graph.expressions import Bernoulli, Categorical, Normal, lookup, maximum, run_length
 from dfg.graph.graph import Graph
+from dfg.graph.hidden_markov import Smoothed, smooth
 from dfg.graph.result import Assignment, Result
 from dfg.graph.shapes import Jagged
 
@@ -13,7 +14,9 @@ __all__ = [
     "Jagged",
     "Normal",
     "Result",
+    "Smoothed",
     "lookup",
     "maximum",
     "run_length",
+    "smooth",
 ]

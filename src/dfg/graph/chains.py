@@ -11,6 +11,7 @@ from dfg.graph_records import Chain
 from dfg.model.compact import as_index
 from dfg.protocol import Backend
 from dfg.records import Array
+from dfg.schemes.chains import neighbours
 
 MOST_PADDING = 4
 
@@ -61,18 +62,38 @@ def _find(graph: Discrete) -> Path | None:
     return Path(order, plain and n * width == graph.start[-1], tables, as_index(table_of))
 
 
-def solve(backend: Backend, graph: Discrete, unary: Array, maximise: bool) -> Solution | None:
+def _path(graph: Discrete) -> Path | None:
     if "path" not in graph.memo:
         graph.memo["path"] = _find(graph)
-    path = graph.memo["path"]
-    if path is None:
-        return None
+    return graph.memo["path"]
+
+
+def _chain(graph: Discrete, path: Path, unary: Array) -> Chain:
     width = path.tables.shape[1]
     rows = unary.reshape(-1, width) if path.plain else graph.padded(unary, path.order, width)
+    return Chain(np.zeros(width), rows[None], path.tables, path.table_of)
+
+
+def solve(backend: Backend, graph: Discrete, unary: Array, maximise: bool) -> Solution | None:
+    if (path := _path(graph)) is None:
+        return None
     engine = backend.best_path if maximise else backend.smooth
-    found, log_scales = map(np.asarray, engine(Chain(rows, path.tables, path.table_of)))
+    found, log_scales = (np.asarray(part)[0] for part in engine(_chain(graph, path, unary)))
     if not path.plain:
         found = found[np.argsort(path.order)]
         found = found if maximise else graph.unpadded(found, np.arange(len(found)))
     values = np.require(found.ravel(), requirements="W")
     return Solution(values, total_log(log_scales, path.order), "chain")
+
+
+def pair_marginals(backend: Backend, graph: Discrete, unary: Array, pairs: Array) -> Array | None:
+    """For pairs (2, F) that are all neighbours on a chain."""
+    if (path := _path(graph)) is None:
+        return None
+    first, second = np.argsort(path.order)[pairs]
+    if (np.abs(first - second) != 1).any():
+        return None
+    chain = _chain(graph, path, unary)
+    joint = np.asarray(neighbours(backend, chain, backend.smooth(chain)[0]))[0]
+    joint = joint[np.minimum(first, second)]
+    return np.where((first < second)[:, None, None], joint, joint.mT)

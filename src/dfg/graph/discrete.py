@@ -11,6 +11,7 @@ from dfg.errors import TooLargeError
 from dfg.graph.binding import MOST_VALUES
 from dfg.graph.statements import Factors, Functions, Tables
 from dfg.model.compact import distinct
+from dfg.ragged import entries_of
 from dfg.records import Array
 
 
@@ -64,10 +65,7 @@ class Discrete:
 
     def places(self, variables: Array) -> Array:
         """Where the values of some variables lie, end to end."""
-        sizes = self.sizes[variables]
-        return np.repeat(self.start[variables] - (np.cumsum(sizes) - sizes), sizes) + np.arange(
-            sizes.sum()
-        )
+        return entries_of(self.start, variables)[0]
 
     def padded(self, flat: Array, variables: Array, width: int) -> Array:
         """Some variables' logs as rows of one width."""
@@ -84,15 +82,24 @@ class Discrete:
             return self.unary
         variables, values = map(np.concatenate, zip(*observed, strict=True))
         unary, places = self.unary.copy(), self.places(variables)
-        unary[
-            places[places != np.repeat(self.start[variables] + values, self.sizes[variables])]
-        ] = -np.inf
+        seen = np.repeat(self.start[variables] + values, self.sizes[variables])
+        unary[places[places != seen]] = -np.inf
         return unary
 
     def with_functions(self, functions: list[Functions]) -> "Discrete":
         other = copy(self)
         other.functions, other.memo = functions, {}
         other.__dict__.pop("as_tables", None)
+        return other
+
+    def with_pairs(self, pairs: Array, shape: tuple[int, int]) -> "Discrete":
+        """With a further variable for each pair (2, F), whose value spells out the pair's two."""
+        n_pairs, n_values = pairs.shape[1], shape[0] * shape[1]
+        spelled = len(self.sizes) + np.arange(n_pairs)
+        function = Functions(np.vstack([pairs, spelled]), np.arange(n_values).reshape(shape))
+        other = self.with_functions([*self.functions, function])
+        other.sizes = np.r_[self.sizes, np.full(n_pairs, n_values)]
+        other.start = np.r_[0, np.cumsum(other.sizes)]
         return other
 
     @cached_property

@@ -1,6 +1,6 @@
 """Choosing an engine for each part of a graph, and putting their answers together."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from dfg.graph.expressions import View
 from dfg.graph.result import Assignment, Result
 from dfg.graph.solution import Impossible, Solution, Strategy
 from dfg.graph.statements import Factors
+from dfg.records import Array
 
 METHODS = ("auto", "exact", "loopy")
 MAX_MEMORY = 4 * 2**30
@@ -53,24 +54,29 @@ class Prepared:
         return automata.split_off(self.discrete)
 
     def marginals(self, strategy: Strategy, evidence: list[tuple[View, Any]]) -> Result:
-        parts = self._discrete(strategy, evidence, False), gaussian.solve(self.factors, strategy)
-        return Result(self.factors, self.discrete.start, *parts)
+        unary = self._unary(evidence)
+        discrete, real = (
+            self._discrete(strategy, unary, False),
+            gaussian.solve(self.factors, strategy),
+        )
+        joint = partial(_pair_marginals, self.discrete, unary, strategy, discrete.exact)
+        return Result(self.factors, self.discrete.start, discrete, real, joint)
 
     def most_probable(self, strategy: Strategy, evidence: list[tuple[View, Any]]) -> Assignment:
         if self.factors.counts[True]:
             raise GraphError(
                 "kind", "most_probable is for discrete graphs. Use infer for the means."
             )
-        return Assignment(self.factors, self._discrete(strategy, evidence, True))
+        return Assignment(self.factors, self._discrete(strategy, self._unary(evidence), True))
 
-    def _discrete(
-        self, strategy: Strategy, evidence: list[tuple[View, Any]], maximise: bool
-    ) -> Solution:
-        observed = [self.factors.read_observation(*item) for item in evidence]
+    def _unary(self, evidence: list[tuple[View, Any]]) -> Array:
+        return self.discrete.given([self.factors.read_observation(*item) for item in evidence])
+
+    def _discrete(self, strategy: Strategy, unary: Array, maximise: bool) -> Solution:
         try:
             if self.discrete.log_constant == -np.inf:
                 raise Impossible
-            solution = self._solve(self.discrete.given(observed), strategy, maximise)
+            solution = self._solve(unary, strategy, maximise)
         except Impossible as error:
             where = "".join(
                 f", as first shows at {self.factors.name_of(v, False)}" for v in error.args
@@ -91,16 +97,29 @@ class Prepared:
         counted = [automata.solve(backend, whole, unary, each, maximise) for each in counters]
         if counted:
             # The other engines see a counter's variables as fixed at 0, with weight 1.
-            unary, places = (
-                unary.copy(),
-                whole.places(np.concatenate([c.variables for c in counters])),
-            )
+            places = whole.places(np.concatenate([c.variables for c in counters]))
+            unary = unary.copy()
             unary[places] = np.where(np.isin(places, whole.start), 0.0, -np.inf)
         solution = chains.solve(backend, rest, unary, maximise)
         solution = solution or junction.solve(backend, rest, unary, strategy, maximise)
         solution = solution or loopy.solve(backend, rest, unary, strategy, maximise)
         for counter, part in zip(counters, counted, strict=True):
-            solution.values[counter.variables if maximise else whole.places(counter.variables)] = (
-                part.values
-            )
+            places = counter.variables if maximise else whole.places(counter.variables)
+            solution.values[places] = part.values
         return solution._replace(log_z=solution.log_z + sum(part.log_z for part in counted))
+
+
+def _pair_marginals(
+    graph: Discrete, unary: Array, strategy: Strategy, exact: bool, pairs: Array
+) -> Array:
+    """The joints (F, values, values) of pairs (2, F), as exact as the marginals were."""
+    backend, (rows, columns) = active(), graph.sizes[pairs].max(axis=1)
+    if not exact:
+        return loopy.pair_marginals(backend, graph, unary, strategy, pairs)[:, :rows, :columns]
+    if (joint := chains.pair_marginals(backend, graph, unary, pairs)) is not None:
+        return joint[:, :rows, :columns]
+    larger = graph.with_pairs(pairs, (rows, columns))
+    padded = np.pad(unary, (0, larger.start[-1] - len(unary)))
+    solution = junction.solve(backend, larger, padded, strategy._replace(method="exact"), False)
+    assert solution is not None
+    return solution.values[len(unary) :].reshape(-1, rows, columns)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dfg.errors import DfgError
+from dfg.errors import DfgError, InvalidInputError
 from dfg.graph.discrete import Discrete
 from dfg.graph.solution import Impossible, Solution, Strategy
 from dfg.graph_records import FactorGroup
@@ -63,14 +63,56 @@ def _log_weight(graph: Discrete, unary: Array, values: Array) -> float:
     return float(log_weight)
 
 
+def _propagate(
+    backend: Backend, graph: Discrete, unary: Array, schedule: loopy.Schedule, maximise: bool
+) -> tuple[list[FactorGroup], loopy.Outcome]:
+    groups = _groups(backend, graph)
+    start = unary + JITTER * np.random.default_rng(0).random(len(unary)) if maximise else unary
+    flat = [_flat(group) for group in groups]
+    return groups, loopy.discrete(backend, groups, backend.place(start), flat, schedule, maximise)
+
+
+def pair_marginals(
+    backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, pairs: Array
+) -> Array:
+    """For each pair (2, F), the belief of a factor on just those two."""
+    _, outcome = _propagate(
+        backend, graph, unary, strategy.schedule(USUAL, backend.precision()), False
+    )
+    beliefs, width = np.asarray(outcome.beliefs, np.float64), int(graph.sizes[pairs].max())
+    joint, found = np.full((pairs.shape[1], width, width), -np.inf), np.zeros(pairs.shape[1], bool)
+    for (variables, logs), messages in zip(graph.as_tables, outcome.messages, strict=True):
+        if len(variables) != 2 or max(logs.shape[1:]) > width:
+            continue
+        keys = [len(graph.sizes), 1] @ variables
+        order = np.argsort(keys)
+        for wanted, out in (pairs, joint), (pairs[::-1], joint.mT):
+            place = np.searchsorted(keys, [len(graph.sizes), 1] @ wanted, sorter=order)
+            factor = order[place.clip(max=len(order) - 1)]
+            here = (variables[:, factor] == wanted).all(axis=0)
+            cavities = []
+            for side, size in enumerate(logs.shape[1:]):
+                belief = beliefs[graph.start[wanted[side, here], None] + np.arange(size)]
+                sent = np.asarray(messages)[side, :size, factor[here]]
+                cavities.append(belief - np.where(sent > -np.inf, sent, 0))
+            weights = (
+                logs[factor[here] % len(logs)] + cavities[0][:, :, None] + cavities[1][:, None]
+            )
+            out[here, : logs.shape[1], : logs.shape[2]], found = weights, found | here
+    if not found.all():
+        raise InvalidInputError(
+            "Loopy propagation knows the joint only of two variables that have a factor of their "
+            'own. Choose such pairs, or use method="exact".'
+        )
+    weights = np.exp(joint - joint.max(axis=(1, 2), keepdims=True))
+    return weights / weights.sum(axis=(1, 2), keepdims=True)
+
+
 def solve(
     backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, maximise: bool
 ) -> Solution:
-    groups, schedule = _groups(backend, graph), strategy.schedule(USUAL, backend.precision())
-    start = unary + JITTER * np.random.default_rng(0).random(len(unary)) if maximise else unary
-    flat = [_flat(group) for group in groups]
-    outcome = loopy.discrete(backend, groups, backend.place(start), flat, schedule, maximise)
-
+    schedule = strategy.schedule(USUAL, backend.precision())
+    groups, outcome = _propagate(backend, graph, unary, schedule, maximise)
     beliefs, firsts = np.asarray(outcome.beliefs, np.float64), graph.start[:-1]
     peaks = np.maximum.reduceat(beliefs, firsts)
     if peaks.min() == -np.inf:

@@ -1,5 +1,6 @@
 """What `Graph.infer` and `Graph.most_probable` return."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,10 +72,30 @@ class Result(_Report):
     product of all factors; from message passing it is Bethe's estimate.
     """
 
-    def __init__(self, binding: Binding, start: Array, discrete: Solution, real: Solution) -> None:
+    def __init__(
+        self,
+        binding: Binding,
+        start: Array,
+        discrete: Solution,
+        real: Solution,
+        joint: Callable[[Array], Array],
+    ) -> None:
         super().__init__(binding, discrete, real)
         self.log_z = discrete.log_z + real.log_z
         self._start, self._probs, self._moments = start, discrete.values, real.values
+        self._joint = joint
+
+    def pair_probs(self, first: View | str, second: View | str) -> Array:
+        """The joint of two discrete views, element by element. It runs the inference again.
+
+        Its axes are the views' shape, the first one's values and the second one's.
+        """
+        views = [self._find(key)[0] for key in (first, second)]
+        cells, pairs = self._binding.aligned(views, real=False)
+        if pairs.size == 0:
+            return np.zeros((*cells.ids.shape, *(self._layouts[v.array].widest for v in views)))
+        joint = self._joint(pairs)
+        return joint.reshape(*cells.ids.shape, *joint.shape[1:])
 
     def __getitem__(self, key: View | str) -> Any:
         view, ids = self._find(key)

@@ -91,9 +91,8 @@ class Factors(Binding):
         if not in_logs:
             checks.check_weights(name, array)
             array = logs(array)
-        elif array.size and not array.max() < np.inf:
-            entry, index = checks.first_entry(name, ~(array < np.inf))
-            raise InvalidInputError(f"{entry} is {array[index]}, but must be finite or -inf.")
+        else:
+            checks.check_logs(name, array)
         if views:
             self.tables.append(self._tables(name, views, array))
         else:
@@ -120,11 +119,7 @@ class Factors(Binding):
         return ids, values.astype(np.int64)
 
     def _numbers(self, name: str, value: Any, cells: Cells) -> Array:
-        values = self.broadcast(name, value, cells).astype(np.float64)
-        if not np.isfinite(values).all():
-            entry, index = checks.first_entry(name, ~np.isfinite(values))
-            raise InvalidInputError(f"{entry} is {values[index]}, but must be finite.")
-        return values
+        return checks.finite(name, self.broadcast(name, value, cells))
 
     def _normals(self, residual: Linear, variance: Any) -> Normals:
         if not residual.terms:
@@ -144,11 +139,8 @@ class Factors(Binding):
 
     def _tables(self, name: str, views: Any, array: Array) -> Tables:
         cells, ids = self.aligned(views, real=False)
-        needed, lead, given = (
-            self._widths(views, ids),
-            array.shape[: -len(views)],
-            array.shape[-len(views) :],
-        )
+        needed = self._widths(views, ids)
+        lead, given = array.shape[: -len(views)], array.shape[-len(views) :]
         widest = [self.layout(view.array).widest for view in views]
         fits = len(given) == len(views) and all(
             map(lambda a, b, c: a <= b <= c, needed, given, widest)

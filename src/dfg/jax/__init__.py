@@ -3,7 +3,7 @@
 from dfg.jax.actions import best_actions, choose, first_action, log_beliefs
 from dfg.jax.beliefs import backup, best_vectors, branch, sawtooth
 from dfg.jax.buckets import best_value, new_store, send_down, send_up
-from dfg.jax.chains import best_path, smooth
+from dfg.jax.chains import best_path, filter_chain, smooth
 from dfg.jax.control import (
     batch,
     call,

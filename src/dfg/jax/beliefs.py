@@ -48,8 +48,8 @@ def dense_sensor(process: Process) -> Process:
     (n_actions, n_states), n_rows = process.reward.shape, len(process.sources.start) - 1
     if n_rows * n_states > MOST_VALUES:
         raise TooLargeError(
-            f"On JAX, look-ahead's actions × outcomes × states may be at most {MOST_VALUES:,}; here "
-            f"it is {n_rows * n_states:,}. Use the numba backend."
+            f"On JAX, look-ahead's actions × outcomes × states may be at most {MOST_VALUES:,}, "
+            f"not {n_rows * n_states:,}. Use the numba backend."
         )
     table: Array = _dense(process.sources, n_states, np.arange(n_rows))
     return process._replace(sights=table.reshape(n_actions, -1, n_states), sources=process.moves)

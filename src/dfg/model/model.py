@@ -113,8 +113,10 @@ class Model:
     def spread(self, state_belief: Any, theta_belief: Any) -> tuple[Any, Any]:
         """Beliefs that are left out or given by name, as vectors. Others pass unchecked."""
         rules, names = self.rules, self.names
-        if state_belief is None and rules.state_belief is None:
-            raise InvalidInputError("Give state_belief, since the model's rules have no start.")
+        lacks_theta = theta_belief is None and self.n_hypotheses > 1
+        if rules.state_belief is None and (state_belief is None or lacks_theta):
+            name = "state_belief" if state_belief is None else "theta_belief"
+            raise InvalidInputError(f"Give {name}, since the model's rules have no start.")
         state = rules.state_belief if state_belief is None else state_belief
         theta = rules.theta_belief if theta_belief is None else theta_belief
         return (

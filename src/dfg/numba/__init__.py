@@ -16,7 +16,7 @@ from dfg.host import (
 from dfg.numba.actions import best_actions, choose, first_action, log_beliefs
 from dfg.numba.beliefs import backup, best_vectors, branch, sawtooth
 from dfg.numba.buckets import best_value, new_store, send_down, send_up
-from dfg.numba.chains import best_path, smooth
+from dfg.numba.chains import best_path, filter_chain, smooth
 from dfg.numba.control import batch, call, execute, run, run_each
 from dfg.numba.edges import sum_by_kind, sum_by_row
 from dfg.numba.entropy import successor_entropy

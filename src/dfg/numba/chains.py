@@ -9,10 +9,12 @@ from dfg.numba.compiler import compiled, loop, unrolled
 from dfg.numba.intrinsics import ZERO, exp, larger, log
 from dfg.numba.vector import extent, fill, shift, soft_max, top, total, weighted_rows
 from dfg.records import Array
+from dfg.threads import in_chunks
 
 # A product of three scaled values above this is still a normal number.
 LOG_SAFE = -200.0
 SAFE = math.exp(LOG_SAFE)
+CHUNK_VALUES = 100_000  # enough to pay for a thread
 
 
 @unrolled
@@ -39,6 +41,7 @@ def _advance(n: int, known: Array, seen: Array, table: Array, out: Array, weight
 def _scaled_passes(
     n: int,
     chain: Chain,
+    unary: Array,
     scaled: Array,
     work: Array,
     seen: Array,
@@ -50,16 +53,17 @@ def _scaled_passes(
 
     Returns whether any value came near to underflowing.
     """
-    unary, table_of, last, faint = chain.unary, chain.table_of, len(seen) - 1, False
+    table_of, last = chain.table_of, len(seen) - 1
     ahead, behind, masses, peaks = work[0], work[1], logs[0], logs[1]
     for t in range(last + 1):
         peak = ZERO
         for i in range(n):
-            peak = larger(peak, unary[t, i])
+            seen[t, i] = unary[t, i] + chain.start[i] if t == 0 else unary[t, i]
+            peak = larger(peak, seen[t, i])
         peaks[t] = peak
         for i in range(n):
-            seen[t, i] = unary[t, i] - peak
-    faint |= _exponentiate(flat_seen)
+            seen[t, i] -= peak
+    faint = _exponentiate(flat_seen)
     fill(ahead[0], 1.0)
     fill(behind[last], 1.0)
     for t in range(last):
@@ -91,20 +95,36 @@ def _exponentiate(values: Array) -> bool:
 
 
 @compiled
-def _smooth_in_logs(chain: Chain) -> tuple[Array, Array]:
-    unary, tables, table_of = chain
+def _forward(chain: Chain, item: int, sharpness: float, out: Array, log_scales: Array) -> None:
+    """In logs. An infinite sharpness takes maxima in place of sums."""
+    (start, _, tables, table_of), unary = chain, chain.unary[item]
     steps, n = unary.shape
-    out, log_scales, terms = unary.copy(), np.empty(steps), np.empty((n, n))
-    message, scratch = np.empty(n), np.empty(n)
+    terms, scratch = np.empty((n, n)), np.empty(n)
     for t in range(steps):
         if t > 0:
             for i in range(n):
                 for j in range(n):
-                    terms[i, j] = out[t - 1, i] + tables[table_of[t - 1], i, j] + unary[t, j]
-            soft_max(terms, 1.0, out[t], scratch)
-        log_scales[t] = total(out[t], scratch)
+                    terms[i, j] = out[t - 1, i] + tables[table_of[t - 1], i, j]
+            soft_max(terms, sharpness, out[t], scratch)
+        for j in range(n):
+            out[t, j] = unary[t, j] + (out[t, j] if t > 0 else start[j])
+        log_scales[t] = total(out[t], scratch) if sharpness == 1 else top(out[t])
         shift(out[t], log_scales[t])
-    fill(message, 0.0)
+
+
+@compiled
+def filter_chain(chain: Chain) -> tuple[Array, Array]:
+    out, log_scales = np.empty(chain.unary.shape), np.empty(chain.unary.shape[:2])
+    for item in range(len(out)):
+        _forward(chain, item, 1.0, out[item], log_scales[item])
+    return out, log_scales
+
+
+@compiled
+def _smooth_in_logs(chain: Chain, item: int, out: Array, log_scales: Array) -> None:
+    (_, _, tables, table_of), unary, (steps, n) = chain, chain.unary[item], out.shape
+    terms, message, scratch = np.empty((n, n)), np.zeros(n), np.empty(n)
+    _forward(chain, item, 1.0, out, log_scales)
     for t in range(steps - 1, -1, -1):
         if t < steps - 1:
             for j in range(n):
@@ -116,64 +136,64 @@ def _smooth_in_logs(chain: Chain) -> tuple[Array, Array]:
             out[t, i] += message[i]
         shift(out[t], total(out[t], scratch))
     _exponentiate(out.ravel())
-    return out, log_scales
 
 
 def smooth(chain: Chain) -> tuple[Array, Array]:
     # NumPy asks the system for huge pages, and Numba does not: a third of a long chain's time.
-    return _smooth(chain, np.empty((2, *chain.unary.shape)), np.empty(chain.unary.shape))
+    (n_items, steps, n), out = chain.unary.shape, np.empty(chain.unary.shape)
+    log_scales = np.empty((n_items, steps))
+
+    def some(first: int, last: int) -> None:
+        _smooth(chain, first, last, np.empty((2, steps, n)), out, log_scales)
+
+    in_chunks(some, n_items, max(1, CHUNK_VALUES // (steps * n)))
+    return out, log_scales
 
 
 @compiled
-def _smooth(chain: Chain, work: Array, out: Array) -> tuple[Array, Array]:
-    unary, tables, table_of = chain
-    (steps, n), n_tables = unary.shape, len(tables)
-    scaled, table_peaks, has_zeros = np.empty((2, n_tables, n, n)), np.empty(n_tables), False
-    for m in range(n_tables):
+def _smooth(
+    chain: Chain, first: int, last: int, work: Array, out: Array, log_scales: Array
+) -> None:
+    tables, (_, steps, n) = chain.tables, out.shape
+    scaled, table_peaks = np.empty((2, len(tables), n, n)), np.empty(len(tables))
+    has_zeros = too_deep = False
+    for m in range(len(tables)):
         table_peaks[m], depth = extent(tables[m].ravel())
-        if depth > -LOG_SAFE:
-            return _smooth_in_logs(chain)
+        too_deep |= depth > -LOG_SAFE
         for i in range(n):
             for j in range(n):
                 scaled[0, m, i, j] = scaled[1, m, j, i] = exp(tables[m, i, j] - table_peaks[m])
                 has_zeros |= tables[m, i, j] == ZERO
     logs, weights = np.empty((2, steps)), np.empty(n)
-    if n == 2:
-        faint = _scaled_passes(2, chain, scaled, work, out, out.ravel(), logs, weights)
-    elif n == 3:
-        faint = _scaled_passes(3, chain, scaled, work, out, out.ravel(), logs, weights)
-    elif n == 4:
-        faint = _scaled_passes(4, chain, scaled, work, out, out.ravel(), logs, weights)
-    else:
-        faint = _scaled_passes(n, chain, scaled, work, out, out.ravel(), logs, weights)
-    # Tables without zeros refill every state at every step, so a lost one cannot matter.
-    if faint and has_zeros:
-        return _smooth_in_logs(chain)
-    log_scales, peaks = logs[0], logs[1]
-    for t in range(steps):
-        log_scales[t] = log(log_scales[t]) + peaks[t]
-    for t in range(steps - 1):
-        log_scales[t + 1] += table_peaks[table_of[t]]
-    return out, log_scales
+    for item in range(first, last):
+        own = chain, chain.unary[item], scaled, work, out[item], out[item].ravel(), logs, weights
+        if n == 2:
+            faint = _scaled_passes(2, *own)
+        elif n == 3:
+            faint = _scaled_passes(3, *own)
+        elif n == 4:
+            faint = _scaled_passes(4, *own)
+        else:
+            faint = _scaled_passes(n, *own)
+        for t in range(steps):
+            log_scales[item, t] = log(logs[0, t]) + logs[1, t]
+        for t in range(steps - 1):
+            log_scales[item, t + 1] += table_peaks[chain.table_of[t]]
+        # Tables without zeros refill every state at every step, so a lost one cannot matter.
+        if too_deep or (faint and has_zeros):
+            _smooth_in_logs(chain, item, out[item], log_scales[item])
 
 
 @compiled
 def best_path(chain: Chain) -> tuple[Array, Array]:
-    unary, tables, table_of = chain
-    steps, n = unary.shape
-    best, log_scales, path = unary.copy(), np.empty(steps), np.empty(steps, np.int64)
-    for t in range(steps):
-        if t > 0:
-            fill(best[t], ZERO)
-            for i in range(n):
-                for j in range(n):
-                    weight = best[t - 1, i] + tables[table_of[t - 1], i, j] + unary[t, j]
-                    best[t, j] = larger(best[t, j], weight)
-        log_scales[t] = top(best[t])
-        shift(best[t], log_scales[t])
-    for t in range(steps - 1, -1, -1):
-        if t < steps - 1:
-            for i in range(n):
-                best[t, i] += tables[table_of[t], i, path[t + 1]]
-        path[t] = np.argmax(best[t])
+    n_items, steps, n = chain.unary.shape
+    best, log_scales = np.empty((steps, n)), np.empty((n_items, steps))
+    path = np.empty((n_items, steps), np.int64)
+    for item in range(n_items):
+        _forward(chain, item, math.inf, best, log_scales[item])
+        for t in range(steps - 1, -1, -1):
+            if t < steps - 1:
+                for i in range(n):
+                    best[t, i] += chain.tables[chain.table_of[t], i, path[item, t + 1]]
+            path[item, t] = np.argmax(best[t])
     return path, log_scales

@@ -55,9 +55,8 @@ class Call:
     def logs(self, name: str, value: Any, axes: str | None = None) -> Array:
         """An argument in logs, with its zeros as -inf."""
         array = self._floats(name, value, axes)
-        if not self.backend.is_traced(array) and not (array < np.inf).all():
-            entry, index = checks.first_entry(name, ~(array < np.inf))
-            raise InvalidInputError(f"{entry} is {array[index]}, which is not a log probability.")
+        if not self.backend.is_traced(array):
+            checks.check_logs(name, array)
         return self.xp.where(array < LOG_ZERO / 2, -np.inf, array)
 
     def logs_of(self, name: str, value: Any, axes: str | None = None) -> Array:

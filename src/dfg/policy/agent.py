@@ -51,6 +51,7 @@ class PolicyAgent:
             raise InvalidInputError("An agent takes one set of tables, not a batch.")
         self._policies, self._n_outcomes = np.asarray(first.policies), first.outcome_probs.shape[1]
         self.trials = 0
+        self._belief: Policy | None = None  # after the last outcome of a trial under way
         self._controls: list[int] = []
         self._outcomes: list[int] = []
 
@@ -71,9 +72,8 @@ class PolicyAgent:
                 "Call observe with the last control's outcome before acting again."
             )
         policies = self._still_open()
-        energies = np.asarray(
-            self._infer(policies, self._outcomes).policy_free_energies, np.float64
-        )
+        belief = self._belief or self._infer(policies, self._outcomes)
+        energies = np.asarray(belief.policy_free_energies, np.float64)
         weights = np.exp(-self._precision * (energies - energies.min()))
         chosen = self._rng.choice(policies, p=weights / weights.sum())
         self._controls.append(int(chosen[len(self._controls)]))
@@ -85,9 +85,10 @@ class PolicyAgent:
             raise InvalidInputError("Call act before observe.")
         seen = [*self._outcomes, checks.count("outcome", outcome, 0, self._n_outcomes - 1)]
         belief = self._infer(self._still_open(), seen)
-        self._outcomes = seen
+        self._outcomes, self._belief = seen, belief
         if len(seen) == self._policies.shape[1]:
             learned = {"A": belief.A_counts, "B": belief.B_counts, "goals": belief.goal_counts}
             self.tables |= {name: Dirichlet(c) for name, c in learned.items() if c is not None}
             self._controls, self._outcomes, self.trials = [], [], self.trials + 1
+            self._belief = None
         return belief

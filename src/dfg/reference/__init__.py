@@ -16,7 +16,7 @@ from dfg.host import (
 from dfg.reference.actions import best_actions, choose, first_action, log_beliefs
 from dfg.reference.beliefs import backup, best_vectors, branch, sawtooth
 from dfg.reference.buckets import best_value, new_store, send_down, send_up
-from dfg.reference.chains import best_path, smooth
+from dfg.reference.chains import best_path, filter_chain, smooth
 from dfg.reference.control import batch, call, execute, run, run_each
 from dfg.reference.edges import sum_by_kind, sum_by_row
 from dfg.reference.entropy import successor_entropy
