@@ -68,3 +68,19 @@ def test_results_do_not_depend_on_batch_size_or_threads(monkeypatch):
         for size in (1, 7):
             apart = dfg.experiments.play(world, 20, batch_size=size, **options)
             np.testing.assert_array_equal(apart, together)
+
+
+def test_items_with_one_theta_belief_share_a_sweep(backend, monkeypatch):
+    world, rng = dfg.envs.FrozenLake(), np.random.default_rng(0)
+    states, thetas = (
+        rng.dirichlet(np.ones(32), 6),
+        rng.dirichlet(np.ones(15), 2)[[0, 1, 1, 0, 1, 1]],
+    )
+    states[0] *= 2
+    apart = dfg.plan(world.model, states, thetas)
+    monkeypatch.setattr(dfg.planning.request, "WORTH_SHARING", 0)
+    monkeypatch.setattr(dfg.planning.request, "GROUP_OVERHEAD", 0)
+    monkeypatch.setattr(dfg.planning.request.outright, "solve", None)
+    shared = dfg.plan(world.model, states, thetas)
+    for field in ("action_probs", "free_energy", "status"):
+        backend.close(getattr(shared, field), np.asarray(getattr(apart, field)))

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dfg
 from tests.problems import distribution, seeds
@@ -270,3 +271,16 @@ def test_bad_statements_are_named(statement, message):
     g = dfg.Graph()
     with pytest.raises(dfg.InvalidInputError, match=message):
         statement(g, g.discrete("x", 3))
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([0.0, 0.4]))
+def test_smoothing_equals_enumeration(backend, seed, zeros):
+    rng = np.random.default_rng(seed)
+    start, moves = distribution(rng, 3, zeros=zeros), distribution(rng, (2, 3, 3), 2, zeros)
+    seen = rng.uniform(0.1, 1, (2, 3, 3))
+    joint = np.einsum("i,ij,jk,ni,nj,nk->nijk", start, *moves, *seen.transpose(1, 0, 2))
+    result, z = dfg.smooth(start, moves, np.log(seen), pairs=True), joint.sum(axis=(1, 2, 3))
+    joint /= z[:, None, None, None]
+    backend.close(result.log_z, np.log(z))
+    backend.close(result.pair_probs, np.stack([joint.sum(axis=3), joint.sum(axis=1)], axis=1))
+    backend.close(result.probs[:, 0], joint.sum(axis=(2, 3)))

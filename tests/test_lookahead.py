@@ -10,9 +10,9 @@ import dfg
 from dfg import reference
 from dfg.backend import active
 from dfg.experiments import play
-from dfg.lookahead import outcomes, search
-from dfg.lookahead.backups import as_process
-from dfg.lookahead.bounds import as_rows
+from dfg.lookahead import bounds, outcomes, search
+from dfg.lookahead import vectors as lower_bound
+from dfg.lookahead.backups import as_process, as_rows
 from dfg.lookahead.problem import from_pomdp
 
 seeds = st.integers(0, 2**32 - 1)
@@ -72,7 +72,7 @@ def test_the_primitives_match_the_oracle(fast_backend, seed, rare):
             outcome,
             *(on.best_vectors(rows, vectors, count)[0] for count in (1, 5)),
             on.best_vectors(as_rows(beliefs), vectors, 5)[1],
-            on.backup(on.place(process), actions, choices, vectors),
+            on.backup(on.place(process), actions, choices, vectors.T.copy()),
             on.sawtooth(rows, points, gains, 5),
         )
 
@@ -183,3 +183,26 @@ def test_an_agent_solves_again_when_overruled():
 def test_bad_input(call, message):
     with pytest.raises(dfg.InvalidInputError, match=message):
         call(dfg.envs.FrozenLake().model)
+
+
+def test_the_policy_keeps_its_promise_after_vectors_made_way(monkeypatch):
+    """A long walk needs a vector for every step, and the search keeps few at hand."""
+    monkeypatch.setattr(lower_bound, "ROOM_GROWTH", 1)
+    monkeypatch.setattr(bounds, "MOST_VALUES", 600_000)
+
+    def step(place, action, _):
+        x, y = np.clip(np.add(place, action), 0, 24).tolist()
+        return {(x, y): 0.9, place: 0.1} if (x, y) != place else place
+
+    model = dfg.build_model(
+        start=(0, 0),
+        actions=[(0, 1), (0, -1), (1, 0), (-1, 0)],
+        hypotheses=[(24, 0), (24, 12), (24, 24)],
+        step=step,
+        sensors={"sign": lambda at, goal: goal if at == (0, 2) else None, "at": lambda at, _: at},
+        success=lambda at, goal: at == goal,
+        discount=0.99,
+    )
+    world = dfg.envs.World(model, max_steps=2000)
+    promised = dfg.experiments.episodes.solve_world(world, None).value
+    assert play(world, 60, method="lookahead").reward.mean() > promised - 0.04 > 0.5

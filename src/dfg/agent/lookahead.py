@@ -1,5 +1,7 @@
 """Acting on a look-ahead solution."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from dfg.agent.policy import Choice
@@ -7,6 +9,7 @@ from dfg.backend import active
 from dfg.errors import InvalidInputError
 from dfg.filtering.beliefs import Beliefs
 from dfg.lookahead.api import Progress, Solution, objective, read_seconds, solve_model
+from dfg.lookahead.bounds import TooManyStagesError
 from dfg.model import Model
 from dfg.model.goals import Goal
 from dfg.records import Array
@@ -29,13 +32,21 @@ class Lookahead:
         self, start: Array, observe_first: bool, steps: int | None, on_progress: Progress = None
     ) -> Solution:
         """The solution from a joint belief. The model keeps the last few, for other agents."""
-        model, discount = self._model, self._model.rules.discount
-        steps = None if steps is None or steps > MOST_STAGES else steps
-        if steps is None and discount == 1:
-            discount = min(1 - 0.1 / (self._horizon or MOST_STAGES), 0.99)
+        discount = self._model.rules.discount
+        if steps is not None and steps <= MOST_STAGES:
+            with suppress(TooManyStagesError):
+                return self._remembered(start, (observe_first, steps, discount), on_progress)
+        if discount == 1:
+            discount = min(1 - 0.1 / (steps or self._horizon or MOST_STAGES), 0.99)
+        return self._remembered(start, (observe_first, None, discount), on_progress)
+
+    def _remembered(
+        self, start: Array, task: tuple[bool, int | None, float], on_progress: Progress
+    ) -> Solution:
+        model = self._model
         known = self._solutions if self._override else model.placed(active(), "solutions", dict)
         places = np.flatnonzero(start)
-        request = observe_first, steps, discount, self._seconds
+        request = *task, self._seconds
         key = places.tobytes(), start.flat[places].tobytes(), request
         if (solution := known.get(key)) is None:
             solution = solve_model(model, self._override, start, *request, on_progress=on_progress)

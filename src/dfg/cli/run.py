@@ -66,8 +66,13 @@ def run(
         with terminal.progress("Looking ahead", 1) as advance:
             solution = solve_world(world, seconds, advance)
         facts |= {"horizon": solution.horizon, "iterations": None}
-        facts |= {"value": solution.value, "upper_bound": solution.upper_bound}
+        facts |= {
+            "value": solution.value,
+            "upper_bound": solution.upper_bound,
+            "discount": solution.discount,
+        }
         solved = f"best possible from {solution.value:.4g} to {solution.upper_bound:.4g}"
+        solved += f" at discount {solution.discount:g}" * (solution.discount < 1)
     else:
         settings = world_settings(world, method, horizon, iterations, damping)
         facts |= {"horizon": settings.horizon, "iterations": settings.iterations}

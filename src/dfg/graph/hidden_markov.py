@@ -79,7 +79,7 @@ def smooth(
         given = np.require(given, backend.precision(), ["C", "W"])
 
     tables = tables.reshape(-1, n, n) if tables.size else xp.zeros((1, n, n), tables.dtype)
-    table_of = np.arange(steps - 1, dtype=np.uint32) * (len(tables) > 1)
+    table_of = (np.arange if len(tables) > 1 else np.zeros)(steps - 1, dtype=np.uint32)
     chain = Chain(start, given.reshape(-1, steps, n), tables, table_of)
     probs, log_scales = backend.smooth(chain)
     log_scales = log_scales if traced else np.asarray(log_scales, np.float64)
@@ -90,8 +90,8 @@ def smooth(
             f"The evidence has probability zero, as first shows at the state of step "
             f"{log_scales[0].argmin()}. Check log_likelihoods, and the zeros in the tables."
         )
-    kept = real.reshape(-1, steps, 1) & possible[:, None, None]
-    probs = probs if not traced and kept.all() else backend.xp.where(kept, probs, 0.0)
+    if traced or lengths is not None or not possible.all():
+        probs = backend.xp.where(real.reshape(-1, steps, 1) & possible[:, None, None], probs, 0.0)
     failure = xp.where(valid, int(Status.IMPOSSIBLE_OBSERVATION), int(Status.INVALID_INPUT))
     joint = backend.call(neighbours, chain, probs) if pairs else None
     status = xp.where(possible, int(Status.OK), failure)

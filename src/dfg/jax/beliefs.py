@@ -31,6 +31,11 @@ def _in_blocks(function: Callable[..., Any], height: int, *arrays: Array) -> lis
     return [np.concatenate(part)[:n] for part in zip(*results, strict=True)]
 
 
+def _size(length: int, least: int) -> int:
+    """A power of four."""
+    return max(least, 4 ** ((length.bit_length() + 1) // 2))
+
+
 def _dense(rows: Rows, width: int, which: Array) -> Array:
     from scipy.sparse import csr_array
 
@@ -113,21 +118,22 @@ def best_vectors(beliefs: Rows, vectors: Array, count: int) -> tuple[Array, Arra
 
 @jax.jit
 def _backup(process: Process, vectors: Array, actions: Array, choices: Array) -> tuple[Array]:
-    moves, sensor, by_vector = process.moves, jnp.asarray(process.sights), vectors.T
-    moved_by, origin = jnp.divmod(_row_of(moves), len(vectors))
+    moves, sensor, n_states = process.moves, jnp.asarray(process.sights), vectors.shape[1]
+    moved_by, origin = jnp.divmod(_row_of(moves), n_states)
 
     def one(item: tuple[Array, Array]) -> Array:
         action, choice = item
-        later = (sensor[action] * by_vector[choice]).sum(axis=0)
+        later = (sensor[action] * vectors[choice]).sum(axis=0)
         flow = jnp.where(moved_by == action, moves.value * later[moves.column], 0)
-        expected = jax.ops.segment_sum(flow, origin, len(vectors))
+        expected = jax.ops.segment_sum(flow, origin, n_states)
         return process.reward[action] + process.discount * expected
 
     return (jax.lax.map(one, (actions, choices)),)
 
 
 def backup(process: Process, actions: Array, choices: Array, vectors: Array) -> Array:
-    step = partial(_backup, process, jax.device_put(vectors))
+    padded = np.pad(vectors, ((0, _size(len(vectors), 64) - len(vectors)), (0, 0)))
+    step = partial(_backup, process, jax.device_put(padded))
     return _in_blocks(step, BLOCK, actions, choices)[0]
 
 
@@ -140,7 +146,7 @@ def _sawtooth(point: Array, column: Array, value: Array, gain: Array, beliefs: A
 
 def sawtooth(beliefs: Rows, points: Rows, gains: Array, n_states: int) -> Array:
     point = np.repeat(np.arange(len(gains)), np.diff(points.start))
-    size = 4 ** max(4, (len(point).bit_length() + 1) // 2)
+    size = _size(len(point), 256)
     entries = point, points.column, points.value, gains[point]
     padded = jax.device_put([np.pad(entry, (0, size - len(point)), "edge") for entry in entries])
     return _each_belief(partial(_sawtooth, *padded), beliefs, n_states)[0]

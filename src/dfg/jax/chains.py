@@ -5,9 +5,11 @@ import jax.numpy as jnp
 from jax import lax
 
 from dfg.graph_records import Chain
-from dfg.jax.logspace import divide, normalise, soft_max
+from dfg.jax.logspace import divide, normalise, peak, safe_log, soft_max
 from dfg.jax.tracing import primitive
 from dfg.records import Array
+
+SHALLOW = 30.0  # nats within a table; twice that is still far from float32's underflow
 
 
 def _pass(chain: Chain, maximise: bool) -> tuple[Array, Array]:
@@ -31,14 +33,52 @@ def filter_chain(chain: Chain) -> tuple[Array, Array]:
     return divide(ahead + chain.unary, log_scales[:, :, None]), log_scales
 
 
-@primitive()
-def smooth(chain: Chain) -> tuple[Array, Array]:
+def _smooth_in_logs(chain: Chain) -> tuple[Array, Array]:
     start, unary, tables, table_of = chain
     ahead, log_scales = _pass(chain, False)
     behind, _ = _pass(
         Chain(jnp.zeros_like(start), unary[:, ::-1], tables.mT, table_of[::-1]), False
     )
     return jnp.exp(jax.vmap(normalise)(ahead + unary + behind[:, ::-1])), log_scales
+
+
+def _smooth_scaled(chain: Chain) -> tuple[Array, Array]:
+    """In probabilities: each step refills every state, so a lost one cannot matter."""
+    start, unary, tables, table_of = chain
+    unary, table_peaks = unary.at[:, 0].add(start[None]), peak(tables.reshape(len(tables), -1), 1)
+    peaks, tables = peak(unary, 2), jnp.exp(tables - table_peaks[:, :, None])
+    seen, order = jnp.exp(unary - peaks), jnp.pad(table_of, (0, 1))
+
+    def scaled_pass(seen: Array, tables: Array, order: Array) -> Array:
+        def step(arrived: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+            belief, table = (
+                arrived * inputs[0],
+                tables[0] if len(tables) == 1 else tables[inputs[1]],
+            )
+            return jnp.matmul(_shares(belief), table, precision="highest"), arrived
+
+        return lax.scan(step, jnp.ones_like(start), (seen, order))[1]
+
+    both = (
+        jax.vmap(scaled_pass, (0, None, None))
+        if len(seen) > 1
+        else lambda s, *rest: scaled_pass(s[0], *rest)[None]
+    )
+    ahead = both(seen, tables, order) * seen
+    behind = both(seen[:, ::-1], tables.mT, jnp.roll(order[::-1], -1))[:, ::-1]
+    carried = jnp.pad(table_peaks[table_of, 0], (1, 0))[None]
+    return _shares(ahead * behind), safe_log(ahead.sum(axis=2)) + peaks[:, :, 0] + carried
+
+
+def _shares(weights: Array) -> Array:
+    mass = weights.sum(axis=-1, keepdims=True)
+    return weights / jnp.where(mass > 0, mass, 1)
+
+
+@primitive()
+def smooth(chain: Chain) -> tuple[Array, Array]:
+    depth = chain.tables.max(axis=(1, 2)) - chain.tables.min(axis=(1, 2))
+    return lax.cond((depth < SHALLOW).all(), _smooth_scaled, _smooth_in_logs, chain)
 
 
 @primitive()

@@ -1,20 +1,35 @@
 """One step of look-ahead from a batch of beliefs, against either bound."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from dfg.belief_records import Branches, Process, Rows
-from dfg.lookahead.bounds import Stage, as_rows
+from dfg.lookahead.bounds import Stage
 from dfg.lookahead.problem import Problem
+from dfg.lookahead.vectors import Policy
 from dfg.model.compact import as_index
 from dfg.protocol import Backend
+from dfg.ragged import entries_of
 from dfg.records import Array
 
 RARE = 1e-3  # where the sensors are cut short anyway, less likely outcomes share a branch
 
 # Rough costs in seconds, which let a budget end at the same place in every run.
 CALL, PRODUCT, ENTRY, POINT = 4e-5, 2e-10, 3e-9, 8e-9
+
+
+def as_rows(table: Array) -> Rows:
+    """Beliefs without their zeros."""
+    places = np.flatnonzero(table > 0)
+    start = np.searchsorted(places, np.arange(len(table) + 1) * table.shape[1])
+    return Rows(start, places % table.shape[1], table.ravel()[places])
+
+
+def masses(rows: Rows) -> Array:
+    owner = np.repeat(np.arange(len(rows.start) - 1), np.diff(rows.start))
+    return np.bincount(owner, rows.value, len(rows.start) - 1)
 
 
 def _sparse_rows(matrix: Any) -> Rows:
@@ -54,7 +69,9 @@ class Backups:
             items, actions = np.divmod(np.arange(len(beliefs) * self.n_actions), self.n_actions)
         branches = self.backend.branch(self._process, beliefs, items, actions)
         reached = np.diff(branches.beliefs.start)[branches.outcome == self.n_outcomes].sum()
-        n_scanned = (len(items) + len(branches.pair) * self._fan / self.n_outcomes) * self.n_states
+        n_scanned = (
+            3 * len(items) + len(branches.pair) * self._fan / self.n_outcomes
+        ) * self.n_states
         self.work += CALL + ENTRY * (reached * self._fan + n_scanned) / 3
         return branches
 
@@ -75,17 +92,30 @@ class Backups:
     def lower_values(self, stage: Stage, beliefs: Array, branches: Branches) -> Array:
         return self.action_values(beliefs, branches, self.lower(stage.after, branches.beliefs)[0])
 
-    def new_vectors(self, branches: Branches, best: Array, pairs: Array, vectors: Array) -> Array:
-        """For some ascending pairs, the policy that follows each branch with its best vector."""
-        own = np.isin(branches.pair, pairs)
-        item, best = np.searchsorted(pairs, branches.pair[own]), best[own]
+    def new_policies(
+        self, branches: Branches, best: Array, pairs: Array, vector_of: Callable[[int], Array]
+    ) -> list[Policy]:
+        """For some ascending pairs, the policy that follows each branch with the one numbered in
+        `best`."""
+        spans = np.searchsorted(branches.pair, np.arange(branches.pair[-1] + 2))
+        own, item = entries_of(spans, pairs)
+        used, place = np.unique(best[own], return_inverse=True)
         named = branches.outcome[own] < self.n_outcomes
-        choices = best[~named, None].repeat(self.n_outcomes, axis=1)
-        choices[item[named], branches.outcome[own][named]] = best[named]
+        choices = place[~named, None].repeat(self.n_outcomes, axis=1)
+        choices[item[named], branches.outcome[own][named]] = place[named]
         n_terms = len(pairs) * self.problem.transition.nnz / self.n_actions
         share = self._fan / self.n_outcomes
-        self.work += CALL + ENTRY * (n_terms + (4 * len(pairs) + len(best) * share) * self.n_states)
-        return self.backend.backup(self._process, pairs % self.n_actions, choices, vectors)
+        self.work += CALL + ENTRY * (n_terms + (8 * len(pairs) + len(own) * share) * self.n_states)
+        table, actions = np.array([*map(vector_of, used)], np.float64), pairs % self.n_actions
+        vectors, chances = (
+            self.backend.backup(self._process, actions, choices, table),
+            masses(branches.beliefs),
+        )
+        rows = map(slice, spans[pairs], spans[pairs + 1])
+        return [
+            Policy(vector.copy(), action, best[row].copy(), chances[row].copy())
+            for vector, action, row in zip(vectors, actions, rows, strict=True)
+        ]
 
     def raise_lower(self, stage: Stage, beliefs: Array, branches: Branches, least: float) -> None:
         """Add a vector for each belief that it would improve by more than `least`."""
@@ -97,8 +127,9 @@ class Backups:
         stage.after.lower.touch(best[pairs[branches.pair // self.n_actions] == branches.pair])
         stage.lower.touch(incumbent[~better])
         if better.any():
-            table = stage.after.lower.table
-            stage.lower.add(self.new_vectors(branches, best, pairs[better], table))
+            numbers, old = stage.after.lower.numbers[best], stage.after.lower.policies
+            policies = self.new_policies(branches, numbers, pairs[better], lambda n: old[n].vector)
+            stage.lower.add(policies)
 
     def lower_ceiling(self, stage: Stage, beliefs: Array, branches: Branches, least: float) -> None:
         """Add each belief as a point, if that gains more than `least`."""

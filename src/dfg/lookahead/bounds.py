@@ -5,124 +5,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dfg.belief_records import Rows
 from dfg.errors import TooLargeError
+from dfg.lookahead.ceiling import Ceiling
 from dfg.lookahead.problem import Problem
+from dfg.lookahead.vectors import Vectors
 from dfg.protocol import Backend
 from dfg.records import Array
 
 MOST_VALUES = 100_000_000  # in the vectors of all stages
-LEAST_ROOM = 32
 MOST_SWEEPS = 20_000
 
 
-def as_rows(table: Array) -> Rows:
-    row, column = np.nonzero(table)
-    start = np.searchsorted(row, np.arange(len(table) + 1))
-    return Rows(start, np.ascontiguousarray(column), table[row, column])
-
-
-class Vectors:
-    """A lower bound: the values α(z) of policies, of which a belief takes the best.
-
-    The room grows with the work done. When it is full, those least recently chosen make way.
-    """
-
-    def __init__(self, backend: Backend, first: Array, most: int) -> None:
-        self._backend, self._most, self._n_added, self._clock = backend, most, 0, 0
-        self.count = self._n_first = first.shape[1]
-        self.table, self._used = first.copy(), np.zeros(self.count, int)
-
-    def best(self, beliefs: Rows) -> tuple[Array, Array]:
-        return self._backend.best_vectors(beliefs, self.table, self.count)
-
-    def touch(self, chosen: Array) -> None:
-        self._clock += 1
-        self._used[chosen] = self._clock
-
-    def add(self, vectors: Array) -> None:
-        self._n_added += len(vectors)
-        room = min(self._n_first + LEAST_ROOM + int(16 * math.sqrt(self._n_added)), self._most)
-        vectors = vectors[: room // 4]
-        if self.count + len(vectors) > room:
-            kept = np.sort(np.argsort(-self._used[: self.count], kind="stable")[: room * 3 // 4])
-            self.count = len(kept)
-            self.table[:, : self.count] = self.table[:, kept]
-            self._used[: self.count] = self._used[kept]
-        end = self.count + len(vectors)
-        if end > len(self._used):
-            # Rows whose length is a power of two would all compete for the same cache lines.
-            extra = min(2 ** end.bit_length() + 8, self._most) - len(self._used)
-            self.table = np.pad(self.table, ((0, 0), (0, extra)))
-            self._used = np.pad(self._used, (0, extra))
-        self.table[:, self.count : end], self._used[self.count : end] = vectors.T, self._clock
-        self.count = end
-
-
-class Ceiling:
-    """An upper bound: the value if the state were seen, lowered near the beliefs backed up."""
-
-    def __init__(self, backend: Backend, informed: Array) -> None:
-        self._backend, self.informed = backend, informed  # (Z, A)
-        self.corners = informed.max(axis=1, keepdims=True)
-        self._number_of: dict[bytes, int] = {}
-        self.points = Rows(np.zeros(1, np.int64), np.zeros(0, np.int64), np.zeros(0))
-        self._gains = np.zeros(0)
-
-    @property
-    def count(self) -> int:
-        return len(self._number_of)
-
-    def informed_value(self, beliefs: Rows) -> Array:
-        """If the state were seen from the next step on."""
-        return self._backend.best_vectors(beliefs, self.informed, self.informed.shape[1])[0]
-
-    def value(self, beliefs: Rows) -> Array:
-        informed, n = self.informed_value(beliefs), self.count
-        if n == 0:
-            return informed
-        points = self._listed()
-        gains = self._backend.sawtooth(beliefs, points, self._gains[:n], len(self.corners))
-        return np.minimum(informed, self._backend.best_vectors(beliefs, self.corners, 1)[0] - gains)
-
-    def add(self, beliefs: Array, values: Array) -> None:
-        certain = np.count_nonzero(beliefs, axis=1) == 1
-        if certain.any():
-            self._lower_corners(beliefs[certain].argmax(axis=1), values[certain])
-        beliefs, values = beliefs[~certain], values[~certain]
-        for belief, gain in zip(beliefs, beliefs @ self.corners[:, 0] - values, strict=True):
-            states = np.flatnonzero(belief)
-            key, n = states.tobytes() + belief[states].round(12).tobytes(), self.count
-            if (point := self._number_of.setdefault(key, n)) < n:
-                self._gains[point] = max(self._gains[point], gain)
-                continue
-            # The likeliest states come first, since they are the quickest to rule a point out.
-            states, (start, column, value) = states[np.argsort(-belief[states])], self.points
-            self._gains = _written(self._gains, n, [gain])
-            self.points = Rows(
-                _written(start, n + 1, [start[n] + len(states)]),
-                _written(column, start[n], states),
-                _written(value, start[n], belief[states]),
-            )
-
-    def _lower_corners(self, states: Array, values: Array) -> None:
-        fall = np.zeros_like(self.corners)
-        fall[states, 0] = self.corners[states, 0] - values
-        self.corners -= fall
-        if self.count:
-            self._gains[: self.count] -= self._backend.best_vectors(self._listed(), fall, 1)[0]
-
-    def _listed(self) -> Rows:
-        (start, column, value), n = self.points, self.count
-        return Rows(start[: n + 1], column[: start[n]], value[: start[n]])
-
-
-def _written(array: Array, at: int, values: Array) -> Array:
-    """The array with values put in place, made longer if need be."""
-    if at + len(values) > len(array):
-        array = np.pad(array, (0, at + 2 * len(values)))
-    array[at : at + len(values)] = values
-    return array
+class TooManyStagesError(TooLargeError):
+    """The problem might fit with a discount in place of its horizon."""
 
 
 class Stage:
@@ -167,8 +62,8 @@ def first_stages(
     """The stages before any search, by the steps left; or the only one."""
     (n_actions, n_states), n_stages = problem.reward.shape, (horizon or 0) + 1
     most = MOST_VALUES // (n_states * n_stages)
-    if most < n_actions + 4:
-        raise TooLargeError(
+    if most < 2 * n_actions + 4:
+        raise TooManyStagesError(
             f"{n_states:,} states × {n_stages:,} stages × {n_actions:,} actions is too much for "
             f"look-ahead, which keeps {MOST_VALUES:,} values. Shorten the horizon, or discount."
         )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dfg.lookahead.backups import CALL, Backups
+from dfg.lookahead.backups import CALL, Backups, masses
 from dfg.lookahead.bounds import first_stages, settle
 from dfg.lookahead.problem import Problem
 from dfg.lookahead.ties import Ties
@@ -70,6 +70,10 @@ class Search:
         root, openings = self.stages[-1], self._walks.openings
         values, best = root.lower.best(openings)
         root.lower.touch(best)
+        if any(stage.lower.is_full for stage in self.stages):
+            reach = dict(zip(root.lower.numbers[best], masses(openings), strict=True))
+            for stage in reversed(self.stages):
+                reach = stage.lower.forget(reach.items(), stage.after is stage)
         if self.problem.complete:
             upper = root.upper.value(openings)
         else:  # only an agent that sees the state is sure to know as much as the real sensors tell

@@ -7,6 +7,7 @@ import numpy as np
 
 from dfg import checks
 from dfg.errors import InvalidInputError
+from dfg.lookahead.backups import as_rows
 from dfg.lookahead.search import BATCH_VALUES, Search
 from dfg.notebook import html_table
 from dfg.records import Array
@@ -34,6 +35,8 @@ class Solution:
         self.value, self.upper_bound = search.lower + 0.0, search.upper + 0.0
         self.converged, self.seconds = converged, seconds
         self.horizon, self.discount = len(search.stages) - 1 or None, search.problem.discount
+        for stage in search.stages:
+            stage.lower.close()
         self.action = self.act(start)
         self.action_name = names[self.action]
 
@@ -55,7 +58,11 @@ class Solution:
             batch /= batch.sum(axis=1, keepdims=True) + ~batch.any(axis=1, keepdims=True)
             branches = backups.branch(batch)
             values = backups.lower_values(stage, batch, branches)
-            actions.append(search.ties.choose(values, search.ties.haste(batch, branches)))
+            chosen = search.ties.choose(values, search.ties.haste(batch, branches))
+            # The backup sees only the vectors at hand, and can fall short of an archived policy.
+            promised, action = stage.lower.best_ever(as_rows(batch))
+            short = values.max(axis=1) < promised - search.ties.margin
+            actions.append(np.where(short, action, chosen))
             hopes.append(batch @ stage.upper.corners[:, 0])
         return search.problem.actions[np.concatenate(actions)], np.concatenate(hopes)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dfg.belief_records import Branches, Rows
-from dfg.lookahead.backups import Backups
+from dfg.lookahead.backups import Backups, masses
 from dfg.lookahead.bounds import Stage
 from dfg.lookahead.ties import Ties
 from dfg.ragged import entries_of
@@ -50,11 +50,10 @@ class Walks:
     def _beliefs(self, rows: Rows, which: Array) -> Array:
         """Some rows as distributions, or as zeros if they are empty."""
         entry, owner = entries_of(rows.start, which)
-        table = np.zeros((len(which), self._backups.n_states))
-        table[owner, rows.column[entry]] = rows.value[entry]
-        table[table < self._negligible * table.max(axis=1, keepdims=True)] = 0
-        sums = table.sum(axis=1, keepdims=True)
-        return table / (sums + (sums == 0))
+        table, values = np.zeros((len(which), self._backups.n_states)), rows.value[entry]
+        values = values * (values > self._negligible * np.bincount(owner, values)[owner])
+        table[owner, rows.column[entry]] = values / np.bincount(owner, values).clip(1e-300)[owner]
+        return table
 
     def rehearse(self, n_walkers: int, _: float, hasty: bool = False) -> Iterator[Layer]:
         """Simulate episodes, as forward search value iteration does. Each walker mixes the best
@@ -109,8 +108,7 @@ class Walks:
         rows, upper = self.openings, backups.upper(stage, self.openings)
         spans, groups = np.array([0, len(upper)]), np.zeros(n_walkers, int)
         for _ in range(int(min(stage.steps_left, 10 * DEEPEST))):
-            owner = np.repeat(np.arange(len(upper)), np.diff(rows.start))
-            chance = np.bincount(owner, rows.value, len(upper))
+            chance = masses(rows)
             excess = upper - backups.lower(stage, rows)[0] - target * chance
             lottery = _Lottery(spans, np.where(chance > 1e-15, excess, 0).clip(0))
             row = lottery.draw(self._rng, groups)

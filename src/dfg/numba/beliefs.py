@@ -107,20 +107,21 @@ def best_vectors(beliefs: Rows, vectors: Array, count: int) -> tuple[Array, Arra
 
 @compiled
 def backup(process: Process, actions: Array, choices: Array, vectors: Array) -> Array:
-    moves, sources, n_states = process.moves, process.sources, len(vectors)
+    moves, sources, n_states = process.moves, process.sources, vectors.shape[1]
     n_items, n_outcomes = choices.shape
-    out, usual, later = np.empty((n_items, n_states)), np.empty(n_states), np.empty(n_states)
+    out, later = np.empty((n_items, n_states)), np.empty(n_states)
     for n in range(n_items):
         # Most outcomes tend to share the last one's vector, so only the others are visited.
         action, common = actions[n], choices[n, n_outcomes - 1]
+        usual = vectors[common]
         for z in range(n_states):
-            later[z] = usual[z] = vectors[z, common]
+            later[z] = usual[z]
         for o in range(n_outcomes):
-            chosen = np.uint64(choices[n, o])
             if choices[n, o] != common:
+                chosen = vectors[choices[n, o]]
                 for e in _span(sources, action * n_outcomes + o):
                     z = sources.column[e]
-                    later[z] += sources.value[e] * (vectors[z, chosen] - usual[z])
+                    later[z] += sources.value[e] * (chosen[z] - usual[z])
         for z in range(n_states):
             expected = 0.0
             for e in _span(moves, action * n_states + z):

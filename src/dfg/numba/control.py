@@ -34,7 +34,9 @@ def _compile(entry: Callable[..., Any], scheme: Callable[..., Any]) -> Callable[
     for module in (host, decision, sys.modules[scheme.__module__]):
         _register(module)
     # The name sets the cache file and the linker symbol, which schemes must not share.
-    entry.__qualname__ = f"{entry.__name__}_{scheme.__module__.rpartition('.')[2]}"
+    entry.__qualname__ = (
+        f"{entry.__name__}_{scheme.__module__.rpartition('.')[2]}_{scheme.__name__}"
+    )
     return entry_point(entry)
 
 

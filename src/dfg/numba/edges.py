@@ -3,11 +3,9 @@
 import numpy as np
 
 from dfg.numba.compiler import compiled, loop
-from dfg.numba.intrinsics import FLUSH, ZERO, exp, larger, log
+from dfg.numba.intrinsics import FLUSH, NEGLIGIBLE, ZERO, exp, larger, log
 from dfg.numba.vector import extent, fill, rescale, unscale
 from dfg.records import Array, Edges
-
-NEGLIGIBLE = -50.0  # a term this far below its group's largest does not show in the sum
 
 
 @compiled

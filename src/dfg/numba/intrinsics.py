@@ -15,6 +15,7 @@ from numba.extending import intrinsic
 
 ZERO = -math.inf
 FLUSH = -700.0  # exp is 0 below this, a little before float64 runs out of normal numbers
+NEGLIGIBLE = -50.0  # a term this far below the largest does not show in a sum
 
 LN2_HIGH, LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 LOG2_E = 1 / math.log(2)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from dfg.numba.compiler import compiled, loop
-from dfg.numba.intrinsics import FLUSH, ZERO
+from dfg.numba.intrinsics import FLUSH, NEGLIGIBLE, ZERO, exp, larger, log
 from dfg.numba.logspace import normalise
-from dfg.numba.vector import extent, fill, rescale, soft_max, total, unscale, weighted_rows
+from dfg.numba.vector import extent, fill, rescale, total, unscale, weighted_rows
 from dfg.records import Array, ThetaMessages
 
 TRUSTED = FLUSH + 60  # a scaled sum this large has lost nothing to underflow that would show
@@ -39,18 +39,23 @@ def gather_sum(values: Array, index: Array) -> Array:
 
 
 @loop
-def _any_below(values: Array, bound: float) -> bool:
-    found = False
-    for i in range(values.size):
-        found |= values[i] < bound
-    return found
+def _column_in_logs(vector: Array, table: Array, j: int) -> float:
+    """Values this far apart leave few terms that count."""
+    peak, added = ZERO, 0.0
+    for i in range(vector.size):
+        peak = larger(peak, vector[i] + table[i, j])
+    for i in range(vector.size):
+        gap = vector[i] + table[i, j] - peak
+        if gap > NEGLIGIBLE:
+            added += exp(gap) if gap < 0 else 1.0
+    return peak if added == 1 else peak + log(added)
 
 
 @compiled
 def log_matmul(vectors: Array, table: Array) -> Array:
     n, width = table.shape
     out, scratch = np.empty((len(vectors), width)), np.empty(n + width)
-    scaled_table, terms = np.empty(table.shape), np.empty(table.shape)
+    scaled_table = np.empty(table.shape)
     table_peak, table_depth = extent(table.ravel())
     rescale(table.ravel(), table_peak, scaled_table.ravel())
     for t in range(len(vectors)):
@@ -58,11 +63,10 @@ def log_matmul(vectors: Array, table: Array) -> Array:
         rescale(vectors[t], peak, scratch)
         weighted_rows(scratch, scaled_table, out[t])
         unscale(out[t], peak + table_peak)
-        if depth + table_depth > -FLUSH and _any_below(out[t], peak + table_peak + TRUSTED):
-            for i in range(n):
-                for j in range(width):
-                    terms[i, j] = vectors[t, i] + table[i, j]
-            soft_max(terms, 1.0, out[t], scratch)
+        if depth + table_depth > -FLUSH:
+            for j in range(width):
+                if out[t, j] < peak + table_peak + TRUSTED:
+                    out[t, j] = _column_in_logs(vectors[t], table, j)
     return out
 
 

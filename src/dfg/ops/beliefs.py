@@ -39,4 +39,5 @@ def point_backup(pomdp: Pomdp, beliefs: Any, vectors: Any) -> tuple[Array, Array
     later, best = backend.best_vectors(branches.beliefs, table, len(vectors))
     actions = backups.action_values(beliefs, branches, later).argmax(axis=1)
     pairs = np.arange(len(beliefs)) * len(pomdp.actions) + actions
-    return backups.new_vectors(branches, best, pairs, table), actions
+    policies = backups.new_policies(branches, best, pairs, vectors.__getitem__)
+    return np.array([policy.vector for policy in policies]), actions

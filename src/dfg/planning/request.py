@@ -7,7 +7,7 @@ import numpy as np
 
 from dfg.errors import InvalidInputError
 from dfg.model import Model
-from dfg.model.compact import as_index, logs
+from dfg.model.compact import as_index, distinct, logs
 from dfg.model.goals import Goal, by_state
 from dfg.model.observations import negentropy
 from dfg.planning.settings import Settings
@@ -16,6 +16,8 @@ from dfg.records import Array, Decision, Extras, Messages, Query, Task
 from dfg.schemes import iteration, outright
 
 MOST_VALUES = 250_000_000  # horizon · actions · states, where every step is kept
+# In visits to an edge: of a batch, since sharing needs code of its own, and of each group in it.
+WORTH_SHARING, GROUP_OVERHEAD = 50_000_000, 1_000_000
 
 
 class Request:
@@ -105,10 +107,38 @@ class Request:
 
     def solve_batch(self, queries: Query) -> Decision:
         if self.is_outright:
-            return self.backend.batch(outright.solve, self.task, queries)
+            shared = self._sharing_sweeps(queries)
+            return shared or self.backend.batch(outright.solve, self.task, queries)
         return self.backend.batch(
             iteration.solve, self.task, queries, self.extras, self.cold_start()
         )
+
+    def _sharing_sweeps(self, queries: Query) -> Decision | None:
+        """One sweep for all the items with the same q(θ), if that saves enough to be worth it."""
+        backend, n_items = self.backend, queries.batch_size
+        work = self.model.dynamics.n_edges * self.settings.horizon
+        if (
+            work * n_items < WORTH_SHARING
+            or len(queries.log_goal) > 1
+            or backend.is_traced(queries)
+        ):
+            return None
+        states, thetas, log_goal = map(np.asarray, queries)
+        thetas, group = distinct(thetas)
+        group = np.resize(group, n_items)
+        if 2 * len(thetas) > n_items or work * (n_items / len(thetas) - 1) < GROUP_OVERHEAD:
+            return None
+
+        # Only `finish` reads q(x_0), and a batch is cut into chunks by its horizon.
+        anywhere, parts = np.full_like(states[0], 1 / states.shape[1]), []
+        last = self.task._replace(options=self.task.options._replace(horizon=1))
+        for index, theta in enumerate(thetas):
+            swept = backend.run(outright.sweep, self.task, Query(anywhere, theta, log_goal[0]))
+            own = Query(states[np.flatnonzero(group == index) % len(states)], theta[None], log_goal)
+            parts.append(backend.batch(outright.finish, last, own, swept))
+        place = np.argsort(np.argsort(group, kind="stable"))
+        fields = zip(*parts, strict=True)
+        return Decision(*(backend.xp.asarray(np.concatenate(field)[place]) for field in fields))
 
 
 def prepare(

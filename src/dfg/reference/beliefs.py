@@ -46,11 +46,11 @@ def best_vectors(beliefs: Rows, vectors: Array, count: int) -> tuple[Array, Arra
 def backup(process: Process, actions: Array, choices: Array, vectors: Array) -> Array:
     """α(z) = R(z, a) + γ Σ_z' T(z' | z, a) Σ_o O(o | z', a) α_choice(o)(z'), of shape (N, Z).
 
-    `choices` (N, O) names the column of `vectors` to go on with after each outcome.
+    `choices` (N, O) names the row of `vectors` (M, Z) to go on with after each outcome.
     """
     moves, sources = _by_action(process.moves, process), _by_action(process.sources, process)
     later = [
-        moves[action] @ sources[action].multiply(vectors[:, choice].T).sum(axis=0)
+        moves[action] @ sources[action].multiply(vectors[choice]).sum(axis=0)
         for action, choice in zip(actions, choices, strict=True)
     ]
     return process.reward[actions] + process.discount * np.array(later)

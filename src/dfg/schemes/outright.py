@@ -20,6 +20,15 @@ class Chain(NamedTuple):
     masses: Array
 
 
+class Swept(NamedTuple):
+    """All of a plan that does not depend on q(x_0)."""
+
+    values: Array  # (A, S) Q_0
+    local: Array
+    log_scale: Array
+    sharpness: Array
+
+
 def chain(backend: Backend, task: Task, query: Query) -> Chain:
     given = priors(backend, task, query)
     masses = backend.column_masses(task.sensors, given.theta)
@@ -34,15 +43,25 @@ def chain(backend: Backend, task: Task, query: Query) -> Chain:
     return Chain(given, kernel, local, backup, observation_channel, masses)
 
 
-def solve(backend: Backend, task: Task, query: Query) -> tuple[Decision, None]:
-    """The decision. It keeps no messages, so its memory does not grow with the horizon."""
+def sweep(backend: Backend, task: Task, query: Query) -> Swept:
+    """It keeps no messages, so its memory does not grow with the horizon."""
     given, kernel, local, backup, _, _ = chain(backend, task, query)
     values, log_scale = backend.sweep(
         task.edges, kernel, local, given.terminal, backup, task.options.horizon
     )
-    start = backend.multiply(given.state, local)
-    scores = backend.first_action(values, start, backup.sharpness)
-    return decide(backend, task, given.valid, scores, log_scale, 0.0, 1), None
+    return Swept(values, local, log_scale, backup.sharpness)
+
+
+def finish(backend: Backend, task: Task, query: Query, swept: Swept) -> tuple[Decision, None]:
+    state, _, valid = backend.log_beliefs(query.state_belief, query.theta_belief)
+    scores = backend.first_action(
+        swept.values, backend.multiply(state, swept.local), swept.sharpness
+    )
+    return decide(backend, task, valid, scores, swept.log_scale, 0.0, 1), None
+
+
+def solve(backend: Backend, task: Task, query: Query) -> tuple[Decision, None]:
+    return finish(backend, task, query, sweep(backend, task, query))
 
 
 def explain(backend: Backend, task: Task, query: Query, flat: Array) -> tuple[Array, Channels]:
