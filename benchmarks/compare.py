@@ -11,7 +11,7 @@ import time
 import timeit
 import tracemalloc
 from functools import cache, partial
-from importlib.util import find_spec
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -91,10 +91,8 @@ def outright():
     rows = []
     for name in PAPER_WORLDS:
         world, beliefs = world_and_beliefs(name)
-        dense, options = (
-            baseline_seconds(name, "aif-mp"),
-            {"horizon": world.horizon, "method": "aif-mp"},
-        )
+        dense = baseline_seconds(name, "aif-mp")
+        options = {"horizon": world.horizon, "method": "aif-mp"}
         batch = [np.array(field) for field in zip(*beliefs, strict=True)]
         for backend in FAST:
             one = dfg_seconds(backend, world.model, beliefs, **options)
@@ -162,28 +160,33 @@ def scaling():
     )
 
 
-def start_up():
-    def seconds(*arguments, cache_dir):
-        started = time.perf_counter()
-        env = os.environ | {"NUMBA_CACHE_DIR": cache_dir}
-        subprocess.run([sys.executable, *arguments], env=env, check=True, capture_output=True)
-        return time.perf_counter() - started
-
-    run = "-m", "dfg", "run", "frozen-lake", "--episodes", "1"
-    with tempfile.TemporaryDirectory() as empty:
-        first = seconds(*run, cache_dir=empty)
-        later = np.median([seconds(*run, cache_dir=empty) for _ in range(7)])
-        unit = np.median([seconds("-c", "import numba", cache_dir=empty) for _ in range(7)])
-    times = {"`import numba`": unit, "first `dfg run`, one episode": first, "later runs": later}
-    table(
-        ["process", "s", "ratio"], [[k, f"{t:.2f}", f"{t / unit:.1f}x"] for k, t in times.items()]
+def process_seconds(*arguments, **env):
+    started = time.perf_counter()
+    subprocess.run(
+        [sys.executable, *arguments], env=os.environ | env, check=True, capture_output=True
     )
+    return time.perf_counter() - started
+
+
+def start_up():
+    data = Path(__file__).parent.parent / "tests/data"
+    commands = {
+        "`dfg run`, one episode": ("run", "frozen-lake", "--episodes", "1"),
+        "`dfg solve` on the tiger": ("solve", data / "tiger.pomdp"),
+        "`dfg infer` on three variables": ("infer", data / "lawn.bif"),
+    }
+    unit = np.median([process_seconds("-c", "import numba") for _ in range(7)])
+    rows = [["`import numba`", "", f"{unit:.2f}"]]
+    for name, arguments in commands.items():
+        with tempfile.TemporaryDirectory() as empty:
+            first, *later = (
+                process_seconds("-m", "dfg", *arguments, NUMBA_CACHE_DIR=empty) for _ in range(8)
+            )
+        rows.append([name, *(f"{t:.2f} ({t / unit:.1f}x)" for t in (first, np.median(later)))])
+    table(["process", "first, s", "later, s"], rows)
 
 
 def pymdp():
-    if not find_spec("pymdp"):
-        print('pymdp is missing: pip install ".[peers]"\n')
-        return
     model, start = corridor()
     rows = []
     for horizon in (1, 2, 3, 4, 5, 6, 7, 12, 48):
@@ -211,7 +214,7 @@ def goal_nodes():
         policy, ours = infer(), seconds_each(lambda call: call().control_probs, [infer] * 3)
         row = [horizon, policy.iterations, f"{ours * 1e3:.1f}"]
         row.append(f"{ours / policy.iterations / horizon * 1e6:.1f}")
-        theirs = pymdp_seconds(model, start, horizon) if horizon <= 8 and find_spec("pymdp") else 0
+        theirs = pymdp_seconds(model, start, horizon) if horizon <= 8 else 0
         rows.append(
             row + ([f"{theirs * 1e3:,.0f}", f"{theirs / ours:.0f}x"] if theirs else ["", ""])
         )

@@ -73,10 +73,8 @@ def smoothing(n_states):
     arrays = start, transition, np.log(emission.T)[symbols]
     hmm = CategoricalHMM(n_states, implementation="scaling")
     hmm.startprob_, hmm.transmat_, hmm.emissionprob_ = start, transition, emission
-    smoother, on_device = (
-        jax.jit(lambda *a: hmm_smoother(*a).smoothed_probs),
-        jax.device_put(arrays),
-    )
+    smoother = jax.jit(lambda *a: hmm_smoother(*a).smoothed_probs)
+    on_device = jax.device_put(arrays)
     peers = {
         "hmmlearn": best(lambda: hmm.predict_proba(symbols[:, None])),
         "dynamax": best(lambda: smoother(*on_device).block_until_ready()),
@@ -84,7 +82,11 @@ def smoothing(n_states):
     g, faster = chain_graph(*arrays), min(peers, key=peers.get)
     np.testing.assert_allclose(g.infer()["x"].probs, hmm.predict_proba(symbols[:, None]), atol=1e-9)
     name = f"Smoothing 100,000 steps, {n_states} states: {faster}"
-    yield row(name, peers[faster], best(lambda: g.infer()["x"].probs))
+    yield row(name, peers[faster], best(lambda: dfg.smooth(*arrays).probs))
+    with dfg.use_backend("jax"):
+        on_jax = best(lambda: dfg.smooth(*arrays).probs.block_until_ready())
+    yield row("… on JAX", peers[faster], on_jax)
+    yield row("… as a `Graph`", peers[faster], best(lambda: g.infer()["x"].probs))
     yield row(
         "… building the graph too",
         peers[faster],
@@ -123,11 +125,12 @@ def network(path):
 LARGE_GRID = """
 import resource, time, dfg
 from benchmarks.compare_graphs import grid_graph, potts
-g, started = grid_graph(*potts(1000, 2)), time.perf_counter()
-try:
-    g.infer(method="exact")
-except dfg.TooLargeError:
-    print(f"1000x1000: exact inference refused in {time.perf_counter() - started:.2f} s")
+for side in (40, 1000):
+    g, started = grid_graph(*potts(side, 2)), time.perf_counter()
+    try:
+        g.infer(method="exact")
+    except dfg.TooLargeError:
+        print(f"{side}x{side}: exact inference refused in {time.perf_counter() - started:.2f} s")
 started = time.perf_counter()
 result, peak = g.infer(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 print(f"{result.ending()}, in {time.perf_counter() - started:.1f} s and {peak:.2f} GiB")

@@ -12,7 +12,7 @@ import numpy as np
 
 import dfg
 from benchmarks.workloads import paper_settings
-from dfg.experiments.scores import proportion
+from dfg.experiments.estimates import proportion
 
 
 def successes(world, method, episodes):

@@ -111,6 +111,27 @@ class TMaze(_OnBackend):
         np.asarray(dfg.infer_policy(**self.tables).control_probs)
 
 
+class Smooth(_OnBackend):
+    def prepare(self):
+        start, transition, emission, symbols = hidden_markov(4, steps=10_000)
+        self.tables = start, transition, np.log(emission.T)[symbols]
+
+    def run(self):
+        np.asarray(dfg.smooth(*self.tables).probs)
+
+
+class Lookahead(_OnBackend):
+    def prepare(self):
+        self.model = workloads.signposted(3, 2)
+
+    def run(self):
+        dfg.solve(self.model)
+
+
+def time_build_model():
+    workloads.signposted(20, 8)
+
+
 def timeraw_import():
     return "import dfg"
 

@@ -82,6 +82,28 @@ def ring(n_states):
     return dfg.Model(transition=transition, goal=goal), np.eye(1, n_states)[0], np.full(3, 1 / 3)
 
 
+def signposted(side, n_goals):
+    """A slippery grid from functions. A sign near the start says where on the far side to go."""
+
+    def step(place, move, _):
+        ahead = tuple(min(max(at + by, 0), side - 1) for at, by in zip(place, move, strict=True))
+        return {ahead: 0.9, place: 0.1} if ahead != place else place
+
+    return dfg.build_model(
+        start=(0, 0),
+        actions=[(0, 1), (0, -1), (1, 0), (-1, 0)],
+        hypotheses=[(side - 1, i * (side - 1) // (n_goals - 1)) for i in range(n_goals)],
+        step=step,
+        sensors={
+            "sign": lambda place, goal: goal if place == (0, 2) else None,
+            "row": lambda place, _: place[0],
+            "column": lambda place, _: place[1],
+        },
+        success=lambda place, goal: place == goal,
+        max_steps=4 * side,
+    )
+
+
 def table(header, rows):
     """Print Markdown."""
     for row in (header, ["---"] * len(header), *rows):

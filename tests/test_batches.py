@@ -72,10 +72,8 @@ def test_results_do_not_depend_on_batch_size_or_threads(monkeypatch):
 
 def test_items_with_one_theta_belief_share_a_sweep(backend, monkeypatch):
     world, rng = dfg.envs.FrozenLake(), np.random.default_rng(0)
-    states, thetas = (
-        rng.dirichlet(np.ones(32), 6),
-        rng.dirichlet(np.ones(15), 2)[[0, 1, 1, 0, 1, 1]],
-    )
+    states = rng.dirichlet(np.ones(32), 6)
+    thetas = rng.dirichlet(np.ones(15), 2)[[0, 1, 1, 0, 1, 1]]
     states[0] *= 2
     apart = dfg.plan(world.model, states, thetas)
     monkeypatch.setattr(dfg.planning.request, "WORTH_SHARING", 0)

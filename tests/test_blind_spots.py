@@ -17,10 +17,7 @@ def first_actions(model, method, **options):
 
 
 def test_noisy_moves_are_no_reward():
-    lake, _ = dfg.gym.from_table(gymnasium.make("FrozenLake-v1"))
-    rules = dfg.Rules(state_belief=np.eye(16)[0], success=np.eye(16)[:, 15:], max_steps=100)
-    tables = {"transition": lake.dense_transition(), "observation": lake.dense_observation()}
-    model = dfg.Model(**tables, goal=np.eye(16)[15], filter_only=[0], rules=rules)
+    model, _ = dfg.gym.from_table(gymnasium.make("FrozenLake-v1"))
     assert play(model, 200, method="aif-mp").success.mean() < 0.2
     assert play(model, 200, method="lookahead").success.mean() > 0.65
     assert dfg.solve(model).value == pytest.approx(0.744, abs=1e-3)

@@ -9,6 +9,7 @@ import pytest
 
 import dfg
 from tests.test_cli import command, refused
+from tests.test_readers import saved
 
 DATA = Path(__file__).parent / "data"
 
@@ -159,15 +160,6 @@ def test_version_1_opens():
     assert_same(dfg.io.load_model(DATA / "model-1.dfg"), paid_corridor())
 
 
-def rewritten(path, **changes):
-    with np.load(DATA / "model-1.dfg") as archive:
-        arrays = dict(archive)
-    header = json.loads(arrays["header"].tobytes()) | changes.pop("header", {})
-    with path.open("wb") as file:
-        np.savez(file, **arrays | changes | {"header": np.array(json.dumps(header).encode())})
-    return path
-
-
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -179,7 +171,7 @@ def rewritten(path, **changes):
 )
 def test_a_newer_or_altered_file_is_refused(changes, message, tmp_path):
     with pytest.raises(dfg.FileFormatError, match=message):
-        dfg.io.load_model(rewritten(tmp_path / "m", **changes))
+        dfg.io.load_model(saved(tmp_path / "m", **changes))
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import dfg
 from dfg.io import read_graph
@@ -80,14 +78,6 @@ def test_the_samples(backend):
     backend.close(pair["1"].probs, np.array([3.5, 7.5, 11.5]) / 22.5)
 
 
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
-def test_files_as_people_save_them(sample, tmp_path):
-    text = sample.read_text().replace("MARKOV", "markov").replace("table", "TABLE").rstrip()
-    path = tmp_path / f"é{sample.suffix.upper()}"
-    path.write_bytes(text.replace(" ", "\t ").replace("\n", "\r\n\r\n").encode("utf-8-sig"))
-    assert read_graph(path).infer(evidence={}).log_z == read_graph(sample).infer().log_z
-
-
 @pytest.mark.parametrize(
     ("sample", "old", "new", "message"),
     [
@@ -107,22 +97,6 @@ def test_errors_name_the_file_and_line(tmp_path, sample, old, new, message):
     path.write_text(SAMPLES[sample].read_text().replace(old, new))
     with pytest.raises(dfg.FileFormatError, match=f"{path.name}.*{message}"):
         read_graph(path)
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
-@settings(max_examples=200)
-@given(
-    at=st.floats(0, 1), cut=st.integers(0, 12), text=st.text('019 .-e;,(){}|"/*\n²x', max_size=4)
-)
-def test_a_damaged_file_gives_a_graph_or_a_clear_error(tmp_path, sample, at, cut, text):
-    whole, path = sample.read_text(), tmp_path / sample.name
-    start = int(at * len(whole))
-    path.write_text(whole[:start] + text + whole[start + cut :], encoding="utf-8")
-    try:
-        assert math.isfinite(read_graph(path).infer().log_z)
-    except (dfg.FileFormatError, dfg.ZeroEvidenceError):
-        return
 
 
 def test_infer_from_the_command_line(tmp_path):

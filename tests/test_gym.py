@@ -95,3 +95,8 @@ def test_doorkey_is_solved_from_its_partial_view():
     played = play(dfg.envs.DoorKey(), 200)
     assert played.success.mean() >= 0.98
     assert played.steps.max() <= 40
+
+
+def test_look_ahead_plays_for_the_environments_own_reward():
+    model, _ = dfg.gym.from_table(gymnasium.make("CliffWalking-v1"))
+    assert dfg.solve(model, horizon=30).value == pytest.approx(-13)

@@ -58,11 +58,9 @@ def test_the_primitives_match_the_oracle(fast_backend, seed, rare):
     rng, backend, pomdp = np.random.default_rng(seed), active(), dfg.Pomdp(*random_tables(seed))
     process = as_process(from_pomdp(pomdp, pomdp.start))._replace(rare=rare)
     beliefs, vectors = sparse_rows(rng, 3, 5), rng.normal(size=(5, 6))
-    items, actions, choices = (
-        np.array([0, 2, 2, 1]),
-        rng.integers(2, size=4),
-        rng.integers(6, size=(4, 3)),
-    )
+    items = np.array([0, 2, 2, 1])
+    actions = rng.integers(2, size=4)
+    choices = rng.integers(6, size=(4, 3))
     points, gains = as_rows(sparse_rows(rng, 4, 5)), rng.normal(size=4)
 
     def results(on):
@@ -137,7 +135,7 @@ def test_the_bundled_worlds_on_a_small_budget(name, score, least, monkeypatch):
     monkeypatch.setattr(search, "USUAL_WORK", 3.0)
     world = dfg.envs.make(name)
     scores = getattr(play(world, 400, method="lookahead"), score)
-    solution = dfg.experiments.episodes.solve_world(world, None)
+    solution = dfg.experiments.solve_world(world)
     error = 3 * scores.std() / 20
     assert least < scores.mean() < solution.upper_bound + error
     assert scores.mean() > solution.value - error
@@ -204,5 +202,5 @@ def test_the_policy_keeps_its_promise_after_vectors_made_way(monkeypatch):
         discount=0.99,
     )
     world = dfg.envs.World(model, max_steps=2000)
-    promised = dfg.experiments.episodes.solve_world(world, None).value
+    promised = dfg.experiments.solve_world(world).value
     assert play(world, 60, method="lookahead").reward.mean() > promised - 0.04 > 0.5

@@ -249,3 +249,20 @@ def test_extreme_logs_are_exact(backend):
 def test_arguments_that_do_not_fit_are_refused(backend, name, given, message):
     with pytest.raises(dfg.InvalidInputError, match=message):
         Inputs(0, (3, 4, 2, 3)).call(name, **given)
+
+
+def test_no_kernel_is_reached_with_a_state_axis_of_the_wrong_length(backend):
+    """Numba would read past the end, and JAX would clamp."""
+    i, n_refused = Inputs(0, (2, 7, 4, 5)), 0
+    known = {f"log_{key}": log(value) for key, value in vars(i).items() if np.ndim(value)}
+    known |= {"T_idx": i.T_idx, "log_q0": known["log_fwd"][0], "log_goal": known["log_bwd"][0]}
+    for _, function in inspect.getmembers(ops, inspect.isfunction):
+        parameters = inspect.signature(function).parameters.values()
+        arguments = {p.name: known.get(p.name) for p in parameters if p.default is p.empty}
+        stateful = [key for key, value in arguments.items() if 7 in np.shape(value)]
+        for key in stateful if len(stateful) > 1 and known.keys() >= arguments.keys() else ():
+            shorter = np.delete(known[key], -1, known[key].shape.index(7))
+            with pytest.raises(dfg.InvalidInputError):
+                function(**arguments | {key: shorter})
+            n_refused += 1
+    assert n_refused > 30

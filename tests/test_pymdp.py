@@ -100,3 +100,12 @@ def test_what_cannot_be_expressed_is_refused_by_name(options, name):
     tables = [table(rng, 2, 3)[None] if "C" in options else table(rng, 2, 3)], [table(rng, 3, 3, 2)]
     with pytest.raises(dfg.InvalidInputError, match=name):
         dfg.io.from_pymdp(pymdp_agent(*tables, policy_len=2, **options))
+
+
+def test_several_actions_on_one_factor():
+    rng = np.random.default_rng(5)
+    b = [table(rng, 3, 3, 2, 3), table(rng, 2, 2, 3)]
+    options = {"B_action_dependencies": [[0, 1], [1]], "num_controls": [2, 3]}
+    model = dfg.io.from_pymdp(pymdp_agent([table(rng, 2, 3, 2)], b, **options))
+    expected = np.einsum("Iiuv,Jjv->IJijuv", *b).reshape(6, 6, 1, 6)
+    np.testing.assert_allclose(model.dense_transition(), expected, atol=1e-6)

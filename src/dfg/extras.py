@@ -11,6 +11,6 @@ def require(module: str, extra: str) -> Any:
         return import_module(module)
     except ImportError as error:
         raise MissingExtraError(
-            f"This needs {module.partition('.')[0]}, from dfg's extra '{extra}'. In dfg's "
-            f'source folder, run: pip install ".[{extra}]"'
+            f"This needs {module.partition('.')[0]}, from dfg's extra '{extra}'. "
+            f'Run: pip install "dfg[{extra}]"'
         ) from error

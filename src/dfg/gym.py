@@ -11,7 +11,7 @@ from dfg import checks, envs
 from dfg.envs.simulate import Simulation
 from dfg.errors import InvalidInputError
 from dfg.extras import require
-from dfg.model import Model, SparseTransition
+from dfg.model import Model, Rules, SparseTransition
 from dfg.records import Array
 
 if TYPE_CHECKING:
@@ -83,11 +83,12 @@ class Tabular(NamedTuple):
 def from_table(env: Any) -> Tabular:
     """A model of a fully observed environment that lists its transitions, as the toy-text ones do.
 
-    The goal is to end with the highest reward that any ending gives; the other rewards are
-    ignored. The model's one channel shows the state, so ``agent.step(observation)`` takes the
-    environment's own observations.
+    The goal is to end with the highest reward that any ending gives. Only look-ahead heeds the
+    other rewards. The model's one channel shows the state, so ``agent.step(observation)`` takes
+    the environment's own observations.
     """
-    table = getattr(getattr(env, "unwrapped", env), "P", None)
+    core = getattr(env, "unwrapped", env)
+    table = getattr(core, "P", None)
     if not isinstance(table, dict):
         raise InvalidInputError(f"env has no transition table env.unwrapped.P; got {env!r}.")
     entries = [(x, u, *entry) for x in table for u in table[x] for entry in table[x][u]]
@@ -98,6 +99,15 @@ def from_table(env: Any) -> Tabular:
     states = np.arange(len(table))
     # Whatever the table says happens after the end, nothing does.
     target_or_stay = np.where(np.isin(source, target[ends]), source, target)
+    paid = np.zeros((len(states), action.max() + 1, 1))
+    np.add.at(paid[:, :, 0], (source, action), chance * reward)
+    anywhere = np.full(len(states), 1 / len(states))
+    rules = Rules(
+        state_belief=getattr(core, "initial_state_distrib", anywhere),
+        max_steps=getattr(getattr(env, "spec", None), "max_episode_steps", None),
+        terminal=np.isin(states, target[ends])[:, None],
+        reward=paid,
+    )
     model = Model(
         transition=SparseTransition(
             source=source, action=action, target=target_or_stay, probability=chance
@@ -105,8 +115,9 @@ def from_table(env: Any) -> Tabular:
         observation=[(states[:, None] == states)[:, :, None]],
         filter_only=[0],
         goal=np.isin(states, target[ends & (reward == reward[ends].max())]),
+        rules=rules,
     )
-    return Tabular(model, np.full(len(states), 1 / len(states)))
+    return Tabular(model, anywhere)
 
 
 for _world in (envs.FrozenLake, envs.Wumpus, envs.RockSample):

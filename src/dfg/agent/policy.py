@@ -78,10 +78,8 @@ def _plan(model: Model, settings: Settings, goal: Goal | None, starts: Starts) -
     """Plan from every part, and add each item's unnormalised results."""
     backend = active()
     request, precision = prepare(backend, model, settings, goal), backend.precision()
-    state, theta = (
-        starts.state.astype(precision, copy=False),
-        starts.theta.astype(precision, copy=False),
-    )
+    state = starts.state.astype(precision, copy=False)
+    theta = starts.theta.astype(precision, copy=False)
     made = request.solve_batch(Query(state, theta, request.log_goal))
     action, probs = np.array(made.action), np.array(made.action_probs)
     if len(starts.item) > starts.item[-1] + 1:

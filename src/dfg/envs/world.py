@@ -72,10 +72,8 @@ class World:
         if rules.success is not None or goal is None:
             return rules.succeeds(states, thetas)
         table = goal.log_table[0]
-        rows, columns = (
-            thetas % len(table),
-            states if goal.column is None else goal.column[0, states],
-        )
+        rows = thetas % len(table)
+        columns = states if goal.column is None else goal.column[0, states]
         return (table[rows, columns] == table.max(axis=1)[rows]) & (table[rows, columns] > -np.inf)
 
     def extra_scores(self, states: Array, thetas: Array) -> dict[str, float]:

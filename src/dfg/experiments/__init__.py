@@ -1,9 +1,9 @@
 """Playing episodes, scoring them, and sweeping over settings."""
 
-from dfg.experiments.episodes import Episodes, Frame, play, record
+from dfg.experiments.episodes import Episodes, Frame, play, record, solve_world
+from dfg.experiments.estimates import Estimate, scores
 from dfg.experiments.paper import reproduce
 from dfg.experiments.results import read, summarise
-from dfg.experiments.scores import Estimate, scores
 from dfg.experiments.sweeps import grid, sweep
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "record",
     "reproduce",
     "scores",
+    "solve_world",
     "summarise",
     "sweep",
 ]

@@ -71,7 +71,9 @@ def world_settings(
     return settings._replace(damping=world.aif_damping) if damping is None else settings
 
 
-def solve_world(world: World, seconds: float | None, on_progress: Progress = None) -> Solution:
+def solve_world(
+    world: World, seconds: float | None = None, on_progress: Progress = None
+) -> Solution:
     """The look-ahead solution that `play` follows."""
     start = np.outer(world.state_belief(), world.theta_belief())
     lookahead = Lookahead(world.model, None, None, seconds)

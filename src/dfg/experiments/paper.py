@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from dfg import envs
 from dfg.experiments.episodes import play
-from dfg.experiments.scores import Estimate, scores
+from dfg.experiments.estimates import Estimate, scores
 
 METHODS = ("loopy-bp", "vbp-channel", "dyn-channel", "nuijten-mp", "aif-mp")
 

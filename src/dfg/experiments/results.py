@@ -13,7 +13,7 @@ import numpy as np
 
 from dfg.errors import InvalidInputError
 from dfg.experiments.episodes import Episodes
-from dfg.experiments.scores import Estimate, scores
+from dfg.experiments.estimates import Estimate, scores
 from dfg.files import replacing
 
 FORMAT = "dfg-sweep-1"

@@ -31,10 +31,8 @@ class Beliefs(NamedTuple):
 def independent(model: Model, state_belief: Array, theta_belief: Array, n_items: int) -> Beliefs:
     """`n_items` copies of q(x) q(θ)."""
     states = np.arange(model.n_states) if _is_small(model) else np.flatnonzero(state_belief)
-    state, theta = (
-        logs(state_belief[states] / state_belief.sum()),
-        logs(theta_belief / theta_belief.sum()),
-    )
+    state = logs(state_belief[states] / state_belief.sum())
+    theta = logs(theta_belief / theta_belief.sum())
     fields = (state[:, None] + theta, state, theta)
     return Beliefs(as_index(states), *(np.repeat(field[None], n_items, 0) for field in fields))
 

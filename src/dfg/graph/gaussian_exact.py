@@ -78,9 +78,7 @@ def solve(
     moments = np.empty((2, len(order)))
     with np.errstate(over="ignore", invalid="ignore"):  # the caller reports it
         moments[:, order] = backend.moments(pattern, r, d)
-    pivots, residuals = (
-        np.asarray(r, np.float64)[pattern.start[:-1]],
-        np.asarray(residuals, np.float64),
-    )
+    pivots = np.asarray(r, np.float64)[pattern.start[:-1]]
+    residuals = np.asarray(residuals, np.float64)
     log_z = (len(order) * np.log(2 * np.pi) - residuals @ residuals) / 2 - np.log(pivots).sum()
     return Solution(moments, float(log_z), "sparse QR")

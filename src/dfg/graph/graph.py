@@ -167,6 +167,10 @@ class Graph:
         return checked
 
     def _evidence(self, evidence: Mapping[Any, Any] | None) -> list[tuple[View, Any]]:
+        if not isinstance(evidence, Mapping | None):
+            raise InvalidInputError(
+                f"evidence must be a dict from variables to values; got {evidence!r}."
+            )
         items = (evidence or {}).items()
         return [(key if isinstance(key, View) else self[key], value) for key, value in items]
 

@@ -55,10 +55,8 @@ class Prepared:
 
     def marginals(self, strategy: Strategy, evidence: list[tuple[View, Any]]) -> Result:
         unary = self._unary(evidence)
-        discrete, real = (
-            self._discrete(strategy, unary, False),
-            gaussian.solve(self.factors, strategy),
-        )
+        discrete = self._discrete(strategy, unary, False)
+        real = gaussian.solve(self.factors, strategy)
         joint = partial(_pair_marginals, self.discrete, unary, strategy, discrete.exact)
         return Result(self.factors, self.discrete.start, discrete, real, joint)
 

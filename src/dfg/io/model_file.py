@@ -1,6 +1,8 @@
 """A model in one file: NumPy arrays and a JSON header in a zip archive. See docs/files.md."""
 
 import json
+import math
+import tokenize
 import zipfile
 import zlib
 from pathlib import Path
@@ -21,7 +23,11 @@ MOST_BYTES = 2_000_000_000  # unpacked
 MOST_ENTRIES = 500_000_000  # in the tables that a file expands to
 NAMED = ("states", "actions", "hypotheses", "sensors")
 LIMITS = ("max_steps", "horizon", "discount")
-DAMAGE = (ValueError, LookupError, TypeError, EOFError, RuntimeError, ArithmeticError, OSError)
+# What zipfile, NumPy and JSON raise on bad bytes, and what a missing or misshapen part does.
+DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, RuntimeError),
+    *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError),
+)
 
 
 def _check_size(n_entries: int) -> None:
@@ -113,17 +119,19 @@ def load_model(path: PathLike) -> Model:
             return _model(header, {Path(name).stem: _read(archive, name) for name in names})
     except DfgError as error:
         raise FileFormatError(f"{path} cannot be loaded. {error}") from error
-    except (*DAMAGE, AttributeError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except DAMAGE as error:
         raise FileFormatError(f"{path} is damaged, or is not a dfg model file: {error}") from error
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> Array:
-    """Reading to the end is what compares a member with its checksum."""
     with archive.open(name) as member:
-        array = np.lib.format.read_array(member, allow_pickle=False)
-        if member.read(1):
-            raise ValueError(f"{name} is longer than its shape.")
-    return array
+        # NumPy allocates whatever shape is declared before it reads any of it.
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        if member.tell() + math.prod(shape) * dtype.itemsize != archive.getinfo(name).file_size:
+            raise ValueError(f"{name} does not have the size of its shape.")
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)
 
 
 def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:

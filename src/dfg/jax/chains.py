@@ -51,10 +51,8 @@ def _smooth_scaled(chain: Chain) -> tuple[Array, Array]:
 
     def scaled_pass(seen: Array, tables: Array, order: Array) -> Array:
         def step(arrived: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
-            belief, table = (
-                arrived * inputs[0],
-                tables[0] if len(tables) == 1 else tables[inputs[1]],
-            )
+            belief = arrived * inputs[0]
+            table = tables[0] if len(tables) == 1 else tables[inputs[1]]
             return jnp.matmul(_shares(belief), table, precision="highest"), arrived
 
         return lax.scan(step, jnp.ones_like(start), (seen, order))[1]

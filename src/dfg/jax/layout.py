@@ -47,10 +47,8 @@ def _edges(edges: Edges) -> Edges:
         row, target = _pad(edges.row, shape), _pad(edges.target, shape)
         return Edges(row, target, _pad(edges.kind, shape, spare), weights)
     depth = depth if depth <= 6 else -(-depth // 4) * 4
-    target, kind = (
-        np.zeros((depth, n_rows), np.uint32),
-        np.full((depth, n_rows), spare, np.uint32),
-    )
+    target = np.zeros((depth, n_rows), np.uint32)
+    kind = np.full((depth, n_rows), spare, np.uint32)
     target[rank, edges.row], kind[rank, edges.row] = edges.target, edges.kind
     return Edges(np.tile(np.arange(n_rows, dtype=np.uint32), (depth, 1)), target, kind, weights)
 
@@ -82,10 +80,8 @@ def _likelihoods(likelihoods: Likelihoods) -> Likelihoods:
 
 
 def _moves(moves: Moves) -> Moves:
-    shape, (n_kinds, n_hypotheses) = (
-        (bucket_size(len(moves.source), MANY),),
-        moves.log_weights.shape,
-    )
+    shape = (bucket_size(len(moves.source), MANY),)
+    (n_kinds, n_hypotheses) = moves.log_weights.shape
     no_action = np.iinfo(np.int32).max
     return Moves(
         _pad(moves.source, shape),

@@ -107,10 +107,8 @@ class Backups:
         share = self._fan / self.n_outcomes
         self.work += CALL + ENTRY * (n_terms + (8 * len(pairs) + len(own) * share) * self.n_states)
         table, actions = np.array([*map(vector_of, used)], np.float64), pairs % self.n_actions
-        vectors, chances = (
-            self.backend.backup(self._process, actions, choices, table),
-            masses(branches.beliefs),
-        )
+        vectors = self.backend.backup(self._process, actions, choices, table)
+        chances = masses(branches.beliefs)
         rows = map(slice, spans[pairs], spans[pairs + 1])
         return [
             Policy(vector.copy(), action, best[row].copy(), chances[row].copy())

@@ -16,7 +16,7 @@ from dfg.errors import TooLargeError
 from dfg.model.observations import Channel
 from dfg.records import Array
 
-LEAVES_PER_STATE = 512
+LEAVES_PER_STATE = 256
 MOST_ENTRIES = 1_000_000  # unless that is under four for each state
 MOST_READINGS = 100_000_000  # states × the outcomes of the noisy sensors
 NOTHING = 1e-12  # nats

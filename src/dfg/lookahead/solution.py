@@ -31,7 +31,7 @@ class Solution:
     def __init__(
         self, search: Search, converged: bool, start: Array, names: Sequence[str], seconds: float
     ) -> None:
-        self._search, self._shape, self._names = search, start.shape, names
+        self._search, self._shape = search, start.shape
         self.value, self.upper_bound = search.lower + 0.0, search.upper + 0.0
         self.converged, self.seconds = converged, seconds
         self.horizon, self.discount = len(search.stages) - 1 or None, search.problem.discount

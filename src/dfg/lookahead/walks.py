@@ -93,10 +93,8 @@ class Walks:
         """The beliefs of some walkers, once each has drawn an outcome from its new state."""
         backups, width = self._backups, self._backups.n_outcomes + 1
         sight = self._sights.draw(self._rng, actions * backups.n_states + states)
-        keys, first = (
-            branches.pair * width + branches.outcome,
-            walkers * backups.n_actions + actions,
-        )
+        keys = branches.pair * width + branches.outcome
+        first = walkers * backups.n_actions + actions
         wanted = first * width + self._problem.observation.indices[sight]
         row, rest = np.searchsorted(keys, [wanted, (first + 1) * width - 1])
         return self._beliefs(branches.beliefs, np.where(keys[row] == wanted, row, rest))

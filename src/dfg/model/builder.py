@@ -79,8 +79,9 @@ def build_model(
         )
     if success is not None and not weights:
         weights["terminal_goal"] = flags["success"]
-    if unknown := [name for name in filter_only if name not in sensors]:
-        raise InvalidInputError(f"filter_only lists {unknown[0]!r}, which is not in sensors.")
+    listed = isinstance(filter_only, list | tuple | set)
+    if not listed or any(name not in [*sensors] for name in filter_only):
+        raise InvalidInputError(f"filter_only must list names of sensors; got {filter_only!r}.")
     return Model(
         transition=transition,
         observation=[channel for channel, _ in channels],

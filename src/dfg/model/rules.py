@@ -27,6 +27,10 @@ class EdgeRewards:
     """A reward for each listed edge (x, u, x') and hypothesis, called as a rule is."""
 
     def __init__(self, source: Array, action: Array, target: Array, table: Array) -> None:
+        table = checks.finite("reward", table)
+        if table.ndim != 2 or len(table) != len(source) or table.size == 0:
+            raise ValueError(f"reward has shape {table.shape}, but needs axes (edge, θ).")
+        self.n_hypotheses = table.shape[1]
         self._shape = int(source.max()) + 1, int(action.max()) + 1, int(source.max()) + 1
         keys = np.ravel_multi_index((source, action, target), self._shape)
         self._keys, self._rewards = np.sort(keys), Lookup(table[np.argsort(keys)])
@@ -74,7 +78,10 @@ class Rules:
             checks.check_rank(f"rules.{name}", table, AXES[name])
         if isinstance(self.theta_belief, list | tuple) or hasattr(self.theta_belief, "shape"):
             tables["theta_belief"] = checks.numbers("rules.theta_belief", self.theta_belief).ravel()
-        return {f"rules.{name}": table.shape[-1] for name, table in tables.items()}
+        counts = {f"rules.{name}": table.shape[-1] for name, table in tables.items()}
+        if isinstance(self.reward, EdgeRewards):
+            counts["rules.reward"] = self.reward.n_hypotheses
+        return counts
 
     def checked(self, names: Names) -> "Rules":
         """The same rules, with beliefs as vectors and tables as functions."""

@@ -99,10 +99,8 @@ def _to_posterior(terms: Array, given: Array, peaks: Array, sums: Array) -> None
 def send_down(buckets: Buckets, store: Array, bucket: int) -> Array:
     recipe, starts = _recipe(buckets, bucket), buckets.message_start
     shape, offsets, strides, within = recipe
-    given, marginal = (
-        store[starts[bucket] : starts[bucket + 1]],
-        store[buckets.marginal_start[bucket] :],
-    )
+    given = store[starts[bucket] : starts[bucket + 1]]
+    marginal = store[buckets.marginal_start[bucket] :]
     if given.size == 1:
         given[0] = 1.0
     # The children's messages are still being read, so their posteriors wait to one side.
@@ -140,10 +138,8 @@ def _scatter(values: Array, places: Array, table: Array) -> None:
 
 @compiled
 def best_value(buckets: Buckets, store: Array, bucket: int, assignment: Array) -> Array:
-    first, rank = (
-        buckets.axis_start[bucket],
-        buckets.axis_start[bucket + 1] - buckets.axis_start[bucket],
-    )
+    first = buckets.axis_start[bucket]
+    rank = buckets.axis_start[bucket + 1] - buckets.axis_start[bucket]
     best, best_weight = 0, ZERO
     for value in range(buckets.shape[first]):
         weight, at = 0.0, buckets.stride_start[bucket]

@@ -84,10 +84,8 @@ def sum_by_row(edges: Edges, by_kind: Array, by_target: Array, n_actions: int) -
 def sum_by_kind(edges: Edges, by_row: Array, by_target: Array) -> Array:
     steps, n_states = by_target.shape
     rows = by_row.reshape((steps, -1))
-    out, scratch = (
-        np.empty((steps, edges.log_weights.shape[1])),
-        np.empty(rows.shape[1] + n_states),
-    )
+    out = np.empty((steps, edges.log_weights.shape[1]))
+    scratch = np.empty(rows.shape[1] + n_states)
     for t in range(steps):
         contract(edges.kind, rows[t], edges.row, by_target[t], edges.target, out[t], scratch)
     return out

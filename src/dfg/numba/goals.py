@@ -97,11 +97,9 @@ def _log_predicted(by_outcome: Array, belief: Array, predicted: Array, terms: Ar
 @compiled
 def curiosity(mean: Array, liking: Array, incoming: Array, old: Array) -> Array:
     (n_states, n_outcomes), by_outcome = mean.shape, transpose(mean)
-    message, predicted, work = (
-        np.empty((1, n_states)),
-        np.empty(n_outcomes),
-        np.empty((3, n_states)),
-    )
+    message = np.empty((1, n_states))
+    predicted = np.empty(n_outcomes)
+    work = np.empty((3, n_states))
     belief, new, scratch = work[0], work[1], work[2]
     for s in range(n_states):
         guess = old[0, s] if old[0, s] > ZERO else liking[0, s]

@@ -48,10 +48,8 @@ def _back_up(
 ) -> None:
     """Write Q_t into `values`, and turn `beta` from β_{t+1} into β_t."""
     by_kind = kernel.by_kind[step_of(kernel.by_kind, t)]
-    by_target, ahead = (
-        kernel.by_target[step_of(kernel.by_target, t)],
-        local[step_of(local, t + 1)],
-    )
+    by_target = kernel.by_target[step_of(kernel.by_target, t)]
+    ahead = local[step_of(local, t + 1)]
     tempered, rest = scratch[: by_kind.size], scratch[by_kind.size :]
     for kind in range(by_kind.size):
         tempered[kind] = backup.temper * by_kind[kind]

@@ -139,10 +139,8 @@ def sparse_dyn_channels_and_pair_dyn_channel(
     call = Call()
     dynamics = read_dynamics(call, T_idx)
     leaving, arriving = edge_ends(call, log_fwd, log_bwd, log_obs_to_x)
-    reduced, edges = (
-        _reduced(call, dynamics, log_cavity, log_dyn_channel),
-        own_kinds(call, dynamics),
-    )
+    reduced = _reduced(call, dynamics, log_cavity, log_dyn_channel)
+    edges = own_kinds(call, dynamics)
     by_kind = as_kinds(call, edges, reduced)
     sums = call.backend.sum_by_row(edges, by_kind, arriving, dynamics.n_actions)
     weights = reduced + arriving[:, dynamics.target]
@@ -186,10 +184,8 @@ def sparse_efe_action_prior(
     call = Call()
     dynamics = read_dynamics(call, T_idx)
     leaving, arriving = edge_ends(call, log_fwd, log_bwd, log_obs_to_x)
-    cavity, edges = (
-        call.logs("log_cavity", log_cavity, "T, θ"),
-        call.backend.place(dynamics.edges),
-    )
+    cavity = call.logs("log_cavity", log_cavity, "T, θ")
+    edges = call.backend.place(dynamics.edges)
     allowed = call.action_weights(log_action) > -np.inf
     entropy = call.backend.successor_entropy(edges, leaving, arriving, cavity, dynamics.n_actions)
     return call.xp.exp(call.normalise(call.xp.where(allowed, entropy, -np.inf), 1))

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from dfg.errors import InvalidInputError
-from dfg.experiments.scores import proportion
+from dfg.experiments.estimates import proportion
 from dfg.plot.canvas import new_figure
 from dfg.policy import Policy
 from dfg.records import Array

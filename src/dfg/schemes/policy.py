@@ -189,10 +189,8 @@ def step(backend: Backend, problem: tuple[PolicyTask, Trial], progress: Progress
 
     to_b = old.b
     if on.learns_b:
-        rows, arriving = (
-            backend.multiply(kernel.by_row, sources),
-            backend.multiply(messages, beta)[1:],
-        )
+        rows = backend.multiply(kernel.by_row, sources)
+        arriving = backend.multiply(messages, beta)[1:]
         joint = backend.multiply(backend.sum_by_kind(task.edges, rows, arriving), kernel.by_kind)
         totals = backend.log_matmul(backend.zeros((1, horizon)), backend.normalise(joint))
         to_b = backend.exponentiate(backend.gather_sum(totals, task.kind)).reshape(old.b.shape)

@@ -33,6 +33,7 @@ def average(values: Array) -> Estimate:
 
 
 def scores(episodes: Episodes) -> dict[str, Estimate]:
+    """The success rate, and the mean reward and steps, each with its 95% interval."""
     return {
         "success_rate": proportion(episodes.success),
         "mean_reward": average(episodes.reward),
