@@ -28,6 +28,7 @@ class Layout:
 
     def __post_init__(self) -> None:
         self.widest = 0 if self.sizes is None else int(self.sizes.max())
+        self.uniform = self.sizes is None or self.sizes.min() == self.widest
         self.defined, self.awaited = np.zeros((2, self.cells.ids.size), bool)
 
 
@@ -54,7 +55,7 @@ class Binding:
             sizes = checks.numbers(f"values of {array.name}", values)
             if sizes.dtype.kind not in "iu" or (sizes < 1).any():
                 raise GraphError("size", f"values of {array.name} must be positive integers.")
-            sizes = self.broadcast(f"values of {array.name}", sizes, cells).astype(np.int64)
+            sizes = self.broadcast(f"values of {array.name}", sizes.astype(np.int64), cells)
             if self._n_values + sizes.sum(dtype=float) > MOST_VALUES:
                 raise GraphError(
                     "size",
@@ -111,6 +112,8 @@ class Binding:
     def sizes(self, view: View, ids: Array) -> Array:
         layout = self.layout(view.array)
         assert layout.sizes is not None
+        if layout.uniform:
+            return np.broadcast_to(layout.widest, ids.shape)
         return layout.sizes[ids - layout.first]
 
     def name_of(self, variable: int, real: bool) -> str:

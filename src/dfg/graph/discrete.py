@@ -26,6 +26,7 @@ class Discrete:
         sizes = [layout.sizes for layout in factors.layouts.values() if layout.sizes is not None]
         self.sizes = np.concatenate([np.zeros(0, int), *sizes])
         self.start = np.concatenate([[0], np.cumsum(self.sizes)])
+        self._uniform = len(self.sizes) == 0 or self.sizes.min() == self.sizes.max()
         self.log_constant, self.functions = factors.log_constant, list(factors.functions)
         self.unary, self.memo = np.zeros(self.start[-1]), dict[Any, Any]()
         self.tables: list[Tables] = []
@@ -38,7 +39,7 @@ class Discrete:
         variables, logs = tables
         if variables.size == 0:
             return
-        sizes = self.sizes[variables]
+        sizes = self.sizes[variables[:, :1] if self._uniform else variables]
         if (sizes != sizes[:, :1]).any():
             _, kind = distinct(sizes.T)
             order = np.argsort(kind, kind="stable")
@@ -99,6 +100,7 @@ class Discrete:
         function = Functions(np.vstack([pairs, spelled]), np.arange(n_values).reshape(shape))
         other = self.with_functions([*self.functions, function])
         other.sizes = np.r_[self.sizes, np.full(n_pairs, n_values)]
+        other._uniform = False
         other.start = np.r_[0, np.cumsum(other.sizes)]
         return other
 

@@ -109,14 +109,10 @@ class Result(_Report):
         whole = self._probs[
             self._start[layout.first] : self._start[layout.first + len(layout.sizes)]
         ]
-        sizes = (
-            self._binding.sizes(view, ids)
-            if ids is not layout.cells.ids
-            else layout.sizes.reshape(ids.shape)
-        )
+        sizes = np.array(self._binding.sizes(view, ids))
         width = int(sizes.max(initial=0))
         if ids is layout.cells.ids and whole.size == ids.size * width:
-            return DiscreteMarginal(whole.reshape(*ids.shape, width), sizes.copy(), states)
+            return DiscreteMarginal(whole.reshape(*ids.shape, width), sizes, states)
         own = np.arange(width) < sizes[..., None]
         places = np.where(own, self._start[ids][..., None] + np.arange(width), 0)
         return DiscreteMarginal(self._probs[places] * own, sizes, states)

@@ -144,7 +144,8 @@ def smooth(chain: Chain) -> tuple[Array, Array]:
     log_scales = np.empty((n_items, steps))
 
     def some(first: int, last: int) -> None:
-        _smooth(chain, first, last, np.empty((2, steps, n)), out, log_scales)
+        work, logs = np.split(np.empty(2 * steps * (n + 1)), [2 * steps * n])
+        _smooth(chain, first, last, work.reshape(2, steps, n), logs.reshape(2, -1), out, log_scales)
 
     in_chunks(some, n_items, max(1, CHUNK_VALUES // (steps * n)))
     return out, log_scales
@@ -152,7 +153,7 @@ def smooth(chain: Chain) -> tuple[Array, Array]:
 
 @compiled
 def _smooth(
-    chain: Chain, first: int, last: int, work: Array, out: Array, log_scales: Array
+    chain: Chain, first: int, last: int, work: Array, logs: Array, out: Array, log_scales: Array
 ) -> None:
     tables, (_, steps, n) = chain.tables, out.shape
     scaled, table_peaks = np.empty((2, len(tables), n, n)), np.empty(len(tables))
@@ -164,7 +165,7 @@ def _smooth(
             for j in range(n):
                 scaled[0, m, i, j] = scaled[1, m, j, i] = exp(tables[m, i, j] - table_peaks[m])
                 has_zeros |= tables[m, i, j] == ZERO
-    logs, weights = np.empty((2, steps)), np.empty(n)
+    weights = np.empty(n)
     for item in range(first, last):
         own = chain, chain.unary[item], scaled, work, out[item], out[item].ravel(), logs, weights
         if n == 2:
