@@ -29,10 +29,7 @@ def _combine(a: Array, b: Array, power: float) -> Array:
     """a · b^power for arrays of rank 3 that broadcast."""
     shape = (max(a.shape[0], b.shape[0]), max(a.shape[1], b.shape[1]), max(a.shape[2], b.shape[2]))
     out = np.empty(shape)
-    if a.shape == b.shape:  # one long row
-        _combine_into(a.reshape((1, 1, -1)), b.reshape((1, 1, -1)), power, out.reshape((1, 1, -1)))
-    else:
-        _combine_into(a, b, power, out)
+    _combine_into(a, b, power, out)
     return out
 
 
