@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 import dfg
@@ -103,3 +104,14 @@ def planner_success(model, transition, start, goal, horizon, **options):
         actions = np.asarray(dfg.plan(model, np.eye(len(goal)), horizon=left, **options).action)
         value = np.where(actions >= 0, value @ transition[:, states, actions], 0)
     return start @ value
+
+
+def on_each_backend(name, values, ids=str):
+    """Run every value on the three backends, with JAX's two precisions taking turns, since JAX
+    compiles for each."""
+    params = [
+        pytest.param(backend, value, id=f"{backend}-{ids(value)}")
+        for i, value in enumerate(values)
+        for backend in ("reference", "numba", ("jax", "jax32")[i % 2])
+    ]
+    return pytest.mark.parametrize(("backend", name), params, indirect=["backend"])

@@ -6,7 +6,7 @@ from tests import problems
 from tests.problems import CASES, Problem
 
 
-@pytest.mark.parametrize("options", [{"sharpness": 3}, {"method": "dyn-channel", "iterations": 4}])
+@problems.on_each_backend("options", [{"method": "dyn-channel", "iterations": 4}, {"sharpness": 3}])
 def test_a_batch_equals_its_items(backend, options):
     model, rng = Problem.from_case(CASES[1]).model(), np.random.default_rng(0)
     states, thetas = rng.dirichlet(np.ones(4), 11), rng.dirichlet(np.ones(3), 11)

@@ -129,3 +129,7 @@ def test_with_steps_to_spare_it_goes_for_the_cue_at_once():
     )
     played = play(model, 10, method="lookahead")
     assert (played.success & (played.steps == 3)).all()
+
+
+def test_it_looks_before_acting():
+    assert first_actions(maze(None, 1), "loopy-bp") == ["left", "cue"]

@@ -1,7 +1,6 @@
 import enum
 import json
 import pickle
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -177,7 +176,7 @@ def test_a_newer_or_altered_file_is_refused(changes, message, tmp_path):
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     path = tmp_path / "m"
     path.write_text("old")
-    monkeypatch.setattr(zipfile.ZipFile, "open", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(np, "savez_compressed", lambda file, **_: file.write(b"half") / 0)
     with pytest.raises(ZeroDivisionError):
         dfg.io.save_model(corridor(), path)
     assert (path.read_text(), len([*tmp_path.iterdir()])) == ("old", 1)

@@ -3,6 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text import CliffWalkingEnv
 from gymnasium.utils.env_checker import check_env
 
 import dfg.gym
@@ -98,5 +99,5 @@ def test_doorkey_is_solved_from_its_partial_view():
 
 
 def test_look_ahead_plays_for_the_environments_own_reward():
-    model, _ = dfg.gym.from_table(gymnasium.make("CliffWalking-v1"))
+    model, _ = dfg.gym.from_table(CliffWalkingEnv())
     assert dfg.solve(model, horizon=30).value == pytest.approx(-13)

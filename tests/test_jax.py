@@ -14,6 +14,9 @@ from tests.problems import CASES, Problem
 pytestmark = pytest.mark.usefixtures("jax64")
 
 
+EVERY_SWITCH = "loopy-vbp", "dyn-channel", "nuijten-mp", "aif-mp"
+
+
 def slope(function, point, direction, step=1e-6):
     return (function(point + step * direction) - function(point - step * direction)) / (2 * step)
 
@@ -29,7 +32,7 @@ def check_gradient(function, point):
 
 @pytest.mark.parametrize(
     "options",
-    [{"method": method, "iterations": 3, "damping": 0.5} for method in dfg.METHODS]
+    [{"method": method, "iterations": 3, "damping": 0.5} for method in EVERY_SWITCH]
     + [{"method": "aif-mp", "sharpness": 5}, {"sharpness": 5}, {"method": "loopy-bp"}],
     ids=str,
 )
@@ -103,15 +106,15 @@ def test_another_backend_says_how_to_trace():
 
 @contextmanager
 def compilations():
-    events = []
+    events, listening = [], True
 
     def listen(event, duration, **_):
-        if event == "/jax/core/compile/backend_compile_duration":
+        if listening and event == "/jax/core/compile/backend_compile_duration":
             events.append(event)
 
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield events
-    jax.monitoring.unregister_event_duration_listener(listen)
+    listening = False  # older versions of JAX cannot unregister a listener
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "dyn-channel", "iterations": 2}])

@@ -100,11 +100,9 @@ def test_an_unknown_backend_is_refused():
     assert dfg.get_backend() == "numba"
 
 
-@pytest.mark.parametrize("method", dfg.METHODS)
+@problems.on_each_backend("method", dfg.METHODS)
 def test_an_unreachable_goal_says_how_far_it_is(backend, method):
     model, start = problems.grid()
-    if backend.name == "jax" and method not in ("aif-mp", "loopy-bp"):
-        model, start = problems.grid(1, 11)
     with pytest.raises(dfg.UnreachableGoalError, match="horizon of at least 10"):
         dfg.plan(model, start, horizon=8, method=method)
 

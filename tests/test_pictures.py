@@ -78,4 +78,4 @@ def test_a_missing_extra_names_the_command(module, extra):
     result = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=False
     )
-    assert f'pip install ".[{extra}]"' in result.stderr
+    assert f'pip install "dfg[{extra}]"' in result.stderr

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 import dfg
 from benchmarks import dense_baseline
 from tests import problems
-from tests.problems import CASES, THETA_PRIOR, Problem, random_problem, seeds
+from tests.problems import CASES, THETA_PRIOR, Problem, on_each_backend, random_problem, seeds
 
 SIZES = st.sampled_from([(4, 3, 3), (1, 1, 1), (3, 1, 2), (1, 2, 3), (5, 2, 1), (7, 4, 5)])
 cases = pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
+published = on_each_backend("case", CASES, lambda case: case["name"])
 
 
-@cases
+@published
 def test_published_iterations(backend, case):
     problem = Problem.from_case(case)
     model = problem.model()
@@ -27,7 +28,7 @@ def test_published_iterations(backend, case):
             assert plan.iterations == run["iterations"]
 
 
-@cases
+@published
 def test_published_one_sweep(backend, case):
     problem = Problem.from_case(case)
     model = problem.model()

@@ -64,6 +64,7 @@ def test_a_damaged_text(tmp_path, sample, changes):
     assert_read_or_refused(tmp_path / sample.name)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("sample", [*TEXTS, MODEL], ids=lambda path: path.name)
 @settings(max_examples=100)
 @given(at=st.floats(0, 1), new=st.binary(min_size=1, max_size=4))

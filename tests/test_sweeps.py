@@ -166,3 +166,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_file(slow_result, tmp_path
 def test_bad_settings_are_refused_before_any_work(tmp_path, arguments, message):
     refused(command("sweep", "wumpus", *arguments, cwd=tmp_path), message)
     assert not list(tmp_path.glob("*.csv"))
+
+
+def test_look_ahead_counts_once_whatever_the_horizon(tmp_path):
+    settings = grid("wumpus", size=2, method="lookahead", horizon=[1, 2])
+    results = sweep(settings, tmp_path / "study.csv", 8)
+    played = dfg.experiments.play(dfg.envs.Wumpus(2), 8, method="lookahead")
+    assert [result.steps for result in results] == played.steps.tolist()
+    assert dfg.experiments.read(tmp_path / "study.csv") == results

@@ -43,7 +43,7 @@ from dfg.schemes.methods import METHODS
 if TYPE_CHECKING:
     from dfg import envs, experiments, gym, io, ops, plot  # noqa: F401
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BACKENDS",
