@@ -1,22 +1,28 @@
-"""The two halves of a filter step, on log beliefs of shape (N, states, H)."""
+"""The two halves of a filter step, on log beliefs of shape (N, states, H).
+
+NumPy makes the arrays, which leaves less for a first run to compile.
+"""
 
 import numpy as np
 
-from dfg.numba.compiler import compiled
+from dfg.numba.compiler import loop
 from dfg.numba.intrinsics import ZERO, exp, larger, log
-from dfg.numba.vector import fill, top
+from dfg.numba.vector import top
 from dfg.records import Array, Likelihoods, Moves
 
 
-@compiled
 def predict(moves: Moves, belief: Array, actions: Array, n_targets: int) -> Array:
-    n_items, _, n_hypotheses = belief.shape
-    out, sums = np.empty((n_items, n_targets, n_hypotheses)), np.empty((n_targets, n_hypotheses))
+    out = np.full((len(belief), n_targets, belief.shape[2]), ZERO)
+    _predict(moves, belief, actions, out, np.zeros(out.shape[1:]))
+    return out
+
+
+@loop
+def _predict(moves: Moves, belief: Array, actions: Array, out: Array, sums: Array) -> None:
+    n_items, n_targets, n_hypotheses = out.shape
     source, action, target, kind, weights = moves
     varies = weights.shape[1] > 1
-    fill(out.ravel(), ZERO)
     for i in range(n_items):
-        fill(sums.ravel(), 0.0)
         for e in range(source.size):
             if action[e] == actions[i]:
                 for h in range(n_hypotheses):
@@ -30,13 +36,18 @@ def predict(moves: Moves, belief: Array, actions: Array, n_targets: int) -> Arra
         for x in range(n_targets):
             for h in range(n_hypotheses):
                 out[i, x, h] += log(sums[x, h])
+                sums[x, h] = 0
+
+
+def weigh(likelihoods: Likelihoods, states: Array, belief: Array, observations: Array) -> Array:
+    out = belief.copy()
+    _weigh(likelihoods, states, out, observations)
     return out
 
 
-@compiled
-def weigh(likelihoods: Likelihoods, states: Array, belief: Array, observations: Array) -> Array:
+@loop
+def _weigh(likelihoods: Likelihoods, states: Array, out: Array, observations: Array) -> None:
     table_of, start, width, partition_of, column_of, log_values = likelihoods
-    out = belief.copy()
     for i in range(out.shape[0]):
         for x in range(out.shape[1]):
             if top(out[i, x]) == ZERO:
@@ -53,4 +64,3 @@ def weigh(likelihoods: Likelihoods, states: Array, belief: Array, observations: 
                         out[i, x, h] += log_values[row + column_of[partition, h]]
             for h in range(out.shape[2]):
                 out[i, x, h] += shared
-    return out

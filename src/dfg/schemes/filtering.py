@@ -5,6 +5,8 @@ from typing import NamedTuple
 from dfg.protocol import Backend
 from dfg.records import Array, Likelihoods, Moves
 
+INFINITY = float("inf")
+
 
 class Posterior(NamedTuple):
     joint: Array  # (N, states, H)
@@ -30,7 +32,7 @@ def step(
     n_items, n_states, n_hypotheses = belief.shape
     theta = backend.log_sum(belief).reshape(n_items, n_hypotheses, 1)
     log_evidence = backend.log_sum(theta).reshape(n_items, 1, 1)
-    joint = backend.divide(belief, log_evidence)
+    divisor = backend.xp.where(log_evidence > -INFINITY, log_evidence, 0.0)
+    joint = belief - divisor
     state = backend.log_sum(joint.reshape(-1, n_hypotheses, 1)).reshape(n_items, n_states)
-    theta = backend.divide(theta, log_evidence)
-    return Posterior(joint, state, theta[:, :, 0], log_evidence[:, 0, 0])
+    return Posterior(joint, state, (theta - divisor)[:, :, 0], log_evidence[:, 0, 0])
