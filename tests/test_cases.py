@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import dfg
+from benchmarks import compare_graphs
 from tests.problems import grid
 
 EYE, SWAP, UNIFORM = np.eye(2), np.eye(2)[::-1], [0.5, 0.5]
@@ -20,12 +21,8 @@ NOISY = np.array([[0.9, 0.1], [0.1, 0.9]])
 
 
 def chain_graph(start, transition, log_likelihoods):
-    g = dfg.Graph()
-    x = g.discrete("x", len(log_likelihoods), values=len(start))
-    g.define(x[0], dfg.Categorical(start))
-    g.define(x[1:], dfg.Categorical(transition, given=[x[:-1]]))
-    g.factor([x], log_table=log_likelihoods)
-    return g, x
+    g = compare_graphs.chain_graph(start, transition, log_likelihoods)
+    return g, g["x"]
 
 
 def by_graph(*tables, method="auto"):
