@@ -111,7 +111,8 @@ class Agent:
                 f"The agent has taken all of its max_steps={self.max_steps} actions. "
                 "Call reset() to start a new episode."
             )
-        beliefs = self._filtered(observation, last_action)
+        taken = self._taken(last_action)
+        beliefs = self._filtered(observation, taken)
         solution = self.solution
         if self._lookahead is None:
             choice = policy.choose(
@@ -119,9 +120,9 @@ class Agent:
             )
         else:
             beliefs = surviving(self.model, beliefs)
-            if solution is None or self._taken(last_action) != self._last_action:
+            if solution is None or taken != self._last_action:
                 # From the first belief, the solution also serves later episodes.
-                opening = self._beliefs is self._prior and self._taken(last_action) is None
+                opening = self._beliefs is self._prior and taken is None
                 opening &= observation is not None
                 start = self._joint(self._prior if opening else beliefs)
                 solution = self._lookahead.solve(start, opening, steps_left)
@@ -139,8 +140,9 @@ class Agent:
 
     def observe(self, observation: Any = None, *, last_action: Any = None) -> None:
         """Update the belief without choosing an action, as after an episode's last one."""
-        beliefs = self._filtered(observation, last_action)
-        if self._taken(last_action) != self._last_action:
+        taken = self._taken(last_action)
+        beliefs = self._filtered(observation, taken)
+        if taken != self._last_action:
             self.solution = None
         self._beliefs, self._last_action = beliefs, None
 
@@ -151,8 +153,8 @@ class Agent:
             return self.model.names.actions.find(last_action)
         return checks.count("last_action", last_action, 0, self.model.n_actions - 1)
 
-    def _filtered(self, observation: Any, last_action: Any) -> Beliefs:
-        model, action = self.model, self._taken(last_action)
+    def _filtered(self, observation: Any, action: int | None) -> Beliefs:
+        model = self.model
         actions = None if action is None else np.array([action])
         if observation is None:
             return advance(model, self._beliefs, actions, None)[0]

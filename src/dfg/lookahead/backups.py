@@ -62,11 +62,9 @@ class Backups:
         self.n_outcomes = problem.observation.shape[1]
         self._fan = problem.observation.nnz / max(1, (problem.observation.sum(axis=1) > 0).sum())
 
-    def branch(self, beliefs: Array, actions: Array | None = None) -> Branches:
-        """After each belief's own action, or else after every action in turn."""
-        items = np.arange(len(beliefs))
-        if actions is None:
-            items, actions = np.divmod(np.arange(len(beliefs) * self.n_actions), self.n_actions)
+    def branch(self, beliefs: Array) -> Branches:
+        """For each belief, after every action in turn."""
+        items, actions = np.divmod(np.arange(len(beliefs) * self.n_actions), self.n_actions)
         branches = self.backend.branch(self._process, beliefs, items, actions)
         reached = np.diff(branches.beliefs.start)[branches.outcome == self.n_outcomes].sum()
         n_scanned = (
