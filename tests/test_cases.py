@@ -350,7 +350,7 @@ def test_a_grid_too_wide_for_memory_is_refused(backend):
 
 @pytest.mark.parametrize("method", ["precise-info-seeking", "lookahead"])
 def test_a_sparse_model_works_everywhere(backend, method, tmp_path):
-    n = 20_000 if backend.name == "numba" else 200
+    n = 200 if backend.name == "reference" else 20_000
     states = np.arange(n)
     next_state = ((states[:, None] + [0, -1, 1, -7, 7]) % n)[:, :, None]
     parts = {"goal": states == 15, "observation": [dfg.Shared(NOISY[:, :, None], states % 2)]}
