@@ -1,8 +1,10 @@
 """What a model's states, actions, hypotheses and sensors are called."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from difflib import get_close_matches
 from enum import Enum
 from functools import cached_property
@@ -13,7 +15,10 @@ import numpy as np
 
 from dfg import checks
 from dfg.errors import InvalidInputError
+from dfg.model.positions import Positions, holds_positions
 from dfg.records import Array
+
+NUMERAL = re.compile(r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,3})?\Z", re.ASCII)
 
 
 def label(value: Any) -> str:
@@ -25,6 +30,13 @@ def label(value: Any) -> str:
     if isinstance(value, frozenset):
         return f"{{{', '.join(sorted(map(label, value)))}}}"
     return str(value)
+
+
+def _unpacked(values: Any) -> Any:
+    """Nested lists in place of arrays, since NumPy would drop the mark from those in a list."""
+    if isinstance(values, np.ndarray):
+        return values.tolist()
+    return [*map(_unpacked, values)] if isinstance(values, list) else values
 
 
 class Axis(Sequence[str]):
@@ -52,24 +64,63 @@ class Axis(Sequence[str]):
         return str(range(self._size)[index]) if self.given is None else self.given[index]
 
     @cached_property
-    def _number_of(self) -> dict[str, int]:
+    def _position_of(self) -> dict[str, int]:
         return {name: i for i, name in enumerate(self.given or ())}
+
+    @cached_property
+    def _numerals(self) -> dict[Decimal, int]:
+        """The position of each name that spells a number."""
+        return {Decimal(name): i for name, i in self._position_of.items() if NUMERAL.match(name)}
 
     @cached_property
     def takes_numbers(self) -> bool:
         """Whether a number can only mean a position."""
-        names = enumerate(self.given or ())
-        return not any(name.lstrip("-").isdecimal() and name != str(i) for i, name in names)
+        return all(number == i or number != int(number) for number, i in self._numerals.items())
 
     def find(self, value: Any) -> int:
-        """The position of a name, or of a position where that cannot be taken for a name."""
-        if (name := label(value)) in self._number_of:
-            return self._number_of[name]
-        if self.takes_numbers and name.isdecimal() and len(name) < 20 and int(name) < self._size:
-            return int(name)
+        """The position that a value stands for: by name, unless it can only be a position."""
+        if holds_positions(value):
+            return checks.count(f"The {self.what}", value, 0, self._size - 1)
+        name = label(value[()] if isinstance(value, np.ndarray) else value)
+        if name in self._position_of:
+            return self._position_of[name]
+        if (position := self._find_number(name)) is not None:
+            return position
         close = get_close_matches(name, islice(self.given or (), 10_000), n=1)
         guess = f" Did you mean {close[0]!r}?" if close else ""
         raise InvalidInputError(f"There is no {self.what} {name!r}.{guess} Choose from {self}.")
+
+    def _find_number(self, name: str) -> int | None:
+        """A truth value or a number in another spelling, such as TRUE or 1.0; else a position."""
+        if name in ("False", "True"):
+            spelled = (i for other, i in self._position_of.items() if other.title() == name)
+            number = int(name == "True")
+            if self.given is not None:
+                return next(spelled, self._numerals.get(Decimal(number)))
+            name = str(number)
+        if not NUMERAL.match(name):
+            return None
+        if (numeral := Decimal(name)) in self._numerals:
+            return self._numerals[numeral]
+        is_position = self.takes_numbers and 0 <= numeral < self._size and numeral == int(numeral)
+        return int(numeral) if is_position else None
+
+    def find_all(self, name: str, values: Any) -> Array:
+        """`find` for each entry of an array, or of nested lists."""
+        numbered = isinstance(values, np.ndarray) and values.dtype.kind in "iu"
+        if holds_positions(values) or (numbered and self.takes_numbers):
+            return checks.indices(name, values, self._size, f"a {self.what}")
+        if isinstance(values, np.ndarray) and values.dtype != object:
+            kinds, kind = np.unique(values, return_inverse=True)
+            return np.array([*map(self.find, kinds)], np.int64)[kind].reshape(values.shape)
+        entries = np.array(_unpacked(values), object)
+        return np.array([*map(self.find, entries.flat)], np.int64).reshape(entries.shape)
+
+    def marked(self, positions: Any) -> Any:
+        """One position or an array of them, in a form that `find` reads back as it was meant."""
+        if self.takes_numbers or holds_positions(positions):
+            return positions
+        return np.asarray(positions).view(Positions)[()]
 
     def spread(self, name: str, value: Any) -> Any:
         """A belief given as a name, or as a dict from names to probabilities, as a vector."""
