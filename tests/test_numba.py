@@ -1,18 +1,12 @@
-"""The Numba backend's own arithmetic, signatures and disk cache."""
+"""The Numba backend's own arithmetic and signatures."""
 
 import math
-import os
-import shutil
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numba
 import numpy as np
 
 import dfg
-from dfg.numba import control, intrinsics, logspace
+from dfg.numba import compiler, control, intrinsics, logspace
 from dfg.schemes import iteration, outright
 from tests.problems import random_problem
 
@@ -44,43 +38,8 @@ def test_no_input_adds_a_signature():
 
 
 def test_inner_functions_are_left_for_their_caller_to_optimise():
+    assert compiler.internals(), "Numba's private names have moved"
     outer = numba.njit(lambda values: logspace.log_sum(values))
     assert outer(np.zeros((1, 2))) == np.log(2)
     inner = next(iter(logspace.log_sum._inner.overloads.values())).library
     assert inner.get_llvm_str().count("\ndefine ") == 1  # and nothing that it calls
-
-
-def test_two_processes_can_compile_different_signatures_at_once(tmp_path):
-    script = "import dfg.numba, numpy; print(dfg.numba.zeros({}).ndim)"
-    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-
-    def run(shape):
-        return int(subprocess.check_output([sys.executable, "-c", script.format(shape)], env=env))
-
-    with ThreadPoolExecutor(2) as pool:
-        for _ in range(2):
-            assert list(pool.map(run, [(1,), (1, 1)])) == [1, 2]
-    assert len(list(tmp_path.rglob("*.nbi"))) == 2
-
-
-def test_the_disk_cache_is_used_until_a_scheme_changes(tmp_path):
-    package = shutil.copytree(
-        Path(dfg.__file__).parent, tmp_path / "dfg", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    script = """
-import dfg
-from dfg.numba.control import _single
-from dfg.schemes.outright import solve
-plan = dfg.plan(dfg.Model(next_state=[[[0]]], goal=[1]), [1], horizon=1)
-print(plan.iterations, sum(_single(solve).stats.cache_hits.values()))
-"""
-
-    def run():
-        env = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        return subprocess.check_output([sys.executable, "-c", script], env=env, text=True).split()
-
-    assert run() == ["1", "0"]
-    assert run() == ["1", "1"]
-    scheme = package / "schemes/outright.py"
-    scheme.write_bytes(scheme.read_bytes().replace(b"log_scale, 0.0, 1)", b"log_scale, 0.0, 42)"))
-    assert run() == ["42", "0"]

@@ -48,9 +48,13 @@ def use_backend(name: str) -> Iterator[None]:
 @cache
 def _load(name: str) -> Backend:
     if name == "numba":
-        from dfg import numba
+        from numba import config
 
-        return numba
+        # The kernels hold LLVM code, which cannot run as Python. The oracle is their plain form.
+        if not config.DISABLE_JIT:
+            from dfg import numba
+
+            return numba
     if name == "jax":
         from dfg import jax
 

@@ -46,13 +46,26 @@ def within(messages: Array, count: int) -> Array:
     return messages
 
 
+def interrupted(done: int, more: int) -> bool:
+    """Whether a loop should end for Ctrl-C, given its work so far and that of its next step.
+
+    Python raises by itself, so only compiled code has to ask.
+    """
+    return False
+
+
 def iterate(
-    step: Callable[..., Any], backend: Any, problem: Any, state: Any, limit: int
+    step: Callable[..., Any], backend: Any, problem: Any, state: Any, limit: int, work: float
 ) -> tuple[Any, Array]:
-    """Apply `step` while `state.moving`, at most `limit` times; the last state and the count."""
+    """Apply `step` while `state.moving`, at most `limit` times; the last state and the count.
+
+    `work` is about how many edges a step visits, which sets how often to look out for Ctrl-C.
+    """
     count = 0
     while count < limit and state.moving:
         state = step(backend, problem, state)
+        if backend.interrupted(count * int(work), int(work)):
+            break
         count += 1
     return state, count
 

@@ -165,8 +165,15 @@ class Backend(Protocol):
     def select(self, condition: Array, if_true: Array, if_false: Array) -> Array: ...
     def within(self, messages: Array, count: int) -> Array: ...
     def iterate(
-        self, step: Callable[..., Record], backend: Any, problem: Any, state: Record, limit: int
+        self,
+        step: Callable[..., Record],
+        backend: Any,
+        problem: Any,
+        state: Record,
+        limit: int,
+        work: float,
     ) -> tuple[Record, Array]: ...
+    def interrupted(self, done: int, more: int) -> bool: ...
 
     # control, around a scheme
     @property

@@ -13,6 +13,7 @@ Array: TypeAlias = Any  # a NumPy or a JAX array, as the backend chooses
 LOG_ZERO = -1e12  # log 0 in the public primitives; anything below half of it is a zero
 SATURATED = -1e11  # where a diverging message stops, so that it never becomes a false zero
 BELIEF_TOLERANCE = 1e-3  # how far a belief's sum may be from 1; wide enough for float16
+STEP_OVERHEAD = 2000  # what a step of a loop costs however small it is, in visits to an edge
 HARDENING_DAMPING = 0.9
 HARDENING_ITERATIONS = 20_000
 HARDENING_TOLERANCE = 1e-11

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import Event
 from typing import TypeVar
 
+from dfg import interrupts
 from dfg.errors import InvalidInputError
 
 Result = TypeVar("Result")
@@ -46,5 +48,10 @@ def in_chunks(job: Callable[[int, int], Result], n_items: int, size: int) -> lis
     if n_threads == 1:
         return list(map(job, firsts, lasts))
     # A pool that outlived the call would hang in a forked child.
-    with ThreadPoolExecutor(n_threads) as pool:
+    stop = Event()
+    pool = ThreadPoolExecutor(n_threads, initializer=interrupts.obey, initargs=(stop,))
+    try:
         return list(pool.map(job, firsts, lasts))
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)

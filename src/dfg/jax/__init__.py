@@ -1,5 +1,6 @@
 """The primitives in JAX, in the caller's precision. A plan is one jitted computation."""
 
+from dfg.host import interrupted
 from dfg.jax.actions import best_actions, choose, first_action, log_beliefs
 from dfg.jax.beliefs import backup, best_vectors, branch, sawtooth
 from dfg.jax.buckets import best_value, new_store, send_down, send_up

@@ -13,7 +13,7 @@ from dfg.records import Array
 
 
 def iterate(
-    step: Callable[..., Any], backend: Any, problem: Any, state: Any, limit: int
+    step: Callable[..., Any], backend: Any, problem: Any, state: Any, limit: int, work: float = 0
 ) -> tuple[Any, Array]:
     """With a limit known while tracing, the loop can be differentiated."""
     state = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)

@@ -3,6 +3,7 @@
 Arrays may be longer than the horizon, which is a run-time value. Steps beyond it change nothing.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -13,7 +14,7 @@ from dfg.jax.logspace import blend, normalise, peak, scale, soft_max
 from dfg.jax.loops import iterate
 from dfg.jax.tables import take
 from dfg.jax.tracing import primitive
-from dfg.records import Array, Backup, Edges, Kernel
+from dfg.records import STEP_OVERHEAD, Array, Backup, Edges, Kernel
 
 
 def _at(table: Array, t: Array) -> Array:
@@ -43,13 +44,19 @@ def _sweep_step(_: None, problem: tuple[Any, ...], state: _Sweep) -> _Sweep:
 
 
 def sweep(
-    edges: Edges, kernel: Kernel, local: Array, terminal: Array, backup: Backup, horizon: int
+    edges: Edges,
+    kernel: Kernel,
+    local: Array,
+    terminal: Array,
+    backup: Backup,
+    horizon: int,
+    iterate: Callable[..., Any] = iterate,
 ) -> tuple[Array, Array]:
     by_row, ahead = kernel.by_row[0], local[0] + kernel.by_target[0]
     tempered = on_edges(edges, scale(kernel.by_kind, backup.temper))[0]
     problem = (edges, by_row, tempered, ahead, backup.temper, backup.sharpness)
     start = _Sweep(terminal[0], jnp.zeros(()), True)
-    end, _ = iterate(_sweep_step, None, problem, start, horizon - 1)
+    end, _ = iterate(_sweep_step, None, problem, start, horizon - 1, edges.row.size + STEP_OVERHEAD)
     return _back_up(edges, by_row, tempered, end.beta + ahead, backup)[0], end.log_scale
 
 

@@ -24,6 +24,7 @@ from dfg.numba.factors import add_messages, factor_messages
 from dfg.numba.filtering import predict, weigh
 from dfg.numba.gaussians import add_gaussians, linear_messages, sweep_maxima
 from dfg.numba.goals import curiosity, dirichlet_divergence, exponentiate, row_means, statistics
+from dfg.numba.interrupts import interrupted
 from dfg.numba.least_squares import moments, triangularise
 from dfg.numba.logspace import blend, divide, growth, log_sum, multiply, normalise, safe_log
 from dfg.numba.passes import backward, forward, sweep

@@ -4,6 +4,7 @@ import numpy as np
 
 from dfg.belief_records import TRACE, Branches, Process, Rows
 from dfg.numba.compiler import compiled, loop
+from dfg.numba.interrupts import interrupted
 from dfg.numba.vector import fill, top
 from dfg.records import Array
 
@@ -134,6 +135,8 @@ def backup(process: Process, actions: Array, choices: Array, vectors: Array) -> 
 def sawtooth(beliefs: Rows, points: Rows, gains: Array, n_states: int) -> Array:
     out, belief = np.empty(beliefs.start.size - 1), np.zeros(n_states)
     for row in range(out.size):
+        if interrupted(row * gains.size, gains.size):
+            break
         for e in _span(beliefs, row):
             belief[beliefs.column[e]] = beliefs.value[e]
         best = 0.0

@@ -6,6 +6,7 @@ import numpy as np
 
 from dfg.graph_records import Buckets
 from dfg.numba.compiler import compiled, loop
+from dfg.numba.interrupts import interrupted
 from dfg.numba.intrinsics import ZERO, exp
 from dfg.numba.vector import fill, shift, soft_max, top
 from dfg.records import Array
@@ -68,9 +69,11 @@ def _gather(recipe: tuple[Array, ...], store: Array, block: int, terms: Array) -
 def send_up(buckets: Buckets, store: Array, bucket: int, maximise: bool) -> tuple[Array, Array]:
     recipe = _recipe(buckets, bucket)
     message = store[buckets.message_start[bucket] : buckets.message_start[bucket + 1]]
-    width = recipe[3].shape[1]
+    n_inputs, width = recipe[3].shape
     terms, scratch = np.empty((recipe[0][0], width)), np.empty(width)
     for block in range(message.size // width):
+        if interrupted(block * terms.size * n_inputs, terms.size * n_inputs):
+            break
         _gather(recipe, store, block, terms)
         part = message[block * width : (block + 1) * width]
         soft_max(terms, math.inf if maximise else 1.0, part, scratch)
@@ -108,10 +111,12 @@ def send_down(buckets: Buckets, store: Array, bucket: int) -> Array:
     waiting_at = np.zeros(children.size + 1, np.int64)
     for i, child in enumerate(children):
         waiting_at[i + 1] = waiting_at[i] + (starts[child + 1] - starts[child] if child >= 0 else 0)
-    waiting, width = np.zeros(waiting_at[-1]), within.shape[1]
+    waiting, (n_inputs, width) = np.zeros(waiting_at[-1]), within.shape
     terms, peaks, sums = np.empty((shape[0], width)), np.empty(width), np.empty(width)
     by_value = np.zeros(terms.shape)
     for block in range(given.size // width):
+        if interrupted(block * terms.size * n_inputs, terms.size * n_inputs):
+            break
         _gather(recipe, store, block, terms)
         _to_posterior(terms, given[block * width :], peaks, sums)
         for value in range(shape[0]):

@@ -6,6 +6,7 @@ import numpy as np
 
 from dfg.graph_records import Chain
 from dfg.numba.compiler import compiled, loop, unrolled
+from dfg.numba.interrupts import interrupted
 from dfg.numba.intrinsics import ZERO, exp, larger, log
 from dfg.numba.vector import extent, fill, shift, soft_max, top, total, weighted_rows
 from dfg.records import Array
@@ -67,6 +68,8 @@ def _scaled_passes(
     fill(ahead[0], 1.0)
     fill(behind[last], 1.0)
     for t in range(last):
+        if n > 4 and interrupted(t * n * n // 8, n * n // 8):
+            break
         s = last - t
         masses[t] = _advance(n, ahead[t], seen[t], scaled[0, table_of[t]], ahead[t + 1], weights)
         _advance(n, behind[s], seen[s], scaled[1, table_of[s - 1]], behind[s - 1], weights)
@@ -101,6 +104,8 @@ def _forward(chain: Chain, item: int, sharpness: float, out: Array, log_scales: 
     steps, n = unary.shape
     terms, scratch = np.empty((n, n)), np.empty(n)
     for t in range(steps):
+        if interrupted(t * n * n, n * n):
+            break
         if t > 0:
             for i in range(n):
                 for j in range(n):
@@ -114,8 +119,11 @@ def _forward(chain: Chain, item: int, sharpness: float, out: Array, log_scales: 
 
 @compiled
 def filter_chain(chain: Chain) -> tuple[Array, Array]:
-    out, log_scales = np.empty(chain.unary.shape), np.empty(chain.unary.shape[:2])
-    for item in range(len(out)):
+    n_items, steps, n = chain.unary.shape
+    out, log_scales = np.empty((n_items, steps, n)), np.empty((n_items, steps))
+    for item in range(n_items):
+        if interrupted(item * steps * n * n, steps * n * n):
+            break
         _forward(chain, item, 1.0, out[item], log_scales[item])
     return out, log_scales
 
@@ -126,6 +134,8 @@ def _smooth_in_logs(chain: Chain, item: int, out: Array, log_scales: Array) -> N
     terms, message, scratch = np.empty((n, n)), np.zeros(n), np.empty(n)
     _forward(chain, item, 1.0, out, log_scales)
     for t in range(steps - 1, -1, -1):
+        if interrupted(t * n * n, n * n):
+            break
         if t < steps - 1:
             for j in range(n):
                 for i in range(n):
@@ -191,6 +201,8 @@ def best_path(chain: Chain) -> tuple[Array, Array]:
     best, log_scales = np.empty((steps, n)), np.empty((n_items, steps))
     path = np.empty((n_items, steps), np.int64)
     for item in range(n_items):
+        if interrupted(item * steps * n * n, steps * n * n):
+            break
         _forward(chain, item, math.inf, best, log_scales[item])
         for t in range(steps - 1, -1, -1):
             if t < steps - 1:

@@ -7,11 +7,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from dfg import host
 from dfg import numba as backend
-from dfg.numba.compiler import INNER, entry_point
+from dfg.numba.compiler import allow_calls_to, entry_point
 from dfg.numba.edges import step_of
 from dfg.records import Decision, Query, Task
 from dfg.schemes import decision
@@ -27,7 +26,7 @@ def _register(module: Any) -> None:
     """Let compiled code call a module's plain functions."""
     for function in vars(module).values():
         if inspect.isfunction(function) and function.__module__ == module.__name__:
-            register_jitable(**INNER)(function)
+            allow_calls_to(function)
 
 
 def _compile(entry: Callable[..., Any], scheme: Callable[..., Any]) -> Callable[..., Any]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dfg.numba.compiler import compiled, loop
+from dfg.numba.interrupts import interrupted
 from dfg.numba.intrinsics import FLUSH, NEGLIGIBLE, ZERO, exp, larger, log
 from dfg.numba.vector import extent, fill, rescale, unscale
 from dfg.records import Array, Edges
@@ -76,6 +77,8 @@ def sum_by_row(edges: Edges, by_kind: Array, by_target: Array, n_actions: int) -
     steps, n_states = by_target.shape
     out, scratch = np.empty((steps, n_actions * n_states)), np.empty(by_kind.shape[1] + n_states)
     for t in range(steps):
+        if interrupted(t * edges.row.size, edges.row.size):
+            break
         sum_rows_into(edges, by_kind[step_of(by_kind, t)], by_target[t], out[t], scratch)
     return out.reshape((steps, n_actions, n_states))
 
@@ -87,5 +90,7 @@ def sum_by_kind(edges: Edges, by_row: Array, by_target: Array) -> Array:
     out = np.empty((steps, edges.log_weights.shape[1]))
     scratch = np.empty(rows.shape[1] + n_states)
     for t in range(steps):
+        if interrupted(t * edges.row.size, edges.row.size):
+            break
         contract(edges.kind, rows[t], edges.row, by_target[t], edges.target, out[t], scratch)
     return out

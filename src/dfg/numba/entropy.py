@@ -4,6 +4,7 @@ import numpy as np
 
 from dfg.numba.compiler import compiled, loop
 from dfg.numba.edges import sum_by_row
+from dfg.numba.interrupts import interrupted
 from dfg.numba.intrinsics import exp, log
 from dfg.numba.logspace import divide, log_sum, multiply
 from dfg.numba.tables import log_matmul, transpose, zeros
@@ -54,6 +55,8 @@ def successor_entropy(
     posterior, joint = np.empty((n_kinds, n_hypotheses)), np.empty((n_rows, n_hypotheses))
     shares, by_row = np.empty(row.size), np.empty(n_rows)
     for t in range(steps):
+        if interrupted(t * joint.size, joint.size):
+            break
         for k in range(n_kinds):
             for h in range(n_hypotheses):
                 posterior[k, h] = weights[k, h] + cavity[t, h] - by_kind[t, k]

@@ -6,6 +6,7 @@ import numpy as np
 
 from dfg.graph_records import FactorGroup
 from dfg.numba.compiler import compiled, loop
+from dfg.numba.interrupts import interrupted
 from dfg.numba.intrinsics import FLUSH, ZERO, exp, larger, log
 from dfg.numba.logspace import blend_into
 from dfg.numba.vector import extent, fill, soft_max, weighted_rows
@@ -122,6 +123,8 @@ def factor_messages(
                 scaled[0, i, j] = scaled[1, j, i] = exp(tables[i * shape[1] + j, 0] - table_peak)
     lanes = max(1, min(LANES, MOST_TERMS // len(tables)))
     for first in range(0, n_factors, lanes):
+        if interrupted(first * len(tables), lanes * len(tables)):
+            break
         width = min(lanes, n_factors - first)
         cavity, new = np.empty((arity, size, width)), np.empty((arity, size, width))
         peaks, taken_out = np.empty((arity, width)), 0.0

@@ -6,6 +6,7 @@ NumPy makes the arrays, which leaves less for a first run to compile.
 import numpy as np
 
 from dfg.numba.compiler import loop
+from dfg.numba.interrupts import interrupted
 from dfg.numba.intrinsics import ZERO, exp, larger, log
 from dfg.numba.vector import top
 from dfg.records import Array, Likelihoods, Moves
@@ -23,6 +24,8 @@ def _predict(moves: Moves, belief: Array, actions: Array, out: Array, sums: Arra
     source, action, target, kind, weights = moves
     varies = weights.shape[1] > 1
     for i in range(n_items):
+        if interrupted(i * source.size * n_hypotheses, source.size * n_hypotheses):
+            break
         for e in range(source.size):
             if action[e] == actions[i]:
                 for h in range(n_hypotheses):
@@ -48,7 +51,10 @@ def weigh(likelihoods: Likelihoods, states: Array, belief: Array, observations: 
 @loop
 def _weigh(likelihoods: Likelihoods, states: Array, out: Array, observations: Array) -> None:
     table_of, start, width, partition_of, column_of, log_values = likelihoods
+    work = len(table_of) * out.shape[1] * out.shape[2]
     for i in range(out.shape[0]):
+        if interrupted(i * work, work):
+            break
         for x in range(out.shape[1]):
             if top(out[i, x]) == ZERO:
                 continue

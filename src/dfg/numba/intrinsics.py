@@ -105,7 +105,9 @@ def _tile(lanes: int) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         arrays = zip(signature.args[:3], arguments, strict=False)
-        weights, table, out = (context.make_array(t)(context, builder, a) for t, a in arrays)
+        weights, table, out = (
+            cgutils.create_struct_proxy(t)(context, builder, value=a) for t, a in arrays
+        )
         (n_rows, width), column = cgutils.unpack_tuple(builder, table.shape), arguments[3]
         name, fused = f"llvm.fmuladd.v{lanes}f64", ir.FunctionType(kind, [kind] * 3)
         fma = cgutils.get_or_insert_function(builder.module, fused, name)

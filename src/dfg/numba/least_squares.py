@@ -6,6 +6,7 @@ import numpy as np
 
 from dfg.graph_records import SparseRows
 from dfg.numba.compiler import compiled
+from dfg.numba.interrupts import interrupted
 from dfg.records import Array
 
 
@@ -15,13 +16,18 @@ def triangularise(
 ) -> tuple[Array, Array, Array]:
     n = pattern.start.size - 1
     r, d, row, residuals = np.zeros(pattern.column.size), np.zeros(n), np.zeros(n), targets.copy()
+    done = work = 0
     for i in range(targets.size):
+        if interrupted(done, work):
+            break
+        done, work = done + work, 0
         for at in range(rows.start[i], rows.start[i + 1]):
             row[rows.column[at]] = values[at]
         k = np.int64(rows.column[rows.start[i]])
         while k >= 0:
             span = slice(pattern.start[k], pattern.start[k + 1])
             columns, own = pattern.column[span], r[span]
+            work += own.size
             length = math.hypot(own[0], row[k])
             cos, sin = own[0] / length, row[k] / length
             own[0], row[k] = length, 0.0
@@ -42,7 +48,10 @@ def moments(pattern: SparseRows, r: Array, d: Array) -> tuple[Array, Array]:
     start, column = pattern
     mean, variance, covariance = np.empty(d.size), np.empty(d.size), np.empty(r.size)
     slopes, products = np.zeros(d.size), np.zeros(d.size)
+    work = (r.size // max(d.size, 1)) ** 2  # for a row of average length
     for k in range(d.size - 1, -1, -1):
+        if interrupted(k * work, work):
+            break
         first, end = start[k], start[k + 1]
         mean[k], spread = d[k] / r[first], 1 / r[first] ** 2
         for at in range(first + 1, end):

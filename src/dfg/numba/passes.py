@@ -6,6 +6,7 @@ import numpy as np
 
 from dfg.numba.compiler import compiled, loop
 from dfg.numba.edges import contract, step_of, sum_rows_into
+from dfg.numba.interrupts import interrupted
 from dfg.numba.logspace import blend_into
 from dfg.numba.vector import shift, soft_max, top, total
 from dfg.records import Array, Backup, Edges, Kernel
@@ -69,6 +70,8 @@ def sweep(
     _copy(terminal[0], beta)
     log_scale = scale = 0.0
     for t in range(horizon):
+        if interrupted(t * edges.row.size, edges.row.size):
+            break
         log_scale += scale
         _back_up(edges, kernel, local, backup, t, beta, values, scratch)
         scale = top(beta)
@@ -93,6 +96,8 @@ def backward(
     _copy(terminal[0], beta[horizon])
     log_scale = scale = 0.0
     for t in range(horizon - 1, -1, -1):
+        if interrupted(t * edges.row.size, edges.row.size):
+            break
         log_scale += scale
         _copy(beta[t + 1], new)
         _back_up(edges, kernel, local, backup, t, new, values[t], scratch)
@@ -118,6 +123,8 @@ def forward(
     rows, scratch = leaving.ravel(), np.empty(leaving.size + kernel.by_kind.shape[1])
     _copy(start[0], alpha[0])
     for t in range(horizon):
+        if interrupted(t * edges.row.size, edges.row.size):
+            break
         here, by_target = local[step_of(local, t)], kernel.by_target[step_of(kernel.by_target, t)]
         for u in range(n_actions):
             for x in range(n_states):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from dfg.numba.compiler import compiled
+from dfg.numba.interrupts import interrupted
 from dfg.numba.intrinsics import ZERO, larger
 from dfg.numba.logspace import blend_into
 from dfg.numba.tables import zeros
@@ -93,7 +94,9 @@ def _settle(columns: Array, masses: Array, tables: Array, limit: Array) -> None:
     columns, masses = _take(columns, tables), _take(masses, tables)
     channel, outcome = zeros(columns.shape), zeros((1, columns.shape[1], tables.size))
     moving = np.empty(tables.size, np.int64)
-    for _ in range(HARDENING_ITERATIONS // ROUND):
+    for turn in range(HARDENING_ITERATIONS // ROUND):
+        if interrupted(turn * ROUND * columns.size, ROUND * columns.size):
+            break
         old = channel
         for _ in range(ROUND):
             old = channel

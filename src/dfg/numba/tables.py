@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from dfg.numba.compiler import compiled, loop
+from dfg.numba.interrupts import interrupted
 from dfg.numba.intrinsics import FLUSH, NEGLIGIBLE, ZERO, exp, larger, log
 from dfg.numba.logspace import normalise
 from dfg.numba.vector import extent, fill, rescale, total, unscale, weighted_rows
@@ -59,6 +60,8 @@ def log_matmul(vectors: Array, table: Array) -> Array:
     table_peak, table_depth = extent(table.ravel())
     rescale(table.ravel(), table_peak, scaled_table.ravel())
     for t in range(len(vectors)):
+        if interrupted(t * table.size, table.size):
+            break
         peak, depth = extent(vectors[t])
         rescale(vectors[t], peak, scratch)
         weighted_rows(scratch, scaled_table, out[t])
@@ -74,6 +77,8 @@ def log_matmul(vectors: Array, table: Array) -> Array:
 def expectation(vectors: Array, table: Array) -> Array:
     out = zeros((vectors.shape[0], table.shape[1]))
     for t in range(vectors.shape[0]):
+        if interrupted(t * table.size, table.size):
+            break
         for i in range(table.shape[0]):
             if vectors[t, i] > ZERO:
                 # Even a weight that underflows must carry a -inf through.

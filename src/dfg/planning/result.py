@@ -75,9 +75,8 @@ class Plan:
 
     @property
     def iterations(self) -> Array:
-        """The iterations asked for, or else those it took to settle; 1 if solved outright."""
-        asked = self._request.settings.iterations
-        return self._decision.iterations if asked is None else 0 * self._decision.iterations + asked
+        """How many ran: fewer than asked for if the messages came to rest; 1 if outright."""
+        return self._decision.iterations
 
     @property
     def model(self) -> Model:

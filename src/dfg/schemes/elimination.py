@@ -10,6 +10,13 @@ from dfg.records import Array
 ZERO = float("-inf")
 
 
+def clique_work(buckets: Buckets, bucket: int) -> int:
+    """The clique's entries, times the inputs that each is read from."""
+    separator = buckets.message_start[bucket + 1] - buckets.message_start[bucket]
+    n_inputs = buckets.input_start[bucket + 1] - buckets.input_start[bucket]
+    return int(separator * buckets.shape[buckets.axis_start[bucket]] * n_inputs)
+
+
 def solve(
     backend: Backend,
     buckets: Buckets,
@@ -22,14 +29,20 @@ def solve(
 
     `log_scales` add up to log Z, or to the best log weight. At a zero it stops.
     """
-    n_buckets = len(log_scales)
+    n_buckets, done = len(log_scales), 0
     for bucket in range(n_buckets):
         store, log_scales[bucket] = backend.send_up(buckets, store, bucket, maximise)
-        if log_scales[bucket] == ZERO:
+        work = clique_work(buckets, bucket)
+        if log_scales[bucket] == ZERO or backend.interrupted(done, work):
             return store
+        done += work
     for bucket in range(n_buckets - 1, -1, -1):
         if maximise:
             assignment[bucket] = backend.best_value(buckets, store, bucket, assignment)
         else:
             store = backend.send_down(buckets, store, bucket)
+        work = clique_work(buckets, bucket)
+        if backend.interrupted(done, work):
+            break
+        done += work
     return store

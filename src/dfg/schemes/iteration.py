@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from dfg.protocol import Backend
 from dfg.records import (
+    STEP_OVERHEAD,
     Array,
     Backup,
     Channels,
@@ -303,6 +304,13 @@ def step(backend: Backend, problem: Problem, progress: Progress) -> Progress:
     return Progress(new, residual, moving, theta_damping, theta_growth)
 
 
+def _work(task: Task, n_hypotheses: int) -> float:
+    """About how many edges one iteration visits, or their like in time."""
+    visits = task.edges.row.size * (n_hypotheses if task.switches.ambiguity else 1)
+    by_step = float(visits + task.edges.log_weights.size)
+    return task.options.horizon * by_step + task.sensors.log_columns.size + STEP_OVERHEAD
+
+
 def solve(
     backend: Backend, task: Task, query: Query, extras: Extras, start: Messages
 ) -> tuple[Decision, Messages]:
@@ -324,6 +332,7 @@ def solve(
         problem,
         Progress(start, INFINITY, True, 1.0, INFINITY),
         task.options.iterations,
+        _work(task, given.theta.shape[1]),
     )
     # Bethe's log Z is the chain's, by an undamped pass over the current kernels, plus θ's part.
     factors = _factors(backend, problem, end.messages)

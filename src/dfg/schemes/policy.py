@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dfg.policy_records import Inferred, Parameters, PolicyTask, Statistics, Trial
 from dfg.protocol import Backend
-from dfg.records import Array, Backup, Kernel
+from dfg.records import STEP_OVERHEAD, Array, Backup, Kernel
 
 INFINITY = float("inf")
 
@@ -233,7 +233,8 @@ def solve(backend: Backend, task: PolicyTask, trial: Trial) -> Inferred:
     start = Inferred(
         controls, nothing, trial.outcomes, a, trial.b, trial.c, INFINITY, trace, INFINITY, 0
     )
+    work = float(horizon * (task.edges.row.size + trial.a.size + STEP_OVERHEAD))
     end, _ = backend.iterate(
-        step, backend, (task, trial), Progress(start, flat, beta, True), len(trace)
+        step, backend, (task, trial), Progress(start, flat, beta, True), len(trace), work
     )
     return end.inferred
