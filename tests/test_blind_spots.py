@@ -18,8 +18,8 @@ def first_actions(model, method, **options):
 
 def test_noisy_moves_are_no_reward():
     model, _ = dfg.gym.from_table(gymnasium.make("FrozenLake-v1"))
-    assert play(model, 200, method="aif-mp").success.mean() < 0.2
-    assert play(model, 200, method="lookahead").success.mean() > 0.65
+    assert play(model, 200, method="aif-mp").reward.mean() < 0.2
+    assert play(model, 200, method="lookahead").reward.mean() > 0.65
     assert dfg.solve(model).value == pytest.approx(0.744, abs=1e-3)
 
 
@@ -40,8 +40,8 @@ def test_the_state_and_the_hypothesis_stay_correlated():
         terminal_goal=lambda x, _: {"won": 1, "safe": 0.7}.get(x, 0),
         max_steps=2,
     )
-    assert not play(model, 4, joint=False).success.any()
-    assert play(model, 4, method="lookahead").success.all()
+    assert play(model, 4, joint=False).reward == pytest.approx([0.7] * 4)
+    assert play(model, 4, method="lookahead").reward.tolist() == [1] * 4
 
 
 def line(**parts):

@@ -91,7 +91,8 @@ def test_a_finite_horizon_equals_enumeration(backend, seed):
 
 def test_the_tiger_has_its_published_value(backend):
     tiger = dfg.io.read_pomdp(Path(__file__).parent / "data/tiger.pomdp")
-    tiger.discount = 0.75
+    names = {"actions": tiger.actions, "outcomes": tiger.outcomes}
+    tiger = dfg.Pomdp(tiger.transition, tiger.observation, tiger.reward, discount=0.75, **names)
     solution = dfg.solve(tiger, tolerance=1e-4)
     assert solution.value - 1e-3 <= 1.933439 <= solution.upper_bound + 1e-3 < 1.96
     belief = tiger.start

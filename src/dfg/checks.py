@@ -90,6 +90,8 @@ def distributions(name: str, array: Array, axis: int, axes: str) -> Array:
         _, index = first_entry(name, wrong)
         row = ", ".join(":" if i == axis else str(at) for i, at in enumerate(index))
         fix = f"Divide it by its sum along axis {axis}."
+        if sums[index] == 0:
+            fix = "Fill it in, even if it is never used; an absorbing state leads to itself."
         for other in range(table.ndim):
             if table.shape[other] > 1 and np.all(np.abs(table.sum(other) - 1) <= tolerance):
                 fix = f"It does sum to 1 along axis {other}, so transpose it to ({axes})."
@@ -103,6 +105,8 @@ def distributions(name: str, array: Array, axis: int, axes: str) -> Array:
 def check_belief(name: str, belief: Array) -> None:
     """Require a distribution."""
     check_weights(name, belief)
+    if not belief.any():
+        raise InvalidInputError(f"{name} sums to 0, but must sum to 1. Give something a chance.")
     if abs(belief.sum() - 1) > BELIEF_TOLERANCE:
         raise InvalidInputError(
             f"{name} sums to {belief.sum():.6g}, but must sum to 1. Divide it by its sum."

@@ -1,7 +1,7 @@
 """The part of the protocol that is trivial for a backend on NumPy arrays."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -31,8 +31,20 @@ def padded(length: int, used: set[int]) -> int:
     return length
 
 
+def footprint(steps: int, by_step: int, n_edges: int) -> int:
+    """The memory of messages with `by_step` values for each step, counted as on NumPy arrays."""
+    return steps * by_step
+
+
 def place(record: Record) -> Record:
-    """A model's record in the backend's own layout."""
+    """A model's record in the backend's own layout.
+
+    To Numba a read-only array is another type, and another compilation, so those are copied.
+    """
+    if isinstance(record, tuple):
+        return cast(Record, getattr(record, "_make", tuple)(map(place, record)))
+    if isinstance(record, np.ndarray) and not record.flags.writeable:
+        return cast(Record, record.copy())
     return record
 
 

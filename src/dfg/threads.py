@@ -1,10 +1,12 @@
 """Spreading the items of a batch over the cores."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from threading import Event
 from typing import TypeVar
 
@@ -13,17 +15,20 @@ from dfg.errors import InvalidInputError
 
 Result = TypeVar("Result")
 
-_alone: ContextVar[bool] = ContextVar("dfg_one_thread", default=False)
+_most: ContextVar[float] = ContextVar("dfg_most_threads", default=math.inf)
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Keep batches in this thread, for work that is already spread over the cores."""
-    token = _alone.set(True)
+def at_most(n_threads: int) -> Iterator[None]:
+    """Keep batches to fewer threads: if more would not fit in memory, or the cores are taken."""
+    token = _most.set(min(n_threads, _most.get()))
     try:
         yield
     finally:
-        _alone.reset(token)
+        _most.reset(token)
+
+
+one_thread = partial(at_most, 1)
 
 
 def thread_count() -> int:
@@ -44,7 +49,7 @@ def in_chunks(job: Callable[[int, int], Result], n_items: int, size: int) -> lis
     """Call `job(first, last)` on runs of `size` items. It should release the GIL."""
     firsts = range(0, n_items, size)
     lasts = [min(first + size, n_items) for first in firsts]
-    n_threads = min(len(firsts), thread_count()) if len(firsts) > 1 and not _alone.get() else 1
+    n_threads = int(min(len(firsts), thread_count(), _most.get())) if len(firsts) > 1 else 1
     if n_threads == 1:
         return list(map(job, firsts, lasts))
     # A pool that outlived the call would hang in a forked child.

@@ -96,7 +96,7 @@ class Agent:
         self.solution: Solution | None = None
 
     def step(self, observation: Any = None, *, last_action: Any = None) -> int:
-        """Update the belief, then choose an action.
+        """Update the belief, then choose an action. Being asked shows that the episode goes on.
 
         Args:
             observation: an outcome for each channel, in a list or a dict; None if nothing was seen.
@@ -112,14 +112,13 @@ class Agent:
                 "Call reset() to start a new episode."
             )
         taken = self._taken(last_action)
-        beliefs = self._filtered(observation, taken)
+        beliefs = surviving(self.model, self._filtered(observation, taken))
         solution = self.solution
         if self._lookahead is None:
             choice = policy.choose(
                 self.model, self._settings, self._override, self.joint, beliefs, steps_left
             )
         else:
-            beliefs = surviving(self.model, beliefs)
             if solution is None or taken != self._last_action:
                 # From the first belief, the solution also serves later episodes.
                 opening = self._beliefs is self._prior and taken is None
@@ -136,7 +135,7 @@ class Agent:
         self._last_action = action = int(choice.action[0])
         self.action_name, self.solution = self.model.names.actions[action], solution
         self.steps += 1
-        return action
+        return self.model.names.actions.marked(action)
 
     def observe(self, observation: Any = None, *, last_action: Any = None) -> None:
         """Update the belief without choosing an action, as after an episode's last one."""
@@ -149,19 +148,22 @@ class Agent:
     def _taken(self, last_action: Any) -> int | None:
         if last_action is None:
             return self._last_action
-        if self.model.names.actions.given:
+        try:
             return self.model.names.actions.find(last_action)
-        return checks.count("last_action", last_action, 0, self.model.n_actions - 1)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"last_action: {error}") from None
 
     def _filtered(self, observation: Any, action: int | None) -> Beliefs:
-        model = self.model
+        model, before = self.model, self._beliefs
         actions = None if action is None else np.array([action])
+        if action is not None and self._last_action is None:  # no step has conditioned on this yet
+            before = surviving(model, before)
         if observation is None:
-            return advance(model, self._beliefs, actions, None)[0]
+            return advance(model, before, actions, None)[0]
         outcomes = read_observation(model, observation)
-        beliefs, log_evidence = advance(model, self._beliefs, actions, outcomes[None])
+        beliefs, log_evidence = advance(model, before, actions, outcomes[None])
         if log_evidence[0] == -np.inf:
-            predicted = advance(model, self._beliefs, actions, None)[0]
+            predicted = advance(model, before, actions, None)[0]
             raise impossible(model, predicted, outcomes, f" at step {self.steps}")
         return beliefs
 

@@ -8,10 +8,11 @@ from dfg.agent.policy import Choice
 from dfg.backend import active
 from dfg.errors import InvalidInputError
 from dfg.filtering.beliefs import Beliefs
-from dfg.lookahead.api import Progress, Solution, objective, read_seconds, solve_model
+from dfg.lookahead.api import Progress, Solution, read_seconds, solve_model
 from dfg.lookahead.bounds import TooManyStagesError
 from dfg.model import Model
 from dfg.model.goals import Goal
+from dfg.model.objective import stated_goal
 from dfg.records import Array
 
 MOST_STAGES = 1000  # a longer episode is planned as if it had no end
@@ -25,7 +26,7 @@ class Lookahead:
         self, model: Model, goal: Goal | None, horizon: int | None, seconds: float | None
     ) -> None:
         self._model, self._override, self._horizon = model, goal, horizon
-        self._seconds, self.goal = read_seconds(seconds), objective(model, goal)
+        self._seconds, self.goal = read_seconds(seconds), stated_goal(model, goal)
         self._solutions: dict[object, Solution] = {}
 
     def solve(

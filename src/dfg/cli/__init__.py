@@ -1,6 +1,7 @@
 """The ``dfg`` command."""
 
 import gc
+import io
 import sys
 import warnings
 from typing import Annotated
@@ -40,6 +41,8 @@ def _options(
 def main() -> None:
     # Importing and compiling make millions of objects that last, and collecting frees few.
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a redirected one may lack θ, or a user's names
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"dfg: warning: {message}\n"
     try:
         app(prog_name="dfg")

@@ -39,7 +39,7 @@ def _picture(world: GridWorld, frame: Frame) -> Table:
         world.belief_caption,
         title=f"step {frame.step}: {frame.news(world)}",
         title_justify="left",
-        caption=f"P(true θ) = {frame.theta_belief[frame.theta]:.0%}",
+        caption=f"P(true hypothesis) = {frame.theta_belief[frame.theta]:.0%}",
         caption_justify="left",
     )
     table.add_row(
@@ -58,8 +58,8 @@ def _likeliest(names: Sequence[str], belief: Array) -> str:
 def _story(world: World, frames: list[Frame]) -> Table:
     """An episode in a world with no grid, as a row for each step."""
     states, hypotheses = world.model.names.states, world.model.names.hypotheses
-    title = Text(f"Episode {frames[0].episode}, in which θ is {hypotheses[frames[0].theta]}")
-    table = Table("step", "state", "P(state)", "P(θ)", "action", title=title)
+    title = Text(f"Episode {frames[0].episode}, under the hypothesis {hypotheses[frames[0].theta]}")
+    table = Table("step", "state", "P(state)", "P(hypothesis)", "action", title=title)
     for frame in frames:
         beliefs = _likeliest(states, frame.state_belief), _likeliest(hypotheses, frame.theta_belief)
         table.add_row(

@@ -100,9 +100,8 @@ def run(
 
         show_episode(world, frames, to_stderr=as_json)
     extras = world.extra_scores(played.last_state, played.theta)
-    can_succeed = world.model.rules.success is not None or world.model.goal is not None
     title = f"{world.name}, {method}, {solved}"
-    _report(title, facts, played, extras, elapsed, as_json, can_succeed)
+    _report(title, facts, played, extras, elapsed, as_json)
 
 
 def _refuse_unused(context: typer.Context, env: str) -> None:
@@ -132,7 +131,6 @@ def _report(
     extras: dict[str, float],
     seconds: float,
     as_json: bool,
-    can_succeed: bool = True,
 ) -> None:
     estimates, n = scores(played), len(played.number)
     if as_json:
@@ -143,7 +141,6 @@ def _report(
     rows = [
         [terminal.label(name), terminal.number(name, score.mean), terminal.interval(name, score)]
         for name, score in shown.items()
-        if can_succeed or name != "success_rate"
     ]
     caption = f"{n:,} episode{'s' * (n > 1)} in {seconds:.2f} s"
     terminal.print_table(title, ["score", "mean", "95% interval"], rows, caption)

@@ -1,13 +1,13 @@
 """What every command shares: options, progress and the format of scores."""
 
 import json
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
+from dfg import progress as bars
 from dfg.backend import BACKENDS, set_backend
 from dfg.errors import InvalidInputError
 from dfg.experiments import Estimate
@@ -25,18 +25,7 @@ def use(backend: str) -> None:
         jax.config.update("jax_enable_x64", True)
 
 
-@contextmanager
-def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
-    """A function that advances a bar, which shows only if standard error is a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(f"{description} (a first run compiles)", total=total)
-        yield lambda amount: bar.update(task, advance=amount, description=description)
+progress = partial(bars.progress, at_first=" (a first run compiles)")
 
 
 def print_json(document: dict[str, Any]) -> None:
@@ -74,8 +63,10 @@ def with_interval(name: str, estimate: Estimate) -> str:
 
 def score_fields(estimates: dict[str, Estimate], extras: dict[str, float]) -> dict[str, Any]:
     """Scores as they stand in a JSON document."""
-    means = {name: estimate.mean for name, estimate in estimates.items()}
-    return {**means, **extras, "intervals": {name: e.interval for name, e in estimates.items()}}
+    absent = {"success_rate": None}  # unless the world has a rule for success
+    means = absent | {name: estimate.mean for name, estimate in estimates.items()}
+    intervals = absent | {name: estimate.interval for name, estimate in estimates.items()}
+    return {**means, **extras, "intervals": intervals}
 
 
 def values(

@@ -15,6 +15,7 @@ class GridWorld(World, ABC):
 
     method = "aif-mp"
     plans_jointly = False
+    heeds_survival = False
     legend: str
     belief_caption: str
     size: int

@@ -31,6 +31,7 @@ class World:
     Attributes:
         max_steps: the most actions in an episode: as given, as in the rules, or 100.
         method, horizon, iterations, aif_damping, plans_jointly: how to plan, unless told otherwise.
+        heeds_survival: whether the filter learns from an episode's going on. The paper's does not.
     """
 
     name = "model"
@@ -38,6 +39,7 @@ class World:
     iterations: int | None = None
     aif_damping = 0.9
     plans_jointly = True
+    heeds_survival = True
 
     def __init__(self, model: Model, name: str | None = None, max_steps: int | None = None) -> None:
         check_model(model)
@@ -66,15 +68,8 @@ class World:
         return self.model.rules.theta_belief.copy()
 
     def is_success(self, states: Array, thetas: Array) -> Array:
-        """Whether episodes that end here have succeeded. Without a rule for that, they have if
-        no state has more weight in the goal."""
-        rules, goal = self.model.rules, self.model.goal
-        if rules.success is not None or goal is None:
-            return rules.succeeds(states, thetas)
-        table = goal.log_table[0]
-        rows = thetas % len(table)
-        columns = states if goal.column is None else goal.column[0, states]
-        return (table[rows, columns] == table.max(axis=1)[rows]) & (table[rows, columns] > -np.inf)
+        """Whether episodes that end here have succeeded, by the model's rule for that."""
+        return self.model.rules.succeeds(states, thetas)
 
     def extra_scores(self, states: Array, thetas: Array) -> dict[str, float]:
         """Any further scores, from the last states of all the episodes."""

@@ -13,6 +13,7 @@ from dfg.envs import World
 from dfg.filtering.beliefs import Beliefs, advance, independent, surviving
 from dfg.lookahead.api import Progress, Solution
 from dfg.model import Model
+from dfg.model.objective import Objective
 from dfg.planning.settings import Settings, read_settings
 from dfg.records import Array
 from dfg.schemes.methods import LOOKAHEAD
@@ -27,8 +28,8 @@ class Episodes(NamedTuple):
     number: Array
     theta: Array
     last_state: Array
-    success: Array
-    reward: Array
+    success: Array  # None if the model has no rule for success
+    reward: Array  # what `dfg.solve` maximises
     steps: Array
 
 
@@ -47,13 +48,15 @@ class Frame(NamedTuple):
     def news(self, world: World) -> str:
         """The action taken, or how the episode ended."""
         if self.action is None or self.action_probs is None:
+            if world.model.rules.success is None:
+                return "end"
             return "success" if world.is_success(self.state, self.theta) else "failure"
         return f"{world.action_names[self.action]} ({self.action_probs[self.action]:.0%})"
 
 
 class _Player(NamedTuple):
     choose: Callable[[Beliefs, int], policy.Choice]
-    heeds_survival: bool  # the paper's filter learns nothing from an episode's going on
+    heeds_survival: bool
 
 
 def world_settings(
@@ -127,12 +130,18 @@ def play(
         joint = world.plans_jointly if joint is None else joint
         settings = world_settings(world, method, horizon, iterations, damping)
         choose = partial(policy.choose, model, settings, None, joint)
-    player = _Player(partial(policy.once_each, choose, joint is None or joint), method == LOOKAHEAD)
+    choose_once = partial(policy.once_each, choose, joint is None or joint)
+    player = _Player(choose_once, world.heeds_survival or method == LOOKAHEAD)
     batches = [
         _play_batch(world, player, numbers[i : i + size], None if i else on_frame, on_progress)
         for i in range(0, len(numbers), size)
     ]
-    return Episodes(*map(np.concatenate, zip(*batches, strict=True)))
+    played = Episodes(*map(np.concatenate, zip(*batches, strict=True)))
+    return played._replace(
+        theta=model.names.hypotheses.marked(played.theta),
+        last_state=model.names.states.marked(played.last_state),
+        success=None if model.rules.success is None else played.success,
+    )
 
 
 def _play_batch(
@@ -143,7 +152,9 @@ def _play_batch(
     on_progress: Callable[[float], None] | None,
 ) -> Episodes:
     model, rules, n = world.model, world.model.rules, len(numbers)
-    ongoing, rewards, steps = world.begin(numbers), np.zeros(n), np.zeros(n, int)
+    ongoing, steps = world.begin(numbers), np.zeros(n, int)
+    objective, names = Objective.of(model, None, world.max_steps, rules.discount), model.names
+    rewards = objective.at_start(ongoing.states, ongoing.thetas)
     playing, actions, n_rounds = np.arange(n), None, world.max_steps + 1
     beliefs = independent(model, world.state_belief(), world.theta_belief(), n)
     for step in range(n_rounds):
@@ -153,27 +164,28 @@ def _play_batch(
         actions, probs = np.full(len(playing), -1), np.zeros((len(playing), model.n_actions))
         going = ~rules.ends(here, truth) & (log_evidence > -np.inf)
         if going.any() and step < world.max_steps:
-            actions[going], probs[going], _ = player.choose(
-                beliefs.select(going), world.max_steps - step
-            )
+            held = beliefs.select(going)
+            held = surviving(model, held) if player.heeds_survival else held
+            actions[going], probs[going], _ = player.choose(held, world.max_steps - step)
+            held = held.select(actions[going] >= 0)
         going = actions >= 0
         if on_frame and playing[0] == 0:
-            facts = int(numbers[0]), step, int(here[0]), int(truth[0])
-            choice = (int(actions[0]), probs[0]) if going[0] else (None, None)
-            on_frame(Frame(*facts, *_first_marginals(world, beliefs), *choice))
+            facts = names.states.marked(int(here[0])), names.hypotheses.marked(int(truth[0]))
+            choice = (names.actions.marked(int(actions[0])), probs[0]) if going[0] else (None, None)
+            marginals = _first_marginals(world, held if going[0] else beliefs)
+            on_frame(Frame(int(numbers[0]), step, *facts, *marginals, *choice))
         if on_progress:
             on_progress(float(np.where(going, 1, n_rounds - step).sum()) / n_rounds)
         if not going.any():
             break
 
-        playing, actions, beliefs = playing[going], actions[going], beliefs.select(going)
-        beliefs = surviving(model, beliefs) if player.heeds_survival else beliefs
+        playing, actions, beliefs = playing[going], actions[going], held
         ongoing.act(playing, actions)
-        paid = rules.pays(here[going], actions, ongoing.states[playing], truth[going])
+        paid = objective.for_move(here[going], actions, ongoing.states[playing], truth[going])
         rewards[playing] += rules.discount**step * paid
         steps[playing] += 1
     success = world.is_success(ongoing.states, ongoing.thetas)
-    rewards = rewards if rules.scored else 1.0 * success
+    rewards += objective.after_ending(ongoing.states, ongoing.thetas, steps)
     return Episodes(numbers, ongoing.thetas, ongoing.states, success, rewards, steps)
 
 

@@ -33,9 +33,8 @@ def average(values: Array) -> Estimate:
 
 
 def scores(episodes: Episodes) -> dict[str, Estimate]:
-    """The success rate, and the mean reward and steps, each with its 95% interval."""
-    return {
-        "success_rate": proportion(episodes.success),
-        "mean_reward": average(episodes.reward),
-        "mean_steps": average(episodes.steps),
-    }
+    """The success rate if there is one, and the mean reward and steps, with 95% intervals."""
+    means = {"mean_reward": average(episodes.reward), "mean_steps": average(episodes.steps)}
+    if episodes.success is None:
+        return means
+    return {"success_rate": proportion(episodes.success), **means}

@@ -76,7 +76,7 @@ def filter_step(
     actions: Array | None,
     observations: Array | None,
 ) -> filtering.Posterior:
-    likelihoods = model.placed(backend, "likelihoods", lambda: backend.place(model.likelihoods))
+    likelihoods = model.placed(backend, "likelihoods", lambda: backend.place(model.likelihoods()))
     return backend.call(filtering.step, moves, likelihoods, states, joint, actions, observations)
 
 
@@ -116,7 +116,22 @@ def advance(
 
 def surviving(model: Model, beliefs: Beliefs) -> Beliefs:
     """The beliefs, given that the episode goes on. One in which it cannot is left as it is."""
-    pairs = np.broadcast_arrays(beliefs.states[:, None].astype(int), np.arange(model.n_hypotheses))
-    joint = np.where(model.rules.ends(*pairs), -np.inf, beliefs.joint)
+    if not model.rules.can_end:
+        return beliefs
+    ended = _ended(model, beliefs.states)
+    if not (beliefs.joint[:, ended] > -np.inf).any():
+        return beliefs
+    joint = np.where(ended, -np.inf, beliefs.joint)
     joint = np.where(joint.max(axis=(1, 2), keepdims=True) > -np.inf, joint, beliefs.joint)
     return advance(model, beliefs._replace(joint=joint), None, None)[0]
+
+
+def _ended(model: Model, states: Array) -> Array:
+    """Where the episode has ended, with axes (state, θ)."""
+
+    def table() -> Array:
+        pairs = np.broadcast_arrays(states[:, None].astype(int), np.arange(model.n_hypotheses))
+        return model.rules.ends(*pairs)
+
+    # A small model's beliefs always list all of its states.
+    return model.placed(active(), "ended", table) if _is_small(model) else table()

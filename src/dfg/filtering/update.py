@@ -75,8 +75,11 @@ def update_belief(
     if unseen is not None:
         if unseen.shape != batch:
             raise InvalidInputError(f"missing has shape {unseen.shape}, but needs shape {batch}.")
-        rows = shaped_observation(model, checks.floats("observation", observation, backend), batch)
-        observation = xp.where(unseen[..., None], 0, rows)
+        if batch or backend.is_traced((unseen, observation)):
+            rows = checks.floats("observation", observation, backend)
+            observation = xp.where(unseen[..., None], 0, shaped_observation(model, rows, batch))
+        elif unseen:
+            observation = None
     if observation is not None and backend.is_traced(observation):
         outcomes = shaped_observation(model, xp.asarray(observation), batch).reshape(len(prior), -1)
         outcomes, in_range = _maybe_traced(backend, "", outcomes, np.array([model.n_outcomes], int))

@@ -25,7 +25,7 @@ from dfg.jax.factors import add_messages, factor_messages
 from dfg.jax.filtering import predict, weigh
 from dfg.jax.gaussians import add_gaussians, linear_messages, sweep_maxima
 from dfg.jax.goals import curiosity, dirichlet_divergence, exponentiate, row_means, statistics
-from dfg.jax.layout import padded, place
+from dfg.jax.layout import footprint, padded, place
 from dfg.jax.least_squares import moments, triangularise
 from dfg.jax.logspace import blend, divide, growth, log_sum, multiply, normalise, safe_log
 from dfg.jax.loops import iterate, repeat

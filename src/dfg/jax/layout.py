@@ -27,6 +27,12 @@ def bucket_size(length: int, least: int) -> int:
     return -(-length // step) * step
 
 
+def footprint(steps: int, by_step: int, n_edges: int) -> int:
+    # XLA keeps twice as many copies, and lays some values out on the edges.
+    itemsize = np.dtype(jax.dtypes.canonicalize_dtype(np.float64)).itemsize
+    return bucket_size(steps, 8) * (2 * by_step + n_edges) * itemsize // 8
+
+
 def _pad(array: Array, shape: tuple[int, ...], value: Any = 0) -> Array:
     widths = [(0, new - old) for old, new in zip(array.shape, shape, strict=True)]
     return np.pad(array, widths, constant_values=value)

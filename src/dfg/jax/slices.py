@@ -35,7 +35,7 @@ class _Resuming:
     ) -> tuple[Any, Array]:
         state, done = (state, 0) if self.pause is None else self.pause[:2]
         affordable = jnp.ceil(jnp.minimum(self._budget / work, 2.0**30)).astype(int)
-        steps = jnp.minimum(limit - done, affordable)
+        steps: Any = jnp.minimum(limit - done, affordable)
         state, more = loops.iterate(step, backend, problem, state, steps)
         self.pause = Pause(state, done + more, state.moving & (done + more < limit))
         return state, done + more

@@ -1,8 +1,8 @@
 """`dfg.solve`."""
 
 import time
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,12 @@ from dfg.backend import active, get_backend
 from dfg.errors import InvalidInputError
 from dfg.lookahead.pomdp import Pomdp
 from dfg.lookahead.problem import Problem, from_model, from_pomdp
-from dfg.lookahead.search import Progress, Search
+from dfg.lookahead.search import Budget, Progress, Search
 from dfg.lookahead.solution import Solution
 from dfg.model import Model
 from dfg.model.goals import Goal
+from dfg.model.names import Axis
+from dfg.model.objective import Objective
 from dfg.records import Array
 
 MOST_STEPS = 10_000
@@ -42,7 +44,7 @@ def solve(
         state_belief, theta_belief: where to start; by default, where the problem does.
         horizon: the number of actions. By default a model's `max_steps`, or else no end, which
             needs a discount below 1.
-        seconds: search for this long, not counting compilation. Without it, a fixed amount of
+        seconds: take this long, not counting compilation. Without it, a fixed amount of
             work is done, about ten seconds' worth, so that the result is the same in every run.
         tolerance: stop once the bounds are this close, relative to their size.
         on_progress: called with each advance, as a share of the budget.
@@ -64,8 +66,8 @@ def solve(
     if state_belief is not None:
         start = problem.states.belief("state_belief", state_belief)
     horizon = _read_horizon(horizon, problem.discount)
-    flat = from_pomdp(problem, start)
-    return _solve(flat, start, problem.actions, horizon, seconds, tolerance, on_progress)
+    flatten = partial(from_pomdp, problem, start)
+    return _solve(flatten, start, problem.actions, horizon, seconds, tolerance, on_progress)
 
 
 def solve_model(
@@ -80,14 +82,10 @@ def solve_model(
     on_progress: Progress = None,
 ) -> Solution:
     """From a joint belief. `goal` replaces what the model is played for."""
-    horizon, goal = _read_horizon(horizon, discount), objective(model, goal)
-    flat = from_model(model, goal, start.ravel(), observe_first, horizon, discount)
-    return _solve(flat, start, model.names.actions, horizon, seconds, tolerance, on_progress)
-
-
-def objective(model: Model, override: Goal | None) -> Goal | None:
-    """The goal to plan for, or None for the reward of the rules."""
-    return None if override is None and model.rules.scored else model.goal_or(override)
+    horizon = _read_horizon(horizon, discount)
+    objective = Objective.of(model, goal, horizon, discount)
+    flatten = partial(from_model, model, objective, start.ravel(), observe_first)
+    return _solve(flatten, start, model.names.actions, horizon, seconds, tolerance, on_progress)
 
 
 def read_seconds(seconds: float | None) -> float | None:
@@ -103,23 +101,23 @@ def _read_horizon(horizon: int | None, discount: float) -> int | None:
 
 
 def _solve(
-    problem: Problem,
+    flatten: Callable[[], Problem],
     start: Array,
-    names: Sequence[str],
+    names: Axis,
     horizon: int | None,
     seconds: float | None,
     tolerance: float,
     on_progress: Progress,
 ) -> Solution:
     seconds, backend = read_seconds(seconds), active()
+    _compile(get_backend())
+    started, problem = time.monotonic(), flatten()
     largest = float(np.abs(problem.reward).max()) * (horizon or 1 / (1 - problem.discount))
     if largest > float(np.finfo(backend.precision()).max) ** 0.5:
         raise InvalidInputError(f"Rewards can add up to {largest:.3g}. Scale them down.")
-    _compile(get_backend())
-    started = time.perf_counter()
-    search = Search(backend, problem, horizon, seconds)
+    search = Search(backend, problem, horizon, Budget(seconds, started))
     converged = search.run(tolerance, on_progress)
-    return Solution(search, converged, start, names, time.perf_counter() - started)
+    return Solution(search, converged, start, names)
 
 
 @cache
@@ -127,5 +125,5 @@ def _compile(name: str) -> None:
     """Use every primitive once, so that compiling takes nothing from a time budget."""
     if name != "jax":  # which compiles for each shape
         guess = Pomdp([np.eye(2)] * 2, np.full((2, 2, 1), 1.0), [[0, 1], [2, -2]])
-        search = Search(active(), from_pomdp(guess, guess.start), 2, None)
+        search = Search(active(), from_pomdp(guess, guess.start), 2, Budget(None, time.monotonic()))
         search.back_up([(search.stages[-1], guess.start[None])] * 2, ceiling=True)

@@ -8,6 +8,7 @@ import numpy as np
 from dfg.belief_records import Branches, Process, Rows
 from dfg.lookahead.bounds import Stage
 from dfg.lookahead.problem import Problem
+from dfg.lookahead.scale import Scale
 from dfg.lookahead.vectors import Policy
 from dfg.model.compact import as_index
 from dfg.protocol import Backend
@@ -58,6 +59,7 @@ class Backups:
     def __init__(self, backend: Backend, problem: Problem) -> None:
         self.backend, self.problem, self.work = backend, problem, 0.0
         self._process = backend.place(as_process(problem))
+        self.scale = Scale.of([problem.reward, problem.final_reward], backend.precision())
         self.n_actions, self.n_states = problem.reward.shape
         self.n_outcomes = problem.observation.shape[1]
         self._fan = problem.observation.nnz / max(1, (problem.observation.sum(axis=1) > 0).sum())
@@ -113,12 +115,12 @@ class Backups:
             for vector, action, row in zip(vectors, actions, rows, strict=True)
         ]
 
-    def raise_lower(self, stage: Stage, beliefs: Array, branches: Branches, least: float) -> None:
-        """Add a vector for each belief that it would improve by more than `least`."""
+    def raise_lower(self, stage: Stage, beliefs: Array, branches: Branches) -> None:
+        """Add a vector for each belief that it would improve by more than rounding."""
         later, best = self.lower(stage.after, branches.beliefs)
         values = self.action_values(beliefs, branches, later)
         known, incumbent = self.lower(stage, as_rows(beliefs))
-        better = values.max(axis=1) > known + least
+        better = values.max(axis=1) > known + self.scale.rounding(known)
         pairs = np.arange(len(beliefs)) * self.n_actions + values.argmax(axis=1)
         stage.after.lower.touch(best[pairs[branches.pair // self.n_actions] == branches.pair])
         stage.lower.touch(incumbent[~better])
@@ -127,9 +129,9 @@ class Backups:
             policies = self.new_policies(branches, numbers, pairs[better], lambda n: old[n].vector)
             stage.lower.add(policies)
 
-    def lower_ceiling(self, stage: Stage, beliefs: Array, branches: Branches, least: float) -> None:
-        """Add each belief as a point, if that gains more than `least`."""
+    def lower_ceiling(self, stage: Stage, beliefs: Array, branches: Branches) -> None:
+        """Add each belief as a point, if that gains more than rounding."""
         later = self.upper(stage.after, branches.beliefs)
         values = self.action_values(beliefs, branches, later).max(axis=1)
-        better = values < self.upper(stage, as_rows(beliefs)) - least
+        better = values < self.upper(stage, as_rows(beliefs)) - self.scale.rounding(values)
         stage.upper.add(beliefs[better], values[better])

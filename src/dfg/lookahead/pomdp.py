@@ -7,19 +7,21 @@ import numpy as np
 from dfg import checks
 from dfg.errors import ImpossibleObservationError, InvalidInputError
 from dfg.model import Model, Names, Rules, Shared, SparseTransition
+from dfg.model.frozen import Frozen
 from dfg.model.names import Axis
 from dfg.records import Array
 
 MOST_ENTRIES = 250_000_000  # in the sensor's table of a model
 
 
-class Pomdp:
+class Pomdp(Frozen):
     """A partially observed decision process. Each action is followed by one observation.
 
     Args:
         transition: T with axes (action, state, next state).
         observation: O with axes (action, next state, outcome). None if the state is seen.
-            Either may be a SciPy sparse matrix, with its first two axes merged.
+            Either may be a list of SciPy sparse matrices, one for each action, or one such matrix
+            with the first two axes merged.
         reward: R with axes (action, state).
         start: the first belief; uniform by default.
         discount: from 0 to 1.
@@ -60,10 +62,22 @@ class Pomdp:
         self.start = self.states.belief("start", start)
         myopic = np.array_equal(discount, 0)
         self.discount = 0.0 if myopic else checks.positive("discount", discount, 1)
+        self._freeze()
 
     def _read(self, name: str, table: Any, axes: str) -> Any:
-        from scipy.sparse import csr_array, issparse
+        from scipy.sparse import csr_array, issparse, vstack
 
+        if isinstance(table, list | tuple) and any(map(issparse, table)):
+            parts = [
+                csr_array(part if issparse(part) else checks.finite(name, part)) for part in table
+            ]
+            shapes = [part.shape for part in parts]
+            if shapes != [(self.reward.shape[1], shapes[0][-1])] * len(self.reward):
+                raise InvalidInputError(
+                    f"{name} lists matrices of shapes {shapes}, but reward has shape "
+                    f"{self.reward.shape}. Its axes are ({axes})."
+                )
+            table = vstack(parts)
         if not issparse(table):
             table = checks.distributions(name, checks.numbers(name, table), 2, axes)
         if table.shape[:-1] not in (self.reward.shape, (self.reward.size,)):
@@ -78,7 +92,11 @@ class Pomdp:
         checks.check_weights(f"{name}.data", matrix.data)
         sums = matrix.sum(axis=1)
         if abs(sums[worst := np.abs(sums - 1).argmax()] - 1) > checks.TABLE_TOLERANCE:
-            raise InvalidInputError(f"Row {worst} of {name} sums to {sums[worst]:.6g}, not to 1.")
+            action, state = divmod(worst, self.reward.shape[1])
+            raise InvalidInputError(
+                f"Row {worst} of {name}, for action {action} and state {state}, sums to "
+                f"{sums[worst]:.6g}, not to 1."
+            )
         matrix.data /= np.repeat(sums, np.diff(matrix.indptr))
         return matrix
 
@@ -95,7 +113,8 @@ class Pomdp:
         return joint / joint.sum()
 
     def to_model(self) -> Model:
-        """The same problem for `dfg.Agent`. The first observation has no reading.
+        """The same problem for `dfg.Agent`. The first observation has no reading, unless the
+        state is seen.
 
         A model's sensor sees only the state, so a state also records the last action, as
         state + states · (1 + action).
@@ -107,6 +126,8 @@ class Pomdp:
         action, source = np.divmod(moves.row, n_states)
         sights = np.zeros((n_outcomes + 1, self.reward.size + 1, 1))
         sights[-1, 0], sights[:-1, 1:, 0] = 1, self.observation.toarray().T
+        table_of = np.arange(len(copies) * n_states) - n_states + 1
+        table_of[:n_states] = table_of[n_states : 2 * n_states] if self.fully_observed else 0
         afters = ["", *(f" after {name}" for name in self.actions)]
         return Model(
             transition=SparseTransition(
@@ -115,9 +136,7 @@ class Pomdp:
                 target=np.tile(moves.col + n_states * (1 + action), len(copies)),
                 probability=np.tile(moves.data, len(copies)),
             ),
-            observation=[
-                Shared(sights, (np.arange(len(copies) * n_states) - n_states + 1).clip(0))
-            ],
+            observation=[Shared(sights, table_of)],
             names=Names(
                 states=[name + after for after in afters for name in self.states],
                 actions=self.actions,

@@ -1,5 +1,7 @@
 """A `Pomdp`, or a model with its rules, as the flat tables that the search takes."""
 
+from collections.abc import Iterator
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +10,12 @@ from dfg.errors import InvalidInputError, TooLargeError
 from dfg.lookahead.outcomes import combine
 from dfg.lookahead.pomdp import Pomdp
 from dfg.model import Model
-from dfg.model.goals import Goal, by_state
+from dfg.model.objective import Objective
 from dfg.records import Array
 
 MOST_STATES = 500_000
+# A search that is still going after this many layers takes the rest at once, if the model is small.
+DEEP, ALL_MOVES = 100, 10_000_000
 
 
 class Problem(NamedTuple):
@@ -24,6 +28,7 @@ class Problem(NamedTuple):
     complete: bool  # whether `observation` tells all that the agent will see
     states: Array  # (Z,) ascending: each one's place in a flattened belief
     actions: Array  # (A,) each one's number, since forbidden ones are left out
+    head_start: float = 0.0  # what the starts that have already ended add to the value
 
 
 def from_pomdp(pomdp: Pomdp, start: Array) -> Problem:
@@ -35,30 +40,14 @@ def from_pomdp(pomdp: Pomdp, start: Array) -> Problem:
     return Problem(*tables, pomdp.discount, seen, True, np.arange(n_states), np.arange(n_actions))
 
 
-def from_model(
-    model: Model,
-    goal: Goal | None,
-    start: Array,
-    observe_first: bool,
-    horizon: int | None,
-    discount: float,
-) -> Problem:
-    """The pairs (x, θ) that can follow the belief `start`, which is flattened.
-
-    The rules' reward is maximised, unless `goal` is given.
-    """
+def from_model(model: Model, objective: Objective, start: Array, observe_first: bool) -> Problem:
+    """The pairs (x, θ) that can follow the belief `start`, which is flattened."""
     from scipy.sparse import csr_array
 
-    actions, pairs = np.flatnonzero(model.action_prior), _reachable(model, goal, start)
+    actions, pairs = np.flatnonzero(model.action_prior), _reachable(model, objective, start)
     (x, theta), n = np.divmod(pairs, model.n_hypotheses), len(pairs)
     row, source, action, target, chance = _moves(model, pairs, actions)
-    final = np.zeros(n)
-    if goal is None:
-        paid = model.rules.pays(x[source], action, target // model.n_hypotheses, theta[source])
-    elif goal.use.every_step or horizon is None:
-        paid = _utility(goal, model, target, horizon or 1 / (1 - discount))
-    else:
-        paid, final = 0.0, _utility(goal, model, pairs, horizon)
+    paid = objective.for_move(x[source], action, target // model.n_hypotheses, theta[source])
     reward = np.bincount(row, chance * paid, len(actions) * n).reshape(len(actions), n)
     lasts = np.isin(target, pairs)
     row, column = row[lasts], np.searchsorted(pairs, target[lasts])
@@ -76,8 +65,10 @@ def from_model(
     shape = opening.outcome.max(initial=0) + 1, n
     openings = csr_array((opening.chance * start[pairs[z]], (opening.outcome, z)), shape)
     complete = all(sensor.complete for sensor in (*sensors, opening))
-    tables = transition, observation, reward, final
-    return Problem(*tables, discount, openings, complete, pairs, actions)
+    tables = transition, observation, reward, objective.at_horizon(x, theta)
+    starts = np.flatnonzero(start)
+    head_start = float(start[starts] @ objective.at_start(*np.divmod(starts, model.n_hypotheses)))
+    return Problem(*tables, objective.discount, openings, complete, pairs, actions, head_start)
 
 
 def _moves(model: Model, pairs: Array, actions: Array) -> tuple[Array, ...]:
@@ -92,33 +83,47 @@ def _moves(model: Model, pairs: Array, actions: Array) -> tuple[Array, ...]:
     return row, source, actions[action], target, chance
 
 
-def _reachable(model: Model, goal: Goal | None, start: Array) -> Array:
+def _reachable(model: Model, objective: Objective, start: Array) -> Array:
     """A goal goes on counting where an episode has ended; with a reward, such pairs drop out."""
-    seen, fresh, found, n_found = start > 0, np.flatnonzero(start), [], 0
-    while len(fresh):
-        if goal is None:
-            fresh = fresh[~model.rules.ends(*np.divmod(fresh, model.n_hypotheses))]
-        found.append(fresh)
-        if (n_found := n_found + len(fresh)) > MOST_STATES:
+    found, n_found = [], 0
+    for pairs in _layers(model, start):
+        if objective.utility is None:
+            pairs = pairs[~model.rules.ends(*np.divmod(pairs, model.n_hypotheses))]
+        found.append(pairs)
+        if (n_found := n_found + len(pairs)) > MOST_STATES:
             raise TooLargeError(
                 f"More than {MOST_STATES:,} pairs of a state and a hypothesis can be reached, "
                 "which is look-ahead's limit. Use a message-passing planner."
             )
-        target = _moves(model, fresh, np.arange(model.n_actions))[3]
-        fresh = np.unique(target[~seen[target]])
-        seen[fresh] = True
     if n_found == 0:
         raise InvalidInputError("The episode has already ended in every state of the belief.")
     return np.sort(np.concatenate(found))
 
 
-def _utility(goal: Goal, model: Model, pairs: Array, n_steps: float) -> Array:
-    """A terminal goal's weight, or the log of a per-step one's. The largest weight counts as 1."""
-    table = by_state(goal).log_table[0]
-    x, theta = np.divmod(pairs, model.n_hypotheses)
-    logs = table[theta % len(table), x] - table.max()
-    if not goal.use.every_step:
-        return np.exp(logs)
-    # A step on a zero costs more than all other steps together.
-    worst = logs.min(initial=0, where=logs > -np.inf)
-    return np.maximum(logs, (worst - 1) * (n_steps + 1))
+def _layers(model: Model, start: Array) -> Iterator[Array]:
+    """The pairs that can follow the start, a few at a time."""
+    seen, fresh, actions = start > 0, np.flatnonzero(start), np.arange(model.n_actions)
+    is_small = model.dynamics.n_edges * model.n_hypotheses <= ALL_MOVES
+    for depth in count():
+        if len(fresh) == 0:
+            return
+        yield fresh
+        if depth == DEEP and is_small:
+            yield _beyond(model, fresh, seen)
+            return
+        target = _moves(model, fresh, actions)[3]
+        fresh = np.unique(target[~seen[target]])
+        seen[fresh] = True
+
+
+def _beyond(model: Model, front: Array, seen: Array) -> Array:
+    """All the pairs not yet seen that follow `front`."""
+    from scipy.sparse import csgraph, csr_array
+
+    n = len(seen)
+    _, source, _, target, _ = _moves(model, np.arange(n), np.arange(model.n_actions))
+    # One more node leads to the whole front.
+    ends = np.r_[source, np.full(len(front), n)], np.r_[target, front]
+    graph = csr_array((np.ones(len(ends[0])), np.array(ends, np.int32)), (n + 1, n + 1))
+    reached = csgraph.breadth_first_order(graph, n, return_predecessors=False)[1:]
+    return reached[~seen[reached]].astype(np.int64)

@@ -4,9 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from itertools import islice, takewhile
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from dfg.lookahead.backups import CALL, Backups, masses
 from dfg.lookahead.bounds import first_stages, settle
@@ -22,8 +20,23 @@ STALLED = 1e-4  # relative progress that counts as none
 MOST_WALKERS = 32
 BATCH_VALUES, WALK_VALUES = 100_000, 100_000_000  # in the beliefs of one step, and of all
 IMPATIENCE, TIE_WORK, TIE_TOLERANCE = 0.95, 0.3, 1e-3  # for the problem that breaks ties
+TIE_SHARE = 0.2  # of the time, at most
 
 Progress = Callable[[float], Any] | None
+
+
+class Budget(NamedTuple):
+    """The seconds given, or None for a counted amount of work; and when they began."""
+
+    seconds: float | None
+    started: float
+    share: float = 1.0  # of the time, for a part of the search
+
+    def spent(self) -> float:
+        return (time.monotonic() - self.started) / (self.share * (self.seconds or LONGEST_WAIT))
+
+    def is_over(self) -> bool:
+        return self.spent() > 1
 
 
 class Search:
@@ -35,36 +48,36 @@ class Search:
     """
 
     def __init__(
-        self, backend: Backend, problem: Problem, horizon: int | None, seconds: float | None
+        self, backend: Backend, problem: Problem, horizon: int | None, budget: Budget
     ) -> None:
-        self._seconds, self._deadline = seconds, time.monotonic() + (seconds or LONGEST_WAIT)
-        self.problem, self.backups = problem, Backups(backend, problem)
-        self.stages = first_stages(backend, problem, horizon, self._out_of_time)
-        self._scale = float(np.abs(self.stages[-1].upper.corners).max())
-        self._rounding = 16 * float(np.finfo(backend.precision()).eps) * self._scale
+        self.budget, self.problem, self.backups = budget, problem, Backups(backend, problem)
+        self.scale = self.backups.scale
+        self.stages = first_stages(backend, problem, horizon, self.scale, budget.is_over)
         self._n_walkers = max(1, min(MOST_WALKERS, BATCH_VALUES // self.backups.n_states))
         self.lower, self.upper = -math.inf, math.inf
         self.ties = self._ties(horizon)
         self._walks = Walks(self.backups, self.stages[-1], self.ties)
 
     def _ties(self, horizon: int | None) -> Ties:
-        problem, margin = self.problem, max(2 * self._rounding, 1e-12 * self._scale)
+        problem, scale = self.problem, self.scale
         if horizon is None:
-            return Ties(margin, self.stages[0].upper.informed)
+            return Ties(scale, self.stages[0].upper.informed)
         arriving = (problem.transition @ problem.final_reward).reshape(problem.reward.shape)
         discount = min(problem.discount, IMPATIENCE)
         soon = problem._replace(reward=problem.reward + arriving, discount=discount)
-        if not problem.complete or problem.discount < 1 or horizon < 3:
-            return Ties(margin, settle(soon, True, self._out_of_time))
-        search = Search(self.backups.backend, soon, None, None)
-        search._deadline = self._deadline - 0.8 * (self._seconds or LONGEST_WAIT)
+        budget = self.budget._replace(share=self.budget.spent() + TIE_SHARE)
+        if (
+            not problem.complete
+            or problem.discount < 1
+            or horizon < 3
+            or self.budget.spent() > TIE_SHARE
+        ):
+            return Ties(scale, settle(soon, True, scale, budget.is_over))
+        search = Search(self.backups.backend, soon, None, budget)
         solved = search.run(TIE_TOLERANCE, work=TIE_WORK)
         return Ties(
-            margin, search.ties.informed, (search.backups, search.stages[0]) if solved else None
+            scale, search.ties.informed, (search.backups, search.stages[0]) if solved else None
         )
-
-    def _out_of_time(self) -> bool:
-        return time.monotonic() > self._deadline
 
     def _measure(self) -> None:
         root, openings = self.stages[-1], self._walks.openings
@@ -80,11 +93,12 @@ class Search:
             upper = self.problem.openings @ root.upper.corners
         self.lower = max(self.lower, float(values.sum()))
         self.upper = max(self.lower, min(self.upper, float(upper.sum())))
+        self._walks.value = self.lower
 
     def _enough(self, tolerance: float) -> float:
         """A gap this small counts as closed."""
-        size = max(abs(self.lower), abs(self.upper), 1e-3 * self._scale)
-        return max(tolerance * size, 8 * self._rounding)
+        size = max(abs(self.lower), abs(self.upper))
+        return float(max(tolerance * self.scale.size(size), 8 * self.scale.rounding(size)))
 
     def run(
         self, tolerance: float, on_progress: Progress = None, work: float | None = None
@@ -111,8 +125,8 @@ class Search:
             spent[kind] += (self.backups.work - before + CALL) * (1 if useful else 4)
 
             done = self.backups.work / (work or USUAL_WORK)
-            if self._seconds is not None:
-                done = 1 - (self._deadline - time.monotonic()) / self._seconds
+            if self.budget.seconds is not None and work is None:
+                done = self.budget.spent()
             elif self.backups.work > checked_at:
                 if last_gap - gap < STALLED * (gap if self.problem.complete else abs(self.lower)):
                     break
@@ -120,17 +134,17 @@ class Search:
             if on_progress:
                 on_progress(min(done, 1) - reported)
                 reported = min(done, 1)
-            if done >= 1 or self._out_of_time():
+            if done >= 1 or self.budget.is_over():
                 break
         return self.upper - self.lower <= self._enough(tolerance)
 
     def back_up(self, walk: Iterable[Layer], ceiling: bool) -> None:
         most = WALK_VALUES // (self._n_walkers * self.backups.n_states)
-        layers = list(takewhile(lambda _: not self._out_of_time(), islice(walk, most)))
-        while layers and not self._out_of_time():
+        layers = list(takewhile(lambda _: not self.budget.is_over(), islice(walk, most)))
+        while layers and not self.budget.is_over():
             stage, beliefs = layers.pop()
             beliefs = distinct(beliefs)[0]
             branches = self.backups.branch(beliefs)
-            self.backups.raise_lower(stage, beliefs, branches, self._rounding)
+            self.backups.raise_lower(stage, beliefs, branches)
             if ceiling:
-                self.backups.lower_ceiling(stage, beliefs, branches, self._rounding)
+                self.backups.lower_ceiling(stage, beliefs, branches)

@@ -1,6 +1,6 @@
 """`Solution`: what `dfg.solve` returns."""
 
-from collections.abc import Sequence
+import time
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from dfg import checks
 from dfg.errors import InvalidInputError
 from dfg.lookahead.backups import as_rows
 from dfg.lookahead.search import BATCH_VALUES, Search
+from dfg.model.names import Axis
 from dfg.notebook import html_table
 from dfg.records import Array
 
@@ -28,17 +29,15 @@ class Solution:
         seconds: how long it took.
     """
 
-    def __init__(
-        self, search: Search, converged: bool, start: Array, names: Sequence[str], seconds: float
-    ) -> None:
-        self._search, self._shape = search, start.shape
-        self.value, self.upper_bound = search.lower + 0.0, search.upper + 0.0
-        self.converged, self.seconds = converged, seconds
+    def __init__(self, search: Search, converged: bool, start: Array, names: Axis) -> None:
+        self._search, self._shape, self._names = search, start.shape, names
+        self.value = search.lower + search.problem.head_start
+        self.upper_bound = search.upper + search.problem.head_start
+        self.converged = converged
         self.horizon, self.discount = len(search.stages) - 1 or None, search.problem.discount
-        for stage in search.stages:
-            stage.lower.close()
         self.action = self.act(start)
         self.action_name = names[self.action]
+        self.seconds = time.monotonic() - search.budget.started
 
     def decide(self, places: Array, beliefs: Array, steps_left: int | None) -> tuple[Array, Array]:
         """Each belief's action, and the most that it can still earn.
@@ -49,11 +48,11 @@ class Solution:
         stage = search.stages[-1 if self.horizon is None or steps_left is None else steps_left]
         column = np.searchsorted(states, places).clip(max=len(states) - 1)
         live, size = states[column] == places, max(1, min(64, BATCH_VALUES // len(states)))
-        actions, hopes = [], []
+        negligible, actions, hopes = search.scale.negligible(NEGLIGIBLE, search.lower), [], []
         for first in range(0, len(beliefs), size):
             batch = np.zeros((len(beliefs[first : first + size]), len(states)))
             batch[:, column[live]] = beliefs[first : first + size, live]
-            batch[batch < NEGLIGIBLE * batch.max(axis=1, keepdims=True)] = 0
+            batch[batch < negligible * batch.max(axis=1, keepdims=True)] = 0
             # Being asked for an action shows that the episode has not ended.
             batch /= batch.sum(axis=1, keepdims=True) + ~batch.any(axis=1, keepdims=True)
             branches = backups.branch(batch)
@@ -61,7 +60,7 @@ class Solution:
             chosen = search.ties.choose(values, search.ties.haste(batch, branches))
             # The backup sees only the vectors at hand, and can fall short of an archived policy.
             promised, action = stage.lower.best_ever(as_rows(batch))
-            short = values.max(axis=1) < promised - search.ties.margin
+            short = values.max(axis=1) < promised - search.scale.tie(promised)
             actions.append(np.where(short, action, chosen))
             hopes.append(batch @ stage.upper.corners[:, 0])
         return search.problem.actions[np.concatenate(actions)], np.concatenate(hopes)
@@ -83,7 +82,8 @@ class Solution:
                 "In every state of this belief the episode has ended, or cannot be reached from "
                 "the start that was solved for."
             )
-        return int(self.decide(places, weights.ravel()[None, places], steps_left)[0][0])
+        actions, _ = self.decide(places, weights.ravel()[None, places], steps_left)
+        return self._names.marked(int(actions[0]))
 
     def _facts(self) -> dict[str, str]:
         bounds = {"value": f"{self.value:.6g}", "upper bound": f"{self.upper_bound:.6g}"}

@@ -7,13 +7,14 @@ import numpy as np
 from dfg.belief_records import Branches
 from dfg.lookahead.backups import Backups
 from dfg.lookahead.bounds import Stage
+from dfg.lookahead.scale import Scale
 from dfg.records import Array
 
 
 class Ties(NamedTuple):
     """Ties go to the action that is best once rewards are discounted, and then to the lowest."""
 
-    margin: float  # values this close are tied
+    scale: Scale
     informed: Array  # (Z, A) the discounted action values, if the state were seen
     solved: tuple[Backups, Stage] | None = None  # the discounted problem, if it was easy to solve
 
@@ -24,7 +25,7 @@ class Ties(NamedTuple):
         return backups.lower_values(stage, beliefs, branches)
 
     def choose(self, values: Array, haste: Array) -> Array:
-        best = values >= values.max(axis=1, keepdims=True) - self.margin
-        haste = np.where(best, haste, -np.inf)
+        best = values.max(axis=1, keepdims=True)
+        haste = np.where(values >= best - self.scale.tie(best), haste, -np.inf)
         top = haste.max(axis=1, keepdims=True)
         return (haste >= top - 1e-5 * np.abs(top)).argmax(axis=1)

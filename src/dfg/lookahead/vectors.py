@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +37,12 @@ class Vectors:
         self.policies = {
             a: Policy(row, a, np.zeros(0, int), np.zeros(0)) for a, row in enumerate(first.T)
         }
-        self._table, self.numbers = first.copy(), np.arange(self._n_made)
+        self._first, self.numbers = first, np.arange(self._n_made)
         self._used = np.zeros(self._n_made, int)
+
+    @cached_property
+    def _table(self) -> Array:
+        return self._first.copy()
 
     @property
     def count(self) -> int:
@@ -94,14 +99,19 @@ class Vectors:
                 del self.policies[number]
         return onward
 
-    def close(self) -> None:
-        """End the search, and lay all the policies out as one table."""
-        vectors, actions, _, _ = zip(*self.policies.values(), strict=True)
-        self._all = np.stack(vectors, axis=1, out=np.empty((len(self._table), len(vectors))))
-        self._actions = np.array(actions)
-        self.policies.clear()
+    @cached_property
+    def _archive(self) -> tuple[Array, Array]:
+        """All the policies as one table, and their first actions."""
+        policies = self.policies
+        vectors, actions, _, _ = zip(*policies.values(), strict=True)
+        table = np.stack(vectors, axis=1, out=np.empty((len(self._first), len(vectors))))
+        # The policies now point into the table, so that their vectors are not kept twice.
+        for number, vector in zip(policies, table.T, strict=True):
+            policies[number] = policies[number]._replace(vector=vector)
+        return table, np.array(actions)
 
     def best_ever(self, beliefs: Rows) -> tuple[Array, Array]:
-        """Once closed, the value of each belief's best policy, and its first action."""
-        values, best = self._backend.best_vectors(beliefs, self._all, len(self._actions))
-        return values, self._actions[best]
+        """Once the search is over, the value of each belief's best policy, and its first action."""
+        table, actions = self._archive
+        values, best = self._backend.best_vectors(beliefs, table, len(actions))
+        return values, actions[best]

@@ -33,7 +33,11 @@ class _Lottery:
 
 
 class Walks:
-    """Each walk yields a batch of beliefs for each step, with their stage."""
+    """Each walk yields a batch of beliefs for each step, with their stage.
+
+    Attributes:
+        value: that of the start, as far as it is known.
+    """
 
     def __init__(self, backups: Backups, root: Stage, ties: Ties) -> None:
         self._backups, self._root, self._ties = backups, root, ties
@@ -45,13 +49,16 @@ class Walks:
         self._moves = _Lottery(moves.indptr, moves.data)
         self._sights = _Lottery(sights.indptr, sights.data)
         self._rng = np.random.default_rng(0)
-        self._negligible = 1e-12 if problem.complete else 1e-4
+        self.value = 0.0
 
     def _beliefs(self, rows: Rows, which: Array) -> Array:
         """Some rows as distributions, or as zeros if they are empty."""
         entry, owner = entries_of(rows.start, which)
         table, values = np.zeros((len(which), self._backups.n_states)), rows.value[entry]
-        values = values * (values > self._negligible * np.bincount(owner, values)[owner])
+        least = self._backups.scale.negligible(
+            1e-12 if self._problem.complete else 1e-4, self.value
+        )
+        values = values * (values > least * np.bincount(owner, values)[owner])
         table[owner, rows.column[entry]] = values / np.bincount(owner, values).clip(1e-300)[owner]
         return table
 
@@ -70,7 +77,8 @@ class Walks:
                 return
             branches = backups.branch(beliefs)
             values = backups.lower_values(stage, beliefs, branches)
-            hope = (beliefs @ stage.upper.informed).max(axis=1) - values.max(axis=1)
+            ceiling = (beliefs @ stage.upper.informed).max(axis=1)
+            can_improve = values.max(axis=1) < ceiling - ties.scale.tie(ceiling)
             values = np.where(clairvoyant[:, None], stage.upper.informed[states], values)
             actions = ties.choose(values, ties.informed[states])
             wander = rng.random(len(actions)) < whim / 2
@@ -80,7 +88,7 @@ class Walks:
             clairvoyant ^= rng.random(len(actions)) < whim * np.where(clairvoyant, 0.3, 1)
 
             move = self._moves.draw(rng, actions * backups.n_states + states)
-            going = np.flatnonzero((move >= 0) & (hope > ties.margin))
+            going = np.flatnonzero((move >= 0) & can_improve)
             states = self._problem.transition.indices[move[going]]
             beliefs = self._seen(branches, going, actions[going], states)
             alive = beliefs.any(axis=1)
@@ -104,11 +112,12 @@ class Walks:
         then an outcome by how far its gap, once discounted, exceeds the target."""
         backups, stage = self._backups, self._root
         rows, upper = self.openings, backups.upper(stage, self.openings)
+        least = backups.scale.negligible(1e-15, self.value)
         spans, groups = np.array([0, len(upper)]), np.zeros(n_walkers, int)
         for _ in range(int(min(stage.steps_left, 10 * DEEPEST))):
             chance = masses(rows)
             excess = upper - backups.lower(stage, rows)[0] - target * chance
-            lottery = _Lottery(spans, np.where(chance > 1e-15, excess, 0).clip(0))
+            lottery = _Lottery(spans, np.where(chance > least, excess, 0).clip(0))
             row = lottery.draw(self._rng, groups)
             if not (row >= 0).any():
                 return

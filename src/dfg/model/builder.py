@@ -1,23 +1,19 @@
 """A model from ordinary Python functions."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from dfg import checks
-from dfg.errors import InvalidInputError, TooLargeError
-from dfg.model.compact import Shared, SparseTransition, distinct
+from dfg.errors import InvalidInputError
+from dfg.model.explorer import Explorer, Function, read_distribution, read_weight
 from dfg.model.model import Model
 from dfg.model.names import Names
-from dfg.model.rules import EdgeRewards, Rules
-from dfg.records import Array
+from dfg.model.rules import Rules
+from dfg.progress import progress
 
-Function = Callable[..., Any]
-
-MOST_ENTRIES = 250_000_000  # in one sensor's distinct tables
+PATIENCE = 2.0  # seconds before a progress bar appears
 
 
 def build_model(
@@ -43,7 +39,8 @@ def build_model(
 
     States, actions, hypotheses and outcomes are any hashable values, and are named as they print.
     Wherever something is uncertain, give a dict from its values to their probabilities. Each
-    function is called on every listed state under every hypothesis.
+    function is called on every listed state under every hypothesis. A long build shows a
+    progress bar on a terminal or in a notebook.
 
     Args:
         start: the first state.
@@ -65,23 +62,28 @@ def build_model(
     goals = {name: rule for name, rule in goals.items() if rule is not None}
     endings = {"success": success, "terminal": terminal}
     endings = {name: rule for name, rule in endings.items() if rule is not None}
-    first, sensors = _distribution("start", start), sensors or {}
+    first, sensors = read_distribution("start", start), sensors or {}
 
-    world = _Explorer(step, endings, [*action_prior], [*prior])
-    world.explore(first, checks.count("max_states", max_states, 1, 2**31 - 1))
-    transition = world.transition()
-    channels = [world.channel(name, sensor) for name, sensor in sensors.items()]
-    flags = {name: world.table(name, rule, bool) for name, rule in endings.items()}
-    weights = {name: world.table(name, rule, _weight) for name, rule in goals.items()}
+    listed = isinstance(filter_only, list | tuple | set)
+    if not listed or any(name not in [*sensors] for name in filter_only):
+        raise InvalidInputError(f"filter_only must list names of sensors; got {filter_only!r}.")
+
+    n_tables = len(sensors) + len(endings) + len(goals) + (reward is not None)
+    with progress("Building the model", None, after=PATIENCE) as advance:
+        world = Explorer(step, endings, [*action_prior], [*prior], n_tables, advance)
+        world.explore(first, checks.count("max_states", max_states, 1, 2**31 - 1))
+        transition = world.transition()
+        channels = [world.channel(name, sensor) for name, sensor in sensors.items()]
+        flags = {name: world.table(name, rule, bool) != 0 for name, rule in endings.items()}
+        weights = {name: world.table(name, rule, read_weight) for name, rule in goals.items()}
+        ended = np.any([np.zeros((len(world.states), len(prior)), bool), *flags.values()], axis=0)
+        rewards = None if reward is None else world.rewards(reward, transition, ended)
     if success is not None and not flags["success"].any():
         raise InvalidInputError(
             f"success is false in all {len(world.states):,} states that can be reached from start."
         )
     if success is not None and not weights:
         weights["terminal_goal"] = flags["success"]
-    listed = isinstance(filter_only, list | tuple | set)
-    if not listed or any(name not in [*sensors] for name in filter_only):
-        raise InvalidInputError(f"filter_only must list names of sensors; got {filter_only!r}.")
     return Model(
         transition=transition,
         observation=[channel for channel, _ in channels],
@@ -97,7 +99,7 @@ def build_model(
         rules=Rules(
             state_belief=[first.get(state, 0.0) for state in world.states],
             theta_belief=[*prior.values()],
-            reward=None if reward is None else world.rewards(reward, transition),
+            reward=rewards,
             max_steps=max_steps,
             horizon=horizon,
             discount=discount,
@@ -107,164 +109,14 @@ def build_model(
     )
 
 
-class _Explorer:
-    """The states found so far, and the user's functions applied to them."""
-
-    def __init__(
-        self, step: Function, endings: dict[str, Any], actions: list[Any], hypotheses: list[Any]
-    ) -> None:
-        self._step, self._endings = step, endings
-        self.actions, self.hypotheses = actions, hypotheses
-        self.states: list[Any] = []
-        self._number: dict[Any, int] = {}
-        self._edge: dict[tuple[int, int, int], int] = {}
-        self._entries: list[tuple[int, int, float]] = []  # edge, hypothesis, probability
-        self._ended: set[tuple[int, int]] = set()
-
-    def explore(self, first: Iterable[Any], most: int) -> None:
-        def listed(state: Any, _: int) -> int:
-            x = self._number.setdefault(state, len(self.states))
-            if x == len(self.states):
-                self.states.append(state)
-            if x == most:
-                raise TooLargeError(
-                    f"More than max_states={most:,} states can be reached, such as {state!r}. "
-                    "Bound whatever keeps growing, or raise max_states."
-                )
-            return x
-
-        visited = []
-        for h in range(len(self.hypotheses)):
-            waiting = [listed(state, 0) for state in first]
-            seen = set(waiting)
-            for x in waiting:
-                fresh = [target for target in self._leave(x, h, listed) if target not in seen]
-                seen.update(fresh)
-                waiting += fresh
-            visited.append(seen)
-        # The planners average over θ, so they also need the pairs that cannot occur together.
-        for h, seen in enumerate(visited):
-            for x in range(len(self.states)):
-                if x not in seen:
-                    self._leave(x, h, self._number.get)
-
-    def _leave(self, x: int, h: int, number: Callable[[Any, int], int]) -> dict[int, None]:
-        """Record the moves from one state under one hypothesis; the states that they reach."""
-        state, theta, reached = self.states[x], self.hypotheses[h], dict[int, None]()
-        if ended := any(_call(n, rule, bool, state, theta) for n, rule in self._endings.items()):
-            self._ended.add((x, h))
-        for u, action in enumerate(self.actions):
-            moves = {state: 1.0} if ended else _call("step", self._step, None, state, action, theta)
-            for next_state, chance in moves.items():
-                target = number(next_state, x)
-                edge = self._edge.setdefault((x, u, target), len(self._edge))
-                self._entries.append((edge, h, chance))
-                reached[target] = None
-        return reached
-
-    def transition(self) -> SparseTransition:
-        edge, theta, chance = np.array(self._entries).T
-        table = np.zeros((len(self._edge), len(self.hypotheses)))
-        np.add.at(table, (edge.astype(int), theta.astype(int)), chance)
-        source, action, target = np.array([*self._edge]).T
-        return SparseTransition(source=source, action=action, target=target, probability=table)
-
-    def table(self, name: str, rule: Any, read: Function) -> Array:
-        """A function's values, with axes (x, θ)."""
-        thetas = self.hypotheses
-        return np.array([[_call(name, rule, read, x, h) for h in thetas] for x in self.states])
-
-    def channel(self, name: str, sensor: Function) -> tuple[Shared, list[Any]]:
-        """A sensor's distinct tables, and its outcomes."""
-        kinds: dict[Any, int] = {}
-        columns = [
-            kinds.setdefault((*_call(f"sensor {name}", sensor, None, x, h).items(),), len(kinds))
-            for x in self.states
-            for h in self.hypotheses
-        ]
-        outcomes = [*{outcome: None for kind in kinds for outcome, _ in kind}]
-        with suppress(TypeError):  # values of several types stay in the order they were met
-            outcomes = sorted(outcomes)
-        tables, index = distinct(np.reshape(columns, (len(self.states), -1)))
-        tables = tables[:, :1] if (tables == tables[:, :1]).all() else tables
-        if len(outcomes) * tables.size > MOST_ENTRIES:
-            raise TooLargeError(
-                f"Sensor {name} has {len(outcomes):,} outcomes, and its table would pass the limit "
-                f"of {MOST_ENTRIES:,} entries. Split it, such as into a row and a column."
-            )
-        position = {outcome: y for y, outcome in enumerate(outcomes)}
-        chances = np.zeros((len(outcomes), len(kinds)))
-        for column, kind in enumerate(kinds):
-            for outcome, chance in kind:
-                chances[position[outcome], column] = chance
-        return Shared(chances[:, tables], index), outcomes
-
-    def rewards(self, reward: Function, transition: SparseTransition) -> EdgeRewards:
-        table, edges = np.zeros(transition.probability.shape), [*self._edge]
-        for edge, h, _ in self._entries:
-            x, u, target = edges[edge]
-            if (x, h) not in self._ended:
-                step = self.states[x], self.actions[u], self.states[target], self.hypotheses[h]
-                table[edge, h] = _call("reward", reward, _number, *step)
-        return EdgeRewards(transition.source, transition.action, transition.target, table)
-
-
-def _call(name: str, function: Function, read: Function | None, *arguments: Any) -> Any:
-    """A function's result, through `read` or else as a distribution. Errors name the call."""
-    if not callable(function):
-        raise InvalidInputError(f"{name} must be a function; got {function!r}.")
-    try:
-        value = function(*arguments)
-    except Exception as error:
-        error.add_note(f"dfg.build_model was calling {name}{arguments!r}.")
-        raise
-    try:
-        if value is None and name == "step":
-            raise ValueError("It is None. Is a return missing?")
-        return read(value) if read else _distribution("It", value)
-    except (TypeError, ValueError) as error:
-        raise InvalidInputError(f"{name}{arguments!r} returned {value!r}. {error}") from None
-
-
-def _number(value: Any) -> float:
-    if not (hasattr(value, "__float__") and math.isfinite(value)):
-        raise ValueError("It must be a finite number.")
-    return float(value)
-
-
-def _weight(value: Any) -> float:
-    if _number(value) < 0:
-        raise ValueError("A goal's weight cannot be negative. For utilities, use reward=.")
-    return float(value)
-
-
-def _distribution(name: str, value: Any) -> dict[Any, float]:
-    """A value that is certain, or a dict of probabilities, as a dict without zeros."""
-    if not isinstance(value, dict):
-        try:
-            return {value: 1.0}
-        except TypeError:
-            raise InvalidInputError(
-                f"{name} must be hashable. Use tuples and frozensets, not lists and sets."
-            ) from None
-    if not all(hasattr(p, "__float__") and p >= 0 for p in value.values()):
-        raise InvalidInputError(f"{name} is a dict, so its values must be probabilities.")
-    if not abs((total := sum(value.values())) - 1) <= checks.TABLE_TOLERANCE:
-        raise InvalidInputError(
-            f"{name} sums to {float(total):.6g}, but must sum to 1. If two keys can be equal, add "
-            "their probabilities: a dict keeps only the last."
-        )
-    return {key: float(p / total) for key, p in value.items() if p > 0}
-
-
 def _listed(name: str, values: Any) -> dict[Any, float]:
     """A list's values with equal priors, or a dict's with their own."""
     if isinstance(values, dict):
-        return dict.fromkeys(values, 0.0) | _distribution(name, values)
+        return dict.fromkeys(values, 0.0) | read_distribution(name, values)
     if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
         raise InvalidInputError(f"{name} must be a list, in a fixed order; got {values!r}.")
     listed = list(values)
-    prior = {key: 1 / len(listed) for item in listed for key in _distribution(name, (item,))}
+    prior = {key: 1 / len(listed) for item in listed for key in read_distribution(name, (item,))}
     if len(prior) < len(listed) or not listed:
         raise InvalidInputError(f"{name} must list at least one value, and none twice.")
     return {key[0]: chance for key, chance in prior.items()}

@@ -8,13 +8,14 @@ import numpy as np
 from dfg import checks
 from dfg.errors import InvalidInputError
 from dfg.model.compact import SparseTransition, as_index, distinct, logs
+from dfg.model.frozen import Frozen, read_only
 from dfg.ragged import entries_of
 from dfg.records import Array, Edges
 
 MOST_ROWS = 2**31 - 1
 
 
-class Dynamics:
+class Dynamics(Frozen):
     """P(x' | x, θ, u) as a list of its non-zero edges (x, u, x').
 
     Attributes:
@@ -23,10 +24,17 @@ class Dynamics:
     """
 
     def __init__(
-        self, n_states: int, n_actions: int, row: Array, target: Array, weights: Array
+        self,
+        n_states: int,
+        n_actions: int,
+        row: Array,
+        target: Array,
+        weights: Array,
+        n_hypotheses: int | None = None,
     ) -> None:
-        """From distinct edges sorted by row = u · S + x, with their (E, H) probabilities."""
-        self.n_states, self.n_actions, self.n_hypotheses = n_states, n_actions, weights.shape[1]
+        """From distinct edges sorted by row = u · S + x, with their (E, H|1) probabilities."""
+        self.n_states, self.n_actions = n_states, n_actions
+        self.n_hypotheses = n_hypotheses or weights.shape[1]
         if (weights == weights[:, :1]).all():
             weights = weights[:, :1]
         weights, kind = distinct(weights)
@@ -35,6 +43,7 @@ class Dynamics:
         self._by_row = as_index(np.argsort(order))
         row, target, kind = (as_index(column[order]) for column in (row, target, kind))
         self.edges = Edges(row, target, kind, logs(weights.T))
+        self._freeze()
 
     @classmethod
     def from_table(cls, transition: Any) -> Self:
@@ -63,9 +72,7 @@ class Dynamics:
         keys, edge = np.unique(keys + targets.transpose(1, 0, 2), return_inverse=True)
         weights = np.zeros((len(keys), array.shape[2]), bool)
         weights[edge.reshape(-1, array.shape[2]), np.arange(array.shape[2])] = True
-        dynamics = cls(n_states, n_actions, keys // n_states, keys % n_states, weights)
-        dynamics.n_hypotheses = n_hypotheses
-        return dynamics
+        return cls(n_states, n_actions, keys // n_states, keys % n_states, weights, n_hypotheses)
 
     @classmethod
     def from_sparse(cls, sparse: SparseTransition) -> Self:
@@ -96,10 +103,12 @@ class Dynamics:
         wrong = np.abs(sums - 1) > checks.sum_tolerance(given)
         if wrong.any():
             bad_row, theta = checks.first_entry("", wrong)[1]
+            fix = "Add the missing entries, or divide by the sum."
+            if sums[bad_row, theta] == 0:
+                fix = "Every action leads somewhere; an absorbing state leads to itself."
             raise InvalidInputError(
                 f"transition from state {bad_row % n_states} under action {bad_row // n_states} "
-                f"and θ = {theta} sums to {sums[bad_row, theta]:.6g}, but must sum to 1. "
-                "Add the missing entries, or divide by the sum."
+                f"and θ = {theta} sums to {sums[bad_row, theta]:.6g}, but must sum to 1. {fix}"
             )
         live = given.any(axis=1)
         keys, edge = np.unique((row * n_states + target)[live], return_inverse=True)
@@ -110,11 +119,11 @@ class Dynamics:
 
     @cached_property
     def source(self) -> Array:
-        return self.edges.row % np.uint32(self.n_states)
+        return read_only(self.edges.row % np.uint32(self.n_states))
 
     @cached_property
     def action(self) -> Array:
-        return self.edges.row // np.uint32(self.n_states)
+        return read_only(self.edges.row // np.uint32(self.n_states))
 
     @property
     def target(self) -> Array:

@@ -1,7 +1,6 @@
 """`Model`: the tables of a planning problem."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +10,7 @@ from dfg.errors import InvalidInputError
 from dfg.model import observations
 from dfg.model.compact import SparseTransition
 from dfg.model.dynamics import Dynamics
+from dfg.model.frozen import Frozen, read_only
 from dfg.model.goals import Goal, by_state, read_goal
 from dfg.model.names import Names
 from dfg.model.rules import Rules
@@ -21,11 +21,11 @@ from dfg.records import Array, Likelihoods
 Record = TypeVar("Record")
 
 
-class Model:
+class Model(Frozen):
     """A world with states x, actions u and a hidden, unchanging hypothesis θ.
 
-    The tables are checked and copied once, and the model then works on every backend. In any
-    table, a θ axis of length 1 means that it ignores θ.
+    The tables are checked and copied once. The model then works on every backend, and cannot be
+    changed. In any table, a θ axis of length 1 means that it ignores θ.
 
     Args:
         transition: P with axes (x_new, x_old, θ, u), or a `SparseTransition`.
@@ -63,7 +63,7 @@ class Model:
     ) -> None:
         self.dynamics = _read_dynamics(transition, next_state)
         self.n_states, self.n_actions = self.dynamics.n_states, self.dynamics.n_actions
-        self.channels = observations.read_channels(observation, self.n_states)
+        self.channels = tuple(observations.read_channels(observation, self.n_states))
         self.n_outcomes = tuple(channel.tables.shape[1] for channel in self.channels)
         self.action_prior = _read_action_prior(action_prior, self.n_actions)
         goals = {"goal": goal, "terminal_goal": terminal_goal, "cautious_goal": cautious_goal}
@@ -86,9 +86,10 @@ class Model:
             [self.channels[k] for k in self.planner_channels], self.n_states, self.n_hypotheses
         )
         self._placed: dict[Hashable, Any] = {}
+        self._freeze()
 
-    @cached_property
     def likelihoods(self) -> Likelihoods:
+        """The channels as the filter takes them, made anew."""
         return observations.likelihoods(self.channels, self.n_states, self.n_hypotheses)
 
     def placed(self, backend: Backend, key: Hashable, build: Callable[[], Record]) -> Record:
@@ -126,11 +127,13 @@ class Model:
 
     def goal_or(self, override: Goal | None) -> Goal:
         """The override if it fits, or else the model's own goal."""
-        if (goal := override or self.goal) is None:
-            other = ' For its reward, use method="lookahead".' * self.rules.scored
+        if (goal := override or self.goal) is None and self.rules.scored:
             raise InvalidInputError(
-                f"There is no goal. Give goal= to the model or to the plan.{other}"
+                "This model is played for the reward of its rules, which the message-passing "
+                'planners do not read. Use dfg.solve, or an agent with method="lookahead".'
             )
+        if goal is None:
+            raise InvalidInputError("There is no goal. Give goal= to the model or to the plan.")
         if goal.log_table.shape[1] not in (1, self.n_hypotheses):
             raise InvalidInputError(
                 f"{goal.name} has {goal.log_table.shape[1]} hypotheses on its last axis, but "
@@ -167,6 +170,10 @@ class Model:
     def __getstate__(self) -> dict[str, Any]:
         # A copy sent to another process lays its tables out again for the backend there.
         return self.__dict__ | {"_placed": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        read_only((self.rules.state_belief, self.rules.theta_belief))
 
     def _goal_in_words(self) -> str:
         if self.goal is None:

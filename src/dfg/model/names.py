@@ -15,6 +15,7 @@ import numpy as np
 
 from dfg import checks
 from dfg.errors import InvalidInputError
+from dfg.model.frozen import Frozen
 from dfg.model.positions import Positions, holds_positions
 from dfg.records import Array
 
@@ -39,7 +40,7 @@ def _unpacked(values: Any) -> Any:
     return [*map(_unpacked, values)] if isinstance(values, list) else values
 
 
-class Axis(Sequence[str]):
+class Axis(Frozen, Sequence[str]):
     """The names along one axis, in order. Without `given`, they are the numbers."""
 
     def __init__(self, what: str, size: int, given: Iterable[Any] | None = None) -> None:
@@ -54,6 +55,7 @@ class Axis(Sequence[str]):
         if self.given is not None and len(set(self.given)) < size:
             twice = Counter(self.given).most_common(1)[0][0]
             raise InvalidInputError(f"More than one {what} is called {twice!r}. Tell them apart.")
+        self._freeze()
 
     def __len__(self) -> int:
         return self._size
@@ -79,6 +81,8 @@ class Axis(Sequence[str]):
 
     def find(self, value: Any) -> int:
         """The position that a value stands for: by name, unless it can only be a position."""
+        if isinstance(value, list) or getattr(value, "ndim", 0) > 0:
+            value = self._unwrapped(value)
         if holds_positions(value):
             return checks.count(f"The {self.what}", value, 0, self._size - 1)
         name = label(value[()] if isinstance(value, np.ndarray) else value)
@@ -89,6 +93,13 @@ class Axis(Sequence[str]):
         close = get_close_matches(name, islice(self.given or (), 10_000), n=1)
         guess = f" Did you mean {close[0]!r}?" if close else ""
         raise InvalidInputError(f"There is no {self.what} {name!r}.{guess} Choose from {self}.")
+
+    def _unwrapped(self, row: Any) -> Any:
+        """A row stands for the tuple of its entries, or else for its only entry."""
+        entries = tuple(row if isinstance(row, list) else row.ravel())
+        return (
+            entries[0] if len(entries) == 1 and label(entries) not in self._position_of else entries
+        )
 
     def _find_number(self, name: str) -> int | None:
         """A truth value or a number in another spelling, such as TRUE or 1.0; else a position."""
@@ -124,7 +135,8 @@ class Axis(Sequence[str]):
 
     def spread(self, name: str, value: Any) -> Any:
         """A belief given as a name, or as a dict from names to probabilities, as a vector."""
-        if isinstance(value, str | Enum):
+        is_name = isinstance(value, tuple | float) and label(value) in self._position_of
+        if is_name or isinstance(value, str | Enum | int | np.integer | frozenset):
             value = {value: 1.0}
         if not isinstance(value, Mapping):
             return value

@@ -7,23 +7,25 @@ import numpy as np
 
 from dfg import checks
 from dfg.errors import InvalidInputError
+from dfg.model.frozen import Frozen, read_only
 from dfg.model.names import Names
 from dfg.records import Array
 
 AXES = {"reward": "x, u, θ", "terminal": "x, θ", "success": "x, θ"}
 
 
-@dataclass(frozen=True, eq=False)
-class Lookup:
+class Lookup(Frozen):
     """A table with axes (x, θ) or (x, u, θ), called as a rule is."""
 
-    table: Array
+    def __init__(self, table: Array) -> None:
+        self.table = table
+        self._freeze()
 
     def __call__(self, *indices: Array) -> Array:
         return self.table[*indices[: self.table.ndim - 1], indices[-1] % self.table.shape[-1]]
 
 
-class EdgeRewards:
+class EdgeRewards(Frozen):
     """A reward for each listed edge (x, u, x') and hypothesis, called as a rule is."""
 
     def __init__(self, source: Array, action: Array, target: Array, table: Array) -> None:
@@ -34,6 +36,7 @@ class EdgeRewards:
         self._shape = int(source.max()) + 1, int(action.max()) + 1, int(source.max()) + 1
         keys = np.ravel_multi_index((source, action, target), self._shape)
         self._keys, self._rewards = np.sort(keys), Lookup(table[np.argsort(keys)])
+        self._freeze()
 
     def __call__(self, states: Array, actions: Array, next_states: Array, thetas: Array) -> Array:
         keys = np.ravel_multi_index((states, actions, next_states), self._shape)
@@ -101,7 +104,13 @@ class Rules:
             changes["state_belief"] = names.states.belief("state_belief", self.state_belief)
         theta, n = self.theta_belief, len(names.hypotheses)
         theta = np.full(n, 1 / n) if theta is None else theta
-        return replace(self, theta_belief=names.hypotheses.belief("theta_belief", theta), **changes)
+        changes["theta_belief"] = names.hypotheses.belief("theta_belief", theta)
+        read_only(tuple(changes.values()))
+        return replace(self, **changes)
+
+    @property
+    def can_end(self) -> bool:
+        return self.terminal is not None or self.success is not None
 
     @property
     def scored(self) -> bool:

@@ -1,6 +1,7 @@
 """The primitives as compiled loops, in float64. A planner is compiled whole, and cached on disk."""
 
 from dfg.host import (
+    footprint,
     is_traced,
     iterate,
     padded,

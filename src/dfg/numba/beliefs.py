@@ -110,19 +110,23 @@ def best_vectors(beliefs: Rows, vectors: Array, count: int) -> tuple[Array, Arra
 def backup(process: Process, actions: Array, choices: Array, vectors: Array) -> Array:
     moves, sources, n_states = process.moves, process.sources, vectors.shape[1]
     n_items, n_outcomes = choices.shape
-    out, later = np.empty((n_items, n_states)), np.empty(n_states)
+    out, later, rest = np.empty((n_items, n_states)), np.empty(n_states), np.empty(n_states)
     for n in range(n_items):
         # Most outcomes tend to share the last one's vector, so only the others are visited.
         action, common = actions[n], choices[n, n_outcomes - 1]
-        usual = vectors[common]
-        for z in range(n_states):
-            later[z] = usual[z]
+        fill(later, 0.0)
+        fill(rest, 1.0)
         for o in range(n_outcomes):
             if choices[n, o] != common:
                 chosen = vectors[choices[n, o]]
                 for e in _span(sources, action * n_outcomes + o):
                     z = sources.column[e]
-                    later[z] += sources.value[e] * (chosen[z] - usual[z])
+                    later[z] += sources.value[e] * chosen[z]
+                    rest[z] -= sources.value[e]
+        usual = vectors[common]
+        for z in range(n_states):
+            # Rounding must not leave a share of a value that may be huge.
+            later[z] += (rest[z] if abs(rest[z]) > 1e-15 else 0.0) * usual[z]
         for z in range(n_states):
             expected = 0.0
             for e in _span(moves, action * n_states + z):

@@ -40,4 +40,4 @@ def point_backup(pomdp: Pomdp, beliefs: Any, vectors: Any) -> tuple[Array, Array
     actions = backups.action_values(beliefs, branches, later).argmax(axis=1)
     pairs = np.arange(len(beliefs)) * len(pomdp.actions) + actions
     policies = backups.new_policies(branches, best, pairs, vectors.__getitem__)
-    return np.array([policy.vector for policy in policies]), actions
+    return np.array([policy.vector for policy in policies]), pomdp.actions.marked(actions)

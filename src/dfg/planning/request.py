@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dfg.errors import InvalidInputError
+from dfg import threads
+from dfg.errors import TooLargeError
 from dfg.model import Model
 from dfg.model.compact import as_index, distinct, logs
 from dfg.model.goals import Goal, by_state
@@ -15,7 +16,7 @@ from dfg.protocol import Backend
 from dfg.records import Array, Decision, Extras, Messages, Query, Task
 from dfg.schemes import iteration, outright
 
-MOST_VALUES = 250_000_000  # horizon · actions · states, where every step is kept
+MOST_VALUES = 75_000_000  # in the messages of all steps; an iteration holds about nine copies
 # In visits to an edge: of a batch, since sharing needs code of its own, and of each group in it.
 WORTH_SHARING, GROUP_OVERHEAD = 50_000_000, 1_000_000
 
@@ -65,14 +66,18 @@ class Request:
             column = as_index(np.arange(self.model.n_states))[None]
         return table, table[0], column
 
+    def _n_values(self) -> int:
+        model, n_kinds = self.model, self.model.dynamics.edges.log_weights.shape[1]
+        by_step = model.n_states * (model.n_actions + 1) + 2 * model.n_hypotheses + n_kinds
+        return self.backend.footprint(self.settings.horizon, by_step, model.dynamics.n_edges)
+
     def check_size(self) -> None:
         """Refuse to keep messages for every step where they would not fit in memory."""
-        n_values = self.settings.horizon * self.model.n_actions * self.model.n_states
-        if n_values > MOST_VALUES:
-            raise InvalidInputError(
-                f"horizon × actions × states is {n_values:,}, and messages for every step are "
-                f"kept only up to {MOST_VALUES:,}. Shorten the horizon, or take just the action "
-                "of a method that is solved outright."
+        if self._n_values() > MOST_VALUES:
+            raise TooLargeError(
+                f"The messages for horizon={self.settings.horizon:,} would hold "
+                f"{self._n_values():,} values, and the limit is {MOST_VALUES:,}. Shorten the "
+                "horizon, or take just the action of a method that is solved outright."
             )
 
     @cached_property
@@ -109,9 +114,10 @@ class Request:
         if self.is_outright:
             shared = self._sharing_sweeps(queries)
             return shared or self.backend.batch(outright.solve, self.task, queries)
-        return self.backend.batch(
-            iteration.solve, self.task, queries, self.extras, self.cold_start()
-        )
+        with threads.at_most(MOST_VALUES // self._n_values()):
+            return self.backend.batch(
+                iteration.solve, self.task, queries, self.extras, self.cold_start()
+            )
 
     def _sharing_sweeps(self, queries: Query) -> Decision | None:
         """One sweep for all the items with the same q(θ), if that saves enough to be worth it."""

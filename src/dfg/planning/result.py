@@ -35,7 +35,7 @@ class Plan:
     @property
     def action(self) -> Array:
         """The most probable first action. Those tied to within rounding give the lowest."""
-        return self._decision.action
+        return self.model.names.actions.marked(self._decision.action)
 
     @property
     def action_name(self) -> Any:

@@ -1,6 +1,7 @@
 """The oracle: every primitive in plain NumPy, written to be read beside its equation."""
 
 from dfg.host import (
+    footprint,
     interrupted,
     is_traced,
     iterate,

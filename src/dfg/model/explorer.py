@@ -1,0 +1,211 @@
+"""Listing the states that a user's functions reach, and tabulating the functions on them."""
+
+import math
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dfg import checks
+from dfg.errors import InvalidInputError, TooLargeError
+from dfg.model.compact import Shared, SparseTransition, distinct
+from dfg.model.rules import EdgeRewards
+from dfg.records import Array
+
+Function = Callable[..., Any]
+
+MOST_CALLS = 20_000_000  # of `step`: states × actions × hypotheses
+MOST_WEIGHTS = 50_000_000  # distinct moves × hypotheses
+MOST_ENTRIES = 100_000_000  # in one sensor's distinct tables
+
+
+class Explorer:
+    """The states found so far, and the user's functions applied to them.
+
+    Args:
+        n_tables: how many functions of (state, hypothesis) will follow, for the progress bar.
+        advance: moves that bar.
+    """
+
+    def __init__(
+        self,
+        step: Function,
+        endings: dict[str, Any],
+        actions: list[Any],
+        hypotheses: list[Any],
+        n_tables: int,
+        advance: Callable[..., None],
+    ) -> None:
+        self._step, self._endings = step, endings
+        self.actions, self.hypotheses = actions, hypotheses
+        self._n_tables, self._advance = n_tables, advance
+        self.states: list[Any] = []
+        self._number: dict[Any, int] = {}
+        self._edge: dict[tuple[int, int, int], int] = {}
+        # One entry for each result of `step`, at 8 bytes each where a list would take 40.
+        self._places, self._chances = array("q"), array("d")  # edge · H + θ, and its probability
+
+    def explore(self, first: Iterable[Any], most: int) -> None:
+        def listed(state: Any) -> int:
+            if state not in self._number:
+                self._number[state] = len(self.states)
+                self.states.append(state)
+                self._check_states(most)
+            return self._number[state]
+
+        visited = []
+        for h in range(len(self.hypotheses)):
+            waiting = [*map(listed, first)]
+            seen = set(waiting)
+            for x in waiting:
+                fresh = [target for target in self._leave(x, h, listed) if target not in seen]
+                seen.update(fresh)
+                waiting += fresh
+            visited.append(np.array(waiting))
+        # The planners average over θ, so they also need the pairs that cannot occur together.
+        for h, reached in enumerate(visited):
+            if len(reached) < len(self.states):
+                for x in np.setdiff1d(range(len(self.states)), reached).tolist():
+                    self._leave(x, h, partial(self._listed_or, x))
+
+    def _listed_or(self, x: int, state: Any) -> int:
+        """From a pair that cannot occur, a move to a state that never does stays where it is."""
+        return self._number.get(state, x)
+
+    def _check_states(self, most: int) -> None:
+        n_states, n_actions, n_hypotheses = map(len, (self.states, self.actions, self.hypotheses))
+        if n_states > most:
+            raise TooLargeError(
+                f"More than max_states={most:,} states can be reached, such as "
+                f"{self.states[-1]!r}. Bound whatever keeps growing, or raise max_states."
+            )
+        if n_states * n_actions * n_hypotheses > MOST_CALLS:
+            raise TooLargeError(
+                f"At least {n_states:,} states × {n_actions:,} actions × {n_hypotheses:,} "
+                f"hypotheses pass the limit of {MOST_CALLS:,} calls to step. Use fewer "
+                "hypotheses, or give dfg.Model its tables."
+            )
+
+    def _leave(self, x: int, h: int, number: Callable[[Any], int]) -> dict[int, None]:
+        """Record the moves from one state under one hypothesis; the states that they reach."""
+        state, theta, reached = self.states[x], self.hypotheses[h], dict[int, None]()
+        n_hypotheses = len(self.hypotheses)
+        ended = any(_call(name, rule, bool, state, theta) for name, rule in self._endings.items())
+        for u, action in enumerate(self.actions):
+            moves = {state: 1.0} if ended else _call("step", self._step, None, state, action, theta)
+            for next_state, chance in moves.items():
+                target = number(next_state)
+                edge = self._edge.setdefault((x, u, target), len(self._edge))
+                self._places.append(edge * n_hypotheses + h)
+                self._chances.append(chance)
+                reached[target] = None
+        if len(self._edge) * n_hypotheses > MOST_WEIGHTS:
+            raise TooLargeError(
+                f"At least {len(self._edge):,} distinct moves × {n_hypotheses:,} hypotheses pass "
+                f"the limit of {MOST_WEIGHTS:,} probabilities. Use fewer hypotheses or states."
+            )
+        n_pairs = len(self.states) * n_hypotheses
+        self._advance(len(self.actions), n_pairs * (len(self.actions) + self._n_tables))
+        return reached
+
+    def transition(self) -> SparseTransition:
+        shape = len(self._edge), len(self.hypotheses)
+        table = np.bincount(self._places, self._chances, math.prod(shape)).reshape(shape)
+        source, action, target = np.array([*self._edge]).T
+        return SparseTransition(source=source, action=action, target=target, probability=table)
+
+    def _results(self, name: str, rule: Any, read: Function | None) -> Iterator[Any]:
+        """A function's value for every pair, with θ changing fastest."""
+        for state in self.states:
+            for theta in self.hypotheses:
+                yield _call(name, rule, read, state, theta)
+            self._advance(len(self.hypotheses))
+
+    def table(self, name: str, rule: Any, read: Function) -> Array:
+        """A function's values, with axes (x, θ)."""
+        return np.fromiter(self._results(name, rule, read), float).reshape(len(self.states), -1)
+
+    def channel(self, name: str, sensor: Function) -> tuple[Shared, list[Any]]:
+        """A sensor's distinct tables, and its outcomes."""
+        kinds: dict[Any, int] = {}
+        readings = self._results(f"sensor {name}", sensor, None)
+        columns = [kinds.setdefault((*reading.items(),), len(kinds)) for reading in readings]
+        outcomes = [*{outcome: None for kind in kinds for outcome, _ in kind}]
+        with suppress(TypeError):  # values of several types stay in the order they were met
+            outcomes = sorted(outcomes)
+        tables, index = distinct(np.reshape(columns, (len(self.states), -1)))
+        tables = tables[:, :1] if (tables == tables[:, :1]).all() else tables
+        if len(outcomes) * tables.size > MOST_ENTRIES:
+            raise TooLargeError(
+                f"Sensor {name} has {len(outcomes):,} outcomes, and its table would pass the limit "
+                f"of {MOST_ENTRIES:,} entries. Split it, such as into a row and a column."
+            )
+        position = {outcome: y for y, outcome in enumerate(outcomes)}
+        chances = np.zeros((len(outcomes), len(kinds)))
+        for column, kind in enumerate(kinds):
+            for outcome, chance in kind:
+                chances[position[outcome], column] = chance
+        return Shared(chances[:, tables], index), outcomes
+
+    def rewards(self, reward: Function, transition: SparseTransition, ended: Array) -> EdgeRewards:
+        """`ended` has axes (x, θ), and nothing is paid there."""
+        table = np.zeros(transition.probability.shape)
+        edges, thetas = np.nonzero((transition.probability > 0) & ~ended[transition.source])
+        moves, share = [*self._edge], ended.size / max(len(edges), 1)
+        for edge, h in zip(map(int, edges), map(int, thetas), strict=True):
+            x, u, target = moves[edge]
+            step = self.states[x], self.actions[u], self.states[target], self.hypotheses[h]
+            table[edge, h] = _call("reward", reward, read_number, *step)
+            self._advance(share)
+        return EdgeRewards(transition.source, transition.action, transition.target, table)
+
+
+def _call(name: str, function: Function, read: Function | None, *arguments: Any) -> Any:
+    """A function's result, through `read` or else as a distribution. Errors name the call."""
+    if not callable(function):
+        raise InvalidInputError(f"{name} must be a function; got {function!r}.")
+    try:
+        value = function(*arguments)
+    except Exception as error:
+        error.add_note(f"dfg.build_model was calling {name}{arguments!r}.")
+        raise
+    try:
+        if value is None and name == "step":
+            raise ValueError("It is None. Is a return missing?")
+        return read(value) if read else read_distribution("It", value)
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(f"{name}{arguments!r} returned {value!r}. {error}") from None
+
+
+def read_number(value: Any) -> float:
+    if not (hasattr(value, "__float__") and math.isfinite(value)):
+        raise ValueError("It must be a finite number.")
+    return float(value)
+
+
+def read_weight(value: Any) -> float:
+    if read_number(value) < 0:
+        raise ValueError("A goal's weight cannot be negative. For utilities, use reward=.")
+    return float(value)
+
+
+def read_distribution(name: str, value: Any) -> dict[Any, float]:
+    """A value that is certain, or a dict of probabilities, as a dict without zeros."""
+    if not isinstance(value, dict):
+        try:
+            return {value: 1.0}
+        except TypeError:
+            raise InvalidInputError(
+                f"{name} must be hashable. Use tuples and frozensets, not lists and sets."
+            ) from None
+    if not all(hasattr(p, "__float__") and p >= 0 for p in value.values()):
+        raise InvalidInputError(f"{name} is a dict, so its values must be probabilities.")
+    if not abs((total := sum(value.values())) - 1) <= checks.TABLE_TOLERANCE:
+        raise InvalidInputError(
+            f"{name} sums to {float(total):.6g}, but must sum to 1. If two keys can be equal, add "
+            "their probabilities: a dict keeps only the last."
+        )
+    return {key: float(p / total) for key, p in value.items() if p > 0}
