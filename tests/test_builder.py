@@ -191,3 +191,31 @@ def test_run_plays_a_file(tmp_path):
     assert low < document["value"] <= document["upper_bound"] < high
     (tmp_path / "cut.dfg").write_bytes((DATA / "model-1.dfg").read_bytes()[:-40])
     refused(command("run", tmp_path / "cut.dfg"), "is damaged")
+
+
+@pytest.mark.parametrize(("n_states", "fan", "limit"), [(200, 1, "calls"), (50, 20, "moves")])
+def test_a_build_that_is_too_large_is_refused_before_the_work(n_states, fan, limit):
+    calls = []
+
+    def step(x, u, h):
+        calls.append(h)
+        return {(x + u + k) % n_states: 1 / fan for k in range(fan)}
+
+    with pytest.raises(dfg.TooLargeError, match=limit):
+        dfg.build_model(start=0, actions=[1, 2], hypotheses=range(95_000), step=step)
+    assert set(calls) == {0}
+
+
+def test_a_long_build_shows_progress_on_a_terminal_only(monkeypatch, capsys):
+    def build():
+        dfg.build_model(start=0, actions=[1], step=lambda x, *_: (x + 1) % 3, reward=lambda *_: 1)
+        return capsys.readouterr().err
+
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("dfg.model.builder.PATIENCE", 1e-9)
+    assert build() == ""
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    assert all(text in shown for shown in [build()] for text in ("Building the model", "100%"))
+    monkeypatch.setattr("dfg.model.builder.PATIENCE", 1000)
+    assert build() == ""

@@ -1,11 +1,14 @@
 """Agents, `solve` and `play` agree on how an episode ends and on what it is worth."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 import dfg
 from dfg.experiments import play, record, scores
+from dfg.lookahead.budget import Budget
 from tests.problems import DATA
 
 
@@ -128,6 +131,26 @@ def test_without_a_rule_for_success_there_is_no_success_figure(objective):
     assert played.success is None
     assert [*scores(played)] == ["mean_reward", "mean_steps"]
     assert record(model)[-1].news(dfg.envs.World(model)) == "end"
+
+
+@pytest.mark.parametrize("checks", [0, 1, 3, 8, 20])
+@pytest.mark.parametrize("horizon", [7, None])
+def test_bounds_hold_wherever_the_time_runs_out(checks, horizon, monkeypatch):
+    noise = np.random.default_rng(0).dirichlet(np.ones(2), 4)
+    sensors = {"y": lambda x, _: dict(enumerate(noise[x]))}
+    models = [
+        walk(sensors=sensors, reward=lambda x, *_: x - 1.5, max_steps=None, discount=0.9),
+        walk(sensors=sensors, terminal_goal=lambda x, _: 1 + x, max_steps=None, discount=0.9),
+        dfg.io.read_pomdp(DATA / "tiger.pomdp"),
+    ]
+    exact = [dfg.solve(model, horizon=horizon) for model in models]
+    for model, best in zip(models, exact, strict=True):
+        asked = itertools.count()
+        monkeypatch.setattr(Budget, "is_over", lambda _, asked=asked: next(asked) >= checks)
+        hurried = dfg.solve(model, horizon=horizon, seconds=100)
+        assert best.converged
+        assert hurried.value <= best.upper_bound + 1e-9
+        assert hurried.upper_bound >= best.value - 1e-9
 
 
 def test_a_long_thin_world_is_listed_whole():

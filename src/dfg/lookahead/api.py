@@ -1,6 +1,5 @@
 """`dfg.solve`."""
 
-import time
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -10,9 +9,10 @@ import numpy as np
 from dfg import checks
 from dfg.backend import active, get_backend
 from dfg.errors import InvalidInputError
+from dfg.lookahead.budget import Budget
 from dfg.lookahead.pomdp import Pomdp
 from dfg.lookahead.problem import Problem, from_model, from_pomdp
-from dfg.lookahead.search import Budget, Progress, Search
+from dfg.lookahead.search import Progress, Search
 from dfg.lookahead.solution import Solution
 from dfg.model import Model
 from dfg.model.goals import Goal
@@ -23,6 +23,7 @@ from dfg.records import Array
 MOST_STEPS = 10_000
 MOST_SECONDS = 1e7
 TOLERANCE = 1e-6
+SENSORS_SHARE = 0.5  # of the time, at most, until the sensors are combined
 
 
 def solve(
@@ -66,8 +67,15 @@ def solve(
     if state_belief is not None:
         start = problem.states.belief("state_belief", state_belief)
     horizon = _read_horizon(horizon, problem.discount)
-    flatten = partial(from_pomdp, problem, start)
-    return _solve(flatten, start, problem.actions, horizon, seconds, tolerance, on_progress)
+    return _solve(
+        lambda _: from_pomdp(problem, start),
+        start,
+        problem.actions,
+        horizon,
+        seconds,
+        tolerance,
+        on_progress,
+    )
 
 
 def solve_model(
@@ -101,7 +109,7 @@ def _read_horizon(horizon: int | None, discount: float) -> int | None:
 
 
 def _solve(
-    flatten: Callable[[], Problem],
+    flatten: Callable[[Budget], Problem],
     start: Array,
     names: Axis,
     horizon: int | None,
@@ -111,13 +119,14 @@ def _solve(
 ) -> Solution:
     seconds, backend = read_seconds(seconds), active()
     _compile(get_backend())
-    started, problem = time.monotonic(), flatten()
+    budget = Budget(seconds)
+    problem = flatten(budget.part(SENSORS_SHARE))
     largest = float(np.abs(problem.reward).max()) * (horizon or 1 / (1 - problem.discount))
     if largest > float(np.finfo(backend.precision()).max) ** 0.5:
         raise InvalidInputError(f"Rewards can add up to {largest:.3g}. Scale them down.")
-    search = Search(backend, problem, horizon, Budget(seconds, started))
+    search = Search(backend, problem, horizon, budget)
     converged = search.run(tolerance, on_progress)
-    return Solution(search, converged, start, names)
+    return Solution(search, converged, start, names, budget.started)
 
 
 @cache
@@ -125,5 +134,5 @@ def _compile(name: str) -> None:
     """Use every primitive once, so that compiling takes nothing from a time budget."""
     if name != "jax":  # which compiles for each shape
         guess = Pomdp([np.eye(2)] * 2, np.full((2, 2, 1), 1.0), [[0, 1], [2, -2]])
-        search = Search(active(), from_pomdp(guess, guess.start), 2, Budget(None, time.monotonic()))
+        search = Search(active(), from_pomdp(guess, guess.start), 2, Budget(None))
         search.back_up([(search.stages[-1], guess.start[None])] * 2, ceiling=True)

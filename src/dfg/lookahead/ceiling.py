@@ -1,7 +1,5 @@
 """The upper bound on the optimal value of every belief."""
 
-from functools import cached_property
-
 import numpy as np
 
 from dfg.belief_records import Rows
@@ -13,21 +11,11 @@ class Ceiling:
     """An upper bound: the value if the state were seen, lowered near the beliefs backed up."""
 
     def __init__(self, backend: Backend, informed: Array) -> None:
-        self._backend, self._given = backend, informed
+        self._backend, self.informed = backend, informed  # (Z, A)
+        self.corners = informed.max(axis=1, keepdims=True)
         self._number_of: dict[bytes, int] = {}
         self.points = Rows(np.zeros(1, np.int64), np.zeros(0, np.int64), np.zeros(0))
         self._gains = np.zeros(0)
-
-    # A short search of a large problem reaches few stages, so each is laid out on first use.
-    @cached_property
-    def informed(self) -> Array:
-        """(Z, A)."""
-        self._given = np.ascontiguousarray(self._given)
-        return self._given
-
-    @cached_property
-    def corners(self) -> Array:
-        return self._given.max(axis=1, keepdims=True)
 
     @property
     def count(self) -> int:

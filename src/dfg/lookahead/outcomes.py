@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfg.errors import TooLargeError
+from dfg.lookahead.budget import Budget
 from dfg.model.observations import Channel
 from dfg.records import Array
 
@@ -41,7 +42,7 @@ def _entropy_terms(chances: Array) -> Array:
     return -chances * np.log(chances + (chances == 0))
 
 
-def combine(channels: Sequence[Channel], states: Array, thetas: Array) -> Outcomes:
+def combine(channels: Sequence[Channel], states: Array, thetas: Array, budget: Budget) -> Outcomes:
     """One sensor for the given pairs (x, θ), which count as equally likely."""
     group, noisy, width = np.zeros(len(states), np.int64), [], 0
     for tables, index in channels:
@@ -63,14 +64,16 @@ def combine(channels: Sequence[Channel], states: Array, thetas: Array) -> Outcom
     groups = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
     roots = [_Leaf(members, np.ones(len(members)), np.ones(len(noisy), bool)) for members in groups]
     room = max(4 * len(states), min(LEAVES_PER_STATE * len(states), MOST_ENTRIES))
-    leaves, complete = _grow(roots, noisy, room - len(states))
+    leaves, complete = _grow(roots, noisy, room - len(states), budget.part(1))
     outcome = np.repeat(np.arange(len(leaves)), [len(leaf.states) for leaf in leaves])
     members, chances, _ = zip(*leaves, strict=True)
     return Outcomes(np.concatenate(members), outcome, np.concatenate(chances), complete)
 
 
-def _grow(fresh: list[_Leaf], noisy: list[Array], room: int) -> tuple[list[_Leaf], bool]:
-    """Split the leaf that gains most for its size, until nothing is gained or room runs out."""
+def _grow(
+    fresh: list[_Leaf], noisy: list[Array], room: int, budget: Budget
+) -> tuple[list[_Leaf], bool]:
+    """Split the leaf that gains most for its size, while there is gain, room and time."""
     starts = np.cumsum([0, *(table.shape[1] for table in noisy[:-1])])
     readings = np.concatenate(noisy, axis=1)
     noise = np.add.reduceat(_entropy_terms(readings), starts, axis=1)
@@ -78,7 +81,9 @@ def _grow(fresh: list[_Leaf], noisy: list[Array], room: int) -> tuple[list[_Leaf
     waiting: list[tuple[float, int, int, _Leaf]] = []
     order = count()
     while True:
-        for leaf in fresh:
+        for i, leaf in enumerate(fresh):
+            if budget.is_over():
+                return done + fresh[i:] + [entry[-1] for entry in waiting], False
             rows = slice(None) if len(leaf.states) == len(readings) else leaf.states
             weights = leaf.chances / leaf.chances.sum()
             spread = np.add.reduceat(_entropy_terms(weights @ readings[rows]), starts)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfg.errors import InvalidInputError, TooLargeError
+from dfg.lookahead.budget import Budget
 from dfg.lookahead.outcomes import combine
 from dfg.lookahead.pomdp import Pomdp
 from dfg.model import Model
@@ -40,7 +41,9 @@ def from_pomdp(pomdp: Pomdp, start: Array) -> Problem:
     return Problem(*tables, pomdp.discount, seen, True, np.arange(n_states), np.arange(n_actions))
 
 
-def from_model(model: Model, objective: Objective, start: Array, observe_first: bool) -> Problem:
+def from_model(
+    model: Model, objective: Objective, start: Array, observe_first: bool, budget: Budget
+) -> Problem:
     """The pairs (x, θ) that can follow the belief `start`, which is flattened."""
     from scipy.sparse import csr_array
 
@@ -49,15 +52,22 @@ def from_model(model: Model, objective: Objective, start: Array, observe_first: 
     row, source, action, target, chance = _moves(model, pairs, actions)
     paid = objective.for_move(x[source], action, target // model.n_hypotheses, theta[source])
     reward = np.bincount(row, chance * paid, len(actions) * n).reshape(len(actions), n)
-    lasts = np.isin(target, pairs)
-    row, column = row[lasts], np.searchsorted(pairs, target[lasts])
+    column = np.searchsorted(pairs, target).clip(max=n - 1)
+    lasts = pairs[column] == target
+    row, column = row[lasts], column[lasts]
     transition = csr_array((chance[lasts], (row, column)), shape=(reward.size, n))
 
     # Each action gets a sensor of its own, fitted to the states that it can lead to.
-    reached = [np.unique(column[row // n == a]) for a in range(len(actions))]
+    arrives = np.zeros(reward.shape, bool)
+    arrives[row // n, column] = True
+    reached = [*map(np.flatnonzero, arrives)]
     first = np.flatnonzero(start[pairs])
-    sensors = [combine(model.channels, x[z], theta[z]) for z in reached]
-    opening = combine(model.channels if observe_first else [], x[first], theta[first])
+    distinct_sets = {z.tobytes(): z for z in reached}
+    fitted = {
+        key: combine(model.channels, x[z], theta[z], budget) for key, z in distinct_sets.items()
+    }
+    sensors = [fitted[z.tobytes()] for z in reached]
+    opening = combine(model.channels if observe_first else [], x[first], theta[first], budget)
     row = np.concatenate([a * n + reached[a][s.state] for a, s in enumerate(sensors)])
     outcome, chance = (np.concatenate([sensor[i] for sensor in sensors]) for i in (1, 2))
     observation = csr_array((chance, (row, outcome)), (reward.size, outcome.max(initial=0) + 1))

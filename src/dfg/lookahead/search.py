@@ -1,13 +1,13 @@
 """Point-based value iteration: walk forwards to find beliefs, then back them up in reverse."""
 
 import math
-import time
 from collections.abc import Callable, Iterable
 from itertools import islice, takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 from dfg.lookahead.backups import CALL, Backups, masses
-from dfg.lookahead.bounds import first_stages, settle
+from dfg.lookahead.bounds import first_stages, informed_values
+from dfg.lookahead.budget import Budget
 from dfg.lookahead.problem import Problem
 from dfg.lookahead.ties import Ties
 from dfg.lookahead.walks import Layer, Walks
@@ -15,28 +15,13 @@ from dfg.model.compact import distinct
 from dfg.protocol import Backend
 
 USUAL_WORK = 10.0
-LONGEST_WAIT = 60.0  # seconds, where none are given
 STALLED = 1e-4  # relative progress that counts as none
 MOST_WALKERS = 32
 BATCH_VALUES, WALK_VALUES = 100_000, 100_000_000  # in the beliefs of one step, and of all
 IMPATIENCE, TIE_WORK, TIE_TOLERANCE = 0.95, 0.3, 1e-3  # for the problem that breaks ties
-TIE_SHARE = 0.2  # of the time, at most
+BOUNDS_SHARE, TIE_SHARE = 0.6, 0.2  # of the time that is left, at most
 
 Progress = Callable[[float], Any] | None
-
-
-class Budget(NamedTuple):
-    """The seconds given, or None for a counted amount of work; and when they began."""
-
-    seconds: float | None
-    started: float
-    share: float = 1.0  # of the time, for a part of the search
-
-    def spent(self) -> float:
-        return (time.monotonic() - self.started) / (self.share * (self.seconds or LONGEST_WAIT))
-
-    def is_over(self) -> bool:
-        return self.spent() > 1
 
 
 class Search:
@@ -52,7 +37,7 @@ class Search:
     ) -> None:
         self.budget, self.problem, self.backups = budget, problem, Backups(backend, problem)
         self.scale = self.backups.scale
-        self.stages = first_stages(backend, problem, horizon, self.scale, budget.is_over)
+        self.stages = first_stages(backend, problem, horizon, self.scale, budget.part(BOUNDS_SHARE))
         self._n_walkers = max(1, min(MOST_WALKERS, BATCH_VALUES // self.backups.n_states))
         self.lower, self.upper = -math.inf, math.inf
         self.ties = self._ties(horizon)
@@ -65,14 +50,10 @@ class Search:
         arriving = (problem.transition @ problem.final_reward).reshape(problem.reward.shape)
         discount = min(problem.discount, IMPATIENCE)
         soon = problem._replace(reward=problem.reward + arriving, discount=discount)
-        budget = self.budget._replace(share=self.budget.spent() + TIE_SHARE)
-        if (
-            not problem.complete
-            or problem.discount < 1
-            or horizon < 3
-            or self.budget.spent() > TIE_SHARE
-        ):
-            return Ties(scale, settle(soon, True, scale, budget.is_over))
+        budget = self.budget.part(TIE_SHARE)
+        hurried = self.budget.spent() > TIE_SHARE
+        if not problem.complete or problem.discount < 1 or horizon < 3 or hurried:
+            return Ties(scale, informed_values(soon, scale, budget))
         search = Search(self.backups.backend, soon, None, budget)
         solved = search.run(TIE_TOLERANCE, work=TIE_WORK)
         return Ties(
@@ -83,7 +64,7 @@ class Search:
         root, openings = self.stages[-1], self._walks.openings
         values, best = root.lower.best(openings)
         root.lower.touch(best)
-        if any(stage.lower.is_full for stage in self.stages):
+        if any(stage.is_full for stage in self.stages):
             reach = dict(zip(root.lower.numbers[best], masses(openings), strict=True))
             for stage in reversed(self.stages):
                 reach = stage.lower.forget(reach.items(), stage.after is stage)
@@ -107,6 +88,7 @@ class Search:
 
         The kinds of walk share the work, and one that brings nothing gets less of it.
         """
+        self.budget = self.budget.part(1)
         walks: list[Any] = [self._walks.rehearse]
         if self.problem.complete:
             walks += [self._walks.probe] + [self._walks.revisit] * (len(self.stages) == 1)

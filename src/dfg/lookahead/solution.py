@@ -29,7 +29,9 @@ class Solution:
         seconds: how long it took.
     """
 
-    def __init__(self, search: Search, converged: bool, start: Array, names: Axis) -> None:
+    def __init__(
+        self, search: Search, converged: bool, start: Array, names: Axis, started: float
+    ) -> None:
         self._search, self._shape, self._names = search, start.shape, names
         self.value = search.lower + search.problem.head_start
         self.upper_bound = search.upper + search.problem.head_start
@@ -37,7 +39,7 @@ class Solution:
         self.horizon, self.discount = len(search.stages) - 1 or None, search.problem.discount
         self.action = self.act(start)
         self.action_name = names[self.action]
-        self.seconds = time.monotonic() - search.budget.started
+        self.seconds = time.monotonic() - started
 
     def decide(self, places: Array, beliefs: Array, steps_left: int | None) -> tuple[Array, Array]:
         """Each belief's action, and the most that it can still earn.

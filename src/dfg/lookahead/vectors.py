@@ -37,12 +37,8 @@ class Vectors:
         self.policies = {
             a: Policy(row, a, np.zeros(0, int), np.zeros(0)) for a, row in enumerate(first.T)
         }
-        self._first, self.numbers = first, np.arange(self._n_made)
+        self._table, self.numbers = first.copy(), np.arange(self._n_made)
         self._used = np.zeros(self._n_made, int)
-
-    @cached_property
-    def _table(self) -> Array:
-        return self._first.copy()
 
     @property
     def count(self) -> int:
@@ -104,7 +100,7 @@ class Vectors:
         """All the policies as one table, and their first actions."""
         policies = self.policies
         vectors, actions, _, _ = zip(*policies.values(), strict=True)
-        table = np.stack(vectors, axis=1, out=np.empty((len(self._first), len(vectors))))
+        table = np.stack(vectors, axis=1, out=np.empty((len(self._table), len(vectors))))
         # The policies now point into the table, so that their vectors are not kept twice.
         for number, vector in zip(policies, table.T, strict=True):
             policies[number] = policies[number]._replace(vector=vector)
