@@ -6,13 +6,13 @@ import tokenize
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from dfg.errors import DfgError, FileFormatError, TooLargeError
 from dfg.files import replacing, writable
-from dfg.io.text import PathLike
+from dfg.io.opening import PathLike, opened
 from dfg.model import Model, Names, Rules, Shared, SparseTransition
 from dfg.model.model import check_model
 from dfg.model.rules import EdgeRewards
@@ -99,14 +99,15 @@ def save_model(model: Model, path: PathLike) -> None:
 
 def load_model(path: PathLike) -> Model:
     """Read a file from `save_model`. It is checked as any new model is, and runs no code."""
+    with opened(path, MOST_BYTES) as file:
+        return _load(path, file)
+
+
+def _load(path: PathLike, file: BinaryIO) -> Model:
     try:
-        file = Path(path).expanduser().open("rb")
-    except OSError as error:
-        raise FileFormatError(f"Cannot read {path}: {error.strerror}.") from error
-    try:
-        with file, zipfile.ZipFile(file) as archive:
+        with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-                raise TooLargeError(f"It unpacks to more than {MOST_BYTES:,} bytes.")
+                raise TooLargeError(f"It unpacks to more than the limit of {MOST_BYTES:,} bytes.")
             header = json.loads(_read(archive, "header.npy").tobytes())
             if header["format"] != FORMAT:
                 raise FileFormatError(f"Its format is {header['format']!r}.")

@@ -1,9 +1,10 @@
 """A sparse table written by statements with wildcards, of which the last to cover a cell counts."""
 
+import array
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,33 +30,54 @@ class Overwrites:
     def __init__(self, source: Source, name: str, shape: Sequence[int]) -> None:
         self._source, self.name, self.shape = source, name, tuple(shape)
         if math.prod(shape) >= 2**63:
-            raise self.too_large(1)
-        self._singles: list[tuple[float, ...]] = [(*[ANY] * len(shape), 0.0, 1)]
-        self._blocks: list[Array] = []
-        self._n_entries = 0
+            raise self.too_large(0)
+        # Packed, since a file may have tens of millions of statements.
+        self._indices, self._values, self._places = map(array.array, "idi")
+        self._n_non_zero = 0
+        self.set(0, [], 0.0)
 
-    def too_large(self, line: int) -> FileFormatError:
-        return self._source.error(line, f"{self.name} passes the limit of {MOST_CELLS:,} entries.")
+    def too_large(self, at: int) -> FileFormatError:
+        return self._source.error(at, f"{self.name} passes the limit of {MOST_CELLS:,} entries.")
 
-    def set(self, line: int, index: Sequence[int], value: float) -> None:
-        self._singles.append((*index, value, line))
+    def _count(self, at: int, n_non_zero: int) -> None:
+        self._n_non_zero += n_non_zero
+        if self._n_non_zero > MOST_CELLS:
+            raise self.too_large(at)
 
-    def set_block(self, line: int, at: list[int], cells: Sequence[Array], values: Array) -> None:
+    def _padded(self, index: list[Any]) -> list[Any]:
+        return index + [ANY] * (len(self.shape) - len(index))
+
+    def set(self, at: int, index: list[int], value: float) -> None:
+        """Give one value to all the cells whose indices start so."""
+        self._count(at, value != 0)
+        self._indices.extend(self._padded(index))
+        self._values.append(value)
+        self._places.append(at)
+
+    def set_block(self, at: int, index: list[int], block: Array) -> None:
+        """Replace a number, a row or a matrix."""
+        if block.ndim == 0:
+            self.set(at, index, float(block))
+        elif np.count_nonzero(block) > MOST_CELLS:  # before their indices take the memory
+            raise self.too_large(at)
+        else:
+            cells = np.nonzero(block)
+            self.set_cells(at, index, cells, block[cells])
+
+    def set_cells(self, at: int, index: list[int], cells: Sequence[Array], values: Array) -> None:
         """Replace a row or a matrix by its non-zero cells."""
-        self._n_entries += len(values)
-        if self._n_entries > MOST_CELLS:
-            raise self.too_large(line)
-        self.set(line, at + [ANY] * len(cells), 0.0)
-        block = np.stack(np.broadcast_arrays(*at, *cells, values, line), axis=1)
-        self._blocks += [np.array(self._singles), block]
-        self._singles = []
+        self._count(at, len(values))
+        self.set(at, index, 0.0)
+        indices = np.stack(np.broadcast_arrays(*self._padded([*index, *cells])), axis=1)
+        self._indices.frombytes(indices.astype(np.intc).tobytes())
+        self._values.frombytes(values.tobytes())
+        self._places.extend(array.array("i", [at]) * len(values))
 
     @cached_property
     def _entries(self) -> tuple[Array, Array, Array]:
-        """The indices, values and lines, in the order written."""
-        last = np.reshape(self._singles, (-1, len(self.shape) + 2))
-        entries = np.concatenate([*self._blocks, last])
-        return entries[:, :-2].T.astype(np.int64), entries[:, -2], entries[:, -1]
+        """The indices, values and places in the file, in the order written."""
+        indices = np.asarray(self._indices).reshape(-1, len(self.shape))
+        return indices.T, np.asarray(self._values), np.asarray(self._places)
 
     def _key(self, index: Sequence[Array], axes: list[int]) -> Array:
         key = np.zeros(len(index[0]), np.int64)
@@ -66,7 +88,7 @@ class Overwrites:
     @cached_property
     def _patterns(self) -> list[_Pattern]:
         index, patterns = self._entries[0], []
-        code = 2 ** np.arange(len(index)) @ (index != ANY)
+        code = np.packbits(index != ANY, axis=0, bitorder="little")[0]
         for kind in np.flatnonzero(np.bincount(code)):
             axes = [axis for axis in range(len(index)) if kind >> axis & 1]
             latest_first = np.flatnonzero(code == kind)[::-1]
@@ -78,7 +100,7 @@ class Overwrites:
         return any(axis in pattern.axes for pattern in self._patterns)
 
     def at(self, cells: Sequence[Array]) -> tuple[Array, Array]:
-        """The values of some cells, and the lines that gave them."""
+        """The values of some cells, and the places that gave them."""
         latest = np.zeros(len(cells[0]), np.int64)
         for axes, keys, entry in self._patterns:
             wanted = self._key(cells, axes)
@@ -87,20 +109,20 @@ class Overwrites:
         return self._entries[1][latest], self._entries[2][latest]
 
     def non_zeros(self) -> tuple[list[Array], Array, Array]:
-        """The cells that end up non-zero, with their values and lines."""
-        (index, values, lines), n_cells, found = self._entries, 0, []
+        """The cells that end up non-zero, with their values and places."""
+        (index, values, places), n_cells, found = self._entries, 0, []
         strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
         for axes, _, entry in self._patterns:
             entry = entry[values[entry] != 0]
             free = [axis for axis in range(len(strides)) if axis not in axes]
             n_cells += len(entry) * math.prod(self.shape[axis] for axis in free)
             if n_cells > MOST_CELLS:
-                raise self.too_large(int(lines[entry].max()))
+                raise self.too_large(int(places[entry].max()))
             keys = strides @ index[:, entry].clip(0)
             for axis in free * bool(len(entry)):
                 keys = np.add.outer(keys, strides[axis] * np.arange(self.shape[axis])).ravel()
             found.append(keys)
         keys = np.sort(np.concatenate(found))
         cells = np.unravel_index(keys[np.diff(keys, prepend=-1) > 0], self.shape)
-        values, lines = self.at(cells)
-        return [cell[values != 0] for cell in cells], values[values != 0], lines[values != 0]
+        values, places = self.at(cells)
+        return [cell[values != 0] for cell in cells], values[values != 0], places[values != 0]

@@ -1,14 +1,14 @@
 """Cassandra's .pomdp format."""
 
 import math
-import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from dfg.io.opening import PathLike
 from dfg.io.overwrites import ANY, MOST_CELLS, Overwrites
-from dfg.io.text import PathLike, Source
+from dfg.io.pomdp_syntax import Statement, statements, tidy
+from dfg.io.text import Source, row_sums
 from dfg.lookahead import Pomdp
 from dfg.ragged import entries_of
 from dfg.records import Array
@@ -21,74 +21,52 @@ AXES = {
     "o": ("actions", "states", "observations"),
     "r": ("actions", "states", "states", "observations"),
 }
-# An index has a colon before it, so any other word with a colon after it starts a statement.
-HEAD = re.compile(
-    r"(?<![^\s])(start\s++(?:in|ex)clude|[^\s:]++)\s*+:((?:\s*+[^\s:]++\s*+:)*+)", re.I
-)
-
-
-class Statement(NamedTuple):
-    line: int
-    keyword: str
-    indices: list[str]  # those that a colon follows
-    words: list[str]
-
-
-def _statements(source: Source) -> Iterator[Statement]:
-    text = re.sub("#.*", "", source.text)
-    before, *parts = HEAD.split(text)
-    if before.strip():
-        line = text.count("\n", 0, len(before) - len(before.lstrip())) + 1
-        raise source.error(line, f"{before.split()[0][:40]!r} is not expected here.")
-    line, position = 1, 0
-    for head, rest in zip(HEAD.finditer(text), parts[2::3], strict=True):
-        line, position = line + text.count("\n", position, head.start()), head.start()
-        keyword = " ".join(head[1].lower().split())
-        yield Statement(line, keyword, head[2].replace(":", " ").split(), rest.split())
 
 
 class _Reader:
     def __init__(self, source: Source) -> None:
         self.source, self.header = source, dict[str, Statement]()
-        self.body: list[Statement] = []
-        for statement in _statements(source):
-            line, keyword = statement.line, statement.keyword
-            if keyword in AXES:
-                self.body.append(statement)
-            elif keyword not in HEADER + STARTS:
-                raise source.error(line, f"{keyword[:40].upper() + ':'!r} is not a statement.")
-            elif statement.indices or not statement.words:
-                raise source.error(line, f"{keyword}: must be followed by its value.")
-            elif self.header.setdefault(keyword.split()[0], statement) is not statement:
-                raise source.error(line, f"{keyword} is given twice.")
-        if missing := [keyword for keyword in HEADER[:4] if keyword not in self.header]:
-            raise source.error(1, f"the header has no '{missing[0]}:' line.")
-        self.sizes: dict[str, int] = {}
+        self.sizes = dict.fromkeys(HEADER[2:], 1)
         self.names: dict[str, dict[str, int]] = {}
-        for axis in HEADER[2:]:
-            self._declare(axis, self.header.get(axis, self.header["states"]))
-        if (
-            self.sizes["actions"] * max(self.sizes["states"], self.sizes["observations"])
-            > MOST_ROWS
-        ):
-            raise source.error(
-                self.header["states"].line,
-                f"actions × states, or × observations, passes the limit of {MOST_ROWS:,}.",
-            )
+        for statement in statements(source):
+            if statement.keyword not in AXES:
+                self._add_to_header(statement)
+        if missing := [keyword for keyword in HEADER[:4] if keyword not in self.header]:
+            raise source.error(0, f"the header has no '{missing[0]}:' line.")
+        self.is_mdp = "observations" not in self.header
+        if self.is_mdp:
+            self.sizes["observations"] = self.sizes["states"]
+            self.names["observations"] = self.names["states"]
+
+    def _add_to_header(self, statement: Statement) -> None:
+        at, keyword = statement.at, statement.keyword
+        if keyword not in HEADER + STARTS:
+            raise self.source.error(at, f"{keyword[:40].upper() + ':'!r} is not a statement.")
+        if statement.indices or not statement.rest.strip():
+            raise self.source.error(at, f"{keyword}: must be followed by its value.")
+        if self.header.setdefault(keyword.split()[0], statement) is not statement:
+            raise self.source.error(at, f"{keyword} is given twice.")
+        if keyword in self.sizes:
+            self._declare(keyword, statement)
 
     def _declare(self, axis: str, statement: Statement) -> None:
-        words = statement.words
+        words, sizes = statement.rest.split(maxsplit=MOST_ROWS), self.sizes
         counted = len(words) == 1 and words[0].isdecimal()
-        self.names[axis] = {} if counted else {name: i for i, name in enumerate(words)}
-        self.sizes[axis] = int(min(float(words[0]), MOST_ROWS + 1)) if counted else len(words)
-        named = len(self.names[axis]) == len(words) and all(word[0].isalpha() for word in words)
-        if not (self.sizes[axis] if counted else named):
+        sizes[axis] = int(min(float(words[0]), MOST_ROWS + 1)) if counted else len(words)
+        if sizes["actions"] * max(sizes["states"], sizes["observations"]) > MOST_ROWS:
             raise self.source.error(
-                statement.line,
+                statement.at,
+                f"actions × states, or × observations, passes the limit of {MOST_ROWS:,}.",
+            )
+        self.names[axis] = {} if counted else {name: i for i, name in enumerate(words)}
+        named = len(self.names[axis]) == len(words) and all(word[0].isalpha() for word in words)
+        if not (sizes[axis] if counted else named):
+            raise self.source.error(
+                statement.at,
                 f"{axis} must be a count above 0, or distinct names that start with a letter.",
             )
 
-    def index(self, axis: str, word: str, line: int) -> int:
+    def index(self, axis: str, word: str, at: int) -> int:
         if word in self.names[axis]:
             return self.names[axis][word]
         if word.isdecimal() and float(word) < self.sizes[axis]:
@@ -97,28 +75,37 @@ class _Reader:
             return ANY
         last = self.sizes[axis] - 1
         raise self.source.error(
-            line, f"{word[:40]!r} is none of the {axis}: give a name, * or 0 to {last}."
+            at, f"{word[:40]!r} is none of the {axis}: give a name, * or 0 to {last}."
         )
 
     def setting(self, keyword: str) -> tuple[str, int]:
         statement = self.header[keyword]
-        return " ".join(statement.words).lower(), statement.line
+        return statement.rest.strip().lower(), statement.at
 
     def start(self) -> Array:
         n = self.sizes["states"]
         if "start" not in self.header or self.setting("start")[0] == "uniform":
             return np.full(n, 1 / n)
-        line, keyword, _, words = self.header["start"]
-        if keyword == "start" and not words[0][0].isalpha():
-            if len(words) != n:
-                raise self.source.error(line, f"start has {len(words)} numbers, but needs {n}.")
-            return self.source.normalised(self.source.numbers(words, line), line, "start")
+        at, keyword, _, rest, end = self.header["start"]
+        words = rest.split(maxsplit=MOST_ROWS)
+        # In an MDP, a lone whole number is a state, unless it is the only state's probability.
+        numbered = self.is_mdp and len(words) == 1 and words[0].isdecimal() and float(words[0]) < n
+        if keyword == "start" and not words[0][0].isalpha() and not numbered:
+            belief = self.source.numbers(rest, end - len(rest))
+            if len(belief) != n:
+                raise self.source.error(
+                    at,
+                    f"start has {len(belief)} numbers, but needs {n}. To start in one of the "
+                    f"states 0 to {n - 1}, write 'start include:' before it.",
+                )
+            self.source.check_sum(row_sums(belief), at, "start")
+            return belief / belief.sum()
         if keyword == "start" and len(words) > 1:
-            self.source.warn(line, "start lists several states, and is read as 'start include'.")
-        listed = [self.index("states", word, line) for word in words]
+            self.source.warn(at, "start lists several states, and is read as 'start include'.")
+        listed = [self.index("states", word, at) for word in words]
         chosen = (np.isin(np.arange(n), listed) | (ANY in listed)) != (keyword == "start exclude")
         if not chosen.any():
-            raise self.source.error(line, "start excludes every state.")
+            raise self.source.error(at, "start excludes every state.")
         return chosen / chosen.sum()
 
     def tables(self, start: Array) -> dict[str, Overwrites]:
@@ -126,43 +113,59 @@ class _Reader:
             key: Overwrites(self.source, key.upper(), [self.sizes[axis] for axis in axes])
             for key, axes in AXES.items()
         }
-        for line, key, indices, words in self.body:
-            axes, table, given = AXES[key], tables[key], [*indices, *words[:1]]
-            if key == "o" and "observations" not in self.header:
-                raise self.source.error(line, "O: needs an 'observations:' line in the header.")
-            if not len(axes) - 2 <= len(given) <= len(axes) or not words[1:]:
+        for statement in statements(self.source):
+            if statement.keyword in tables:
+                self._write(tables[statement.keyword], statement, start)
+        return tables
+
+    def _split(self, statement: Statement) -> tuple[list[int], str]:
+        """A T, O or R statement's indices, and the text of its values."""
+        at, key, indices, rest, _ = statement
+        if key == "o" and self.is_mdp:
+            raise self.source.error(at, "O: needs an 'observations:' line in the header.")
+        # The values come last, even where a colon stands before a lone one.
+        words = indices.replace(":", " ").split() + rest.split(maxsplit=1)
+        axes, fewest = AXES[key], 2 if key == "r" and not self.is_mdp else 1
+        if not fewest <= len(words) - 1 <= len(axes):
+            raise self.source.error(
+                at,
+                f"{key.upper()}: takes {fewest} to {len(axes)} indices with colons between them, "
+                "and then its values.",
+            )
+        given = zip(axes, words[:-1], strict=False)
+        return [self.index(axis, word, at) for axis, word in given], words[-1]
+
+    def _write(self, table: Overwrites, statement: Statement, start: Array) -> None:
+        (index, values), at, key = self._split(statement), statement.at, statement.keyword
+        shape, least = table.shape[len(index) :], -math.inf if key == "r" else 0.0
+        first, *others = values.split(maxsplit=1)
+        word = "" if others else first.lower()
+        if not shape and word:
+            table.set(at, index, self.source.number(word, at, least))
+        elif word == "uniform" and key != "r":
+            table.set(at, index, 1 / shape[-1])
+        elif word == "identity" and key != "r" and shape == shape[:1] * 2:
+            table.set_cells(at, index, [np.arange(shape[0])] * 2, np.ones(shape[0]))
+        elif word == "reset" and key == "t" and len(shape) == 1:
+            table.set_block(at, index, start)
+        else:
+            numbers = self.source.numbers(values, statement.end - len(values), least)
+            # An MDP's rewards need no axis of observations.
+            if key == "r" and self.is_mdp and (len(index) == 1 or len(numbers) != math.prod(shape)):
+                shape = shape[:-1]
+            if len(numbers) != math.prod(shape):
                 raise self.source.error(
-                    line,
-                    f"{key.upper()}: takes {len(axes) - 2} to {len(axes)} indices with colons "
-                    "between them, and then its values with no colon before them.",
-                )
-            at = [self.index(axis, word, line) for axis, word in zip(axes, given, strict=False)]
-            shape, least = table.shape[len(at) :], -math.inf if key == "r" else 0.0
-            word = words[1].lower() if len(words) == 2 else ""
-            if not shape and word:
-                table.set(line, at, self.source.number(word, line, least))
-            elif word == "uniform" and key != "r":
-                table.set(line, at + [ANY] * len(shape), 1 / shape[-1])
-            elif word == "identity" and key != "r" and shape == shape[:1] * 2:
-                table.set_block(line, at, [np.arange(shape[0])] * 2, np.ones(shape[0]))
-            elif word == "reset" and key == "t" and len(shape) == 1:
-                table.set_block(line, at, [np.flatnonzero(start)], start[start > 0])
-            elif len(words) - 1 == math.prod(shape):
-                block = self.source.numbers(words[1:], line, least).reshape(shape)
-                table.set_block(line, at, np.nonzero(block), block[block != 0])
-            else:
-                raise self.source.error(
-                    line,
-                    f"this {key.upper()}: has {len(words) - 1:,} values, but needs "
+                    at,
+                    f"this {key.upper()}: has {len(numbers):,} values, but needs "
                     f"{math.prod(shape):,}.",
                 )
-        return tables
+            table.set_block(at, index, numbers.reshape(shape))
 
     def distributions(self, table: Overwrites) -> Any:
         """A table's rows as a sparse matrix, divided by their sums."""
         from scipy.sparse import csr_array
 
-        (action, state, column), values, lines = table.non_zeros()
+        (action, state, column), values, places = table.non_zeros()
         row, shape = action * table.shape[1] + state, (math.prod(table.shape[:2]), table.shape[2])
         sums = np.bincount(row, values, shape[0])
         worst = int(np.abs(sums - 1).argmax())
@@ -170,8 +173,8 @@ class _Reader:
         what = " : ".join(
             [*self.names[axis]][i] if self.names[axis] else str(i) for axis, i in where
         )
-        line = int(lines[row == worst].max(initial=self.header["states"].line))
-        self.source.normalised(sums[[worst]], line, f"the row {table.name}: {what}")
+        at = int(places[row == worst].max(initial=self.header["states"].at))
+        self.source.check_sum(sums[worst], at, f"the row {table.name}: {what}")
         return csr_array((values / sums[row], (row, column)), shape)
 
     def rewards(self, table: Overwrites, transition: Any, observation: Any) -> Array:
@@ -182,7 +185,7 @@ class _Reader:
         if observation is not None and table.depends_on(3):
             sights = row // n_states * n_states + target
             if np.diff(observation.indptr)[sights].sum(dtype=float) > MOST_CELLS:
-                raise table.too_large(self.header["states"].line)
+                raise table.too_large(self.header["states"].at)
             entry, move = entries_of(observation.indptr, sights)
             row, target, outcome = row[move], target[move], observation.indices[entry]
             chance = chance[move] * observation.data[entry]
@@ -193,16 +196,17 @@ class _Reader:
 def read_pomdp(path: PathLike) -> Pomdp:
     """A .pomdp file, with costs turned into rewards. Without observations, the state is seen."""
     source = Source(path)
+    tidy(source)
     reader = _Reader(source)
-    discount, (values, line) = source.number(*reader.setting("discount")), reader.setting("values")
+    discount, (values, at) = source.number(*reader.setting("discount")), reader.setting("values")
     if values not in ("reward", "cost"):
-        raise source.error(line, f"values must be reward or cost, not {values[:40]!r}.")
+        raise source.error(at, f"values must be reward or cost, not {values[:40]!r}.")
     if discount > 1:
-        raise source.error(reader.header["discount"].line, "the discount must be at most 1.")
+        raise source.error(reader.header["discount"].at, "the discount must be at most 1.")
     start = reader.start()
     tables = reader.tables(start)
     transition = reader.distributions(tables["t"])
-    observation = reader.distributions(tables["o"]) if "observations" in reader.header else None
+    observation = None if reader.is_mdp else reader.distributions(tables["o"])
     reward = reader.rewards(tables["r"], transition, observation)
     states, actions, outcomes = ([*reader.names[axis]] or None for axis in HEADER[2:])
     return Pomdp(

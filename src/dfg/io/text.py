@@ -1,89 +1,120 @@
-"""What the readers of text formats share."""
+"""What the readers of text formats share. A place in a file, `at`, is an offset in its text."""
 
+import array
+import io
 import math
-import os
+import re
 import warnings
-from functools import cache
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from dfg.errors import FileFormatError
+from dfg.io.opening import PathLike, opened
 from dfg.records import Array
 
-PathLike = str | os.PathLike[str]
-
 MOST_BYTES = 500_000_000
-MOST_ENTRIES = 50_000_000  # in all of a file's tables, where a few words can stand for many
+PIECE = 1_000_000  # characters split at a time: as a list, words take 20 times their text's memory
 SILENT, WARNED = 1e-5, 1e-2  # how far a row's sum may be from 1
+SPACE = re.compile(r"\s")
 
 
 class Source:
-    """A file's text, and messages that say where in it something is wrong."""
+    """A file's text, and messages that say where in it something is wrong.
+
+    A reader may take comments out of `text`, so long as it leaves their line breaks.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
+        self._counted_to, self._line = 0, 1
         try:
-            if self.path.stat().st_size > MOST_BYTES:
-                raise FileFormatError(f"{path} is larger than the limit of {MOST_BYTES:,} bytes.")
-            self.text = self.path.read_text(encoding="utf-8-sig")
+            with opened(path, MOST_BYTES) as file, io.TextIOWrapper(file, "utf-8-sig") as decoded:
+                self.text = decoded.read()
         except UnicodeDecodeError as error:
             raise FileFormatError(
                 f"{path} is not UTF-8 text. Save it as UTF-8. ({error})"
             ) from error
-        except OSError as error:
-            raise FileFormatError(f"Cannot read {path}: {error.strerror}.") from error
 
-    def error(self, line: int, message: str) -> FileFormatError:
-        return FileFormatError(f"{self.path}, line {line}: {message}")
+    def _where(self, at: int) -> str:
+        # Counting on from the last place keeps a warning for every table linear.
+        if at < self._counted_to:
+            self._counted_to, self._line = 0, 1
+        self._line += self.text.count("\n", self._counted_to, at)
+        self._counted_to = at
+        return f"{self.path}, line {self._line}"
 
-    def warn(self, line: int, message: str) -> None:
-        warnings.warn(f"{self.path}, line {line}: {message}", stacklevel=4)
+    def error(self, at: int, message: str) -> FileFormatError:
+        return FileFormatError(f"{self._where(at)}: {message}")
 
-    def parse(self, grammar: str) -> Any:
-        """The syntax tree, whose tokens know their lines."""
-        from lark import UnexpectedInput
+    def warn(self, at: int, message: str) -> None:
+        warnings.warn(f"{self._where(at)}: {message}", stacklevel=4)
 
-        try:
-            return _parser(grammar).parse(self.text)
-        except UnexpectedInput as error:
-            token = getattr(error, "token", None)
-            found = self.text[error.pos_in_stream or 0 :].split(maxsplit=1)[:1]
-            ended = not found or getattr(token, "type", "") == "$END"
-            what = "the file ends too soon" if ended else f"{found[0][:40]!r} is not expected here"
-            raise self.error(max(error.line, 1), f"{what}.") from None
+    def unexpected(self, at: int) -> FileFormatError:
+        """The error for the first word from this place on."""
+        if word := re.compile(r"\S{1,40}").search(self.text, at):
+            return self.error(word.start(), f"{word[0]!r} is not expected here.")
+        return self.error(at, "the file ends too soon.")
 
-    def number(self, word: str, line: int, least: float = 0.0) -> float:
-        if not (math.isfinite(value := as_float(word)) and value >= least):
+    def number(self, word: str, at: int, least: float = 0.0) -> float:
+        if not (math.isfinite(value := _as_float(word)) and value >= least):
             kind = "a non-negative number" if least == 0 else "a finite number"
-            raise self.error(line, f"{word[:40]!r} is not {kind}.")
+            raise self.error(at, f"{word[:40]!r} is not {kind}.")
         return value
 
-    def numbers(self, words: list[str], line: int, least: float = 0.0) -> Array:
-        return np.array([self.number(word, line, least) for word in words])
+    def numbers(self, text: str, at: int, least: float = 0.0) -> Array:
+        """The numbers in some text that starts at `at`."""
+        found = array.array("d")
+        for start, piece in pieces(text):
+            words = piece.split()
+            values, bad = as_floats(words, least)
+            if bad is not None:
+                self.number(words[bad], at + start + word_start(piece, bad), least)
+            found.frombytes(values.tobytes())
+        return np.frombuffer(found)
 
-    def normalised(self, rows: Array, line: int, what: str) -> Array:
-        """Rows divided by their sums, which must be near 1."""
-        sums = rows.sum(axis=-1, keepdims=True)
-        worst = float(sums.flat[np.abs(sums - 1).argmax()])
-        if abs(worst - 1) > WARNED:
-            raise self.error(line, f"{what} sums to {worst:.6g}, but must sum to 1.")
-        if abs(worst - 1) > SILENT:
-            self.warn(line, f"{what} sums to {worst:.6g}, and is rescaled to 1.")
-        return rows / sums
+    def check_sum(self, total: float, at: int, what: str) -> None:
+        """Require a sum near 1."""
+        if abs(total - 1) > WARNED:
+            raise self.error(at, f"{what} sums to {total:.6g}, but must sum to 1.")
+        if abs(total - 1) > SILENT:
+            self.warn(at, f"{what} sums to {total:.6g}, and is rescaled to 1.")
 
 
-def as_float(word: str) -> float:
+def pieces(text: str) -> Iterator[tuple[int, str]]:
+    """The text cut between words, with the offset of each piece."""
+    start = 0
+    while start < len(text):
+        space = SPACE.search(text, start + PIECE)
+        end = space.end() if space else len(text)
+        yield start, text[start:end]
+        start = end
+
+
+def word_start(text: str, index: int) -> int:
+    """The offset of a word, given its index."""
+    return len(text) - len(text.split(maxsplit=index)[-1])
+
+
+def as_floats(words: list[str], least: float = 0.0) -> tuple[Array, int | None]:
+    """The words' values, and the index of the first that is not a finite number from `least` up."""
+    try:
+        values = np.fromiter(map(float, words), float, len(words))
+    except ValueError:
+        values = np.fromiter(map(_as_float, words), float, len(words))
+    valid = np.isfinite(values) & (values >= least)
+    return values, None if valid.all() else int(valid.argmin())
+
+
+def row_sums(table: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return table.sum(axis=-1)
+
+
+def _as_float(word: str) -> float:
     """The number, or NaN."""
     try:
         return float(word)
     except ValueError:
         return math.nan
-
-
-@cache
-def _parser(grammar: str) -> Any:
-    from lark import Lark
-
-    return Lark(grammar, parser="lalr")

@@ -1,107 +1,91 @@
 """The UAI competition's format for factor graphs, and its evidence files."""
 
-import itertools
 import math
 
-import numpy as np
-
-from dfg.errors import FileFormatError, GraphError
+from dfg.errors import GraphError
 from dfg.graph import Graph
-from dfg.io.text import MOST_ENTRIES, PathLike, Source, as_float
+from dfg.io import limits
+from dfg.io.opening import PathLike
+from dfg.io.text import Source
+from dfg.io.uai_dialects import Scope, Written, table_axes
+from dfg.io.words import Words
+from dfg.model.positions import Position
 from dfg.records import Array
-
-MOST_ARITY = 60  # NumPy allows 64 axes
-
-
-class Words:
-    """The format is nothing but numbers between white space, so `str.split` parses it."""
-
-    def __init__(self, path: PathLike) -> None:
-        self.source = Source(path)
-        self.words, self.at = self.source.text.split(), 0
-
-    def line(self, index: int) -> int:
-        counts = itertools.accumulate(len(line.split()) for line in self.source.text.split("\n"))
-        index = min(index, len(self.words) - 1)
-        return next(number for number, count in enumerate(counts, 1) if count > index)
-
-    def error(self, message: str, index: int | None = None) -> FileFormatError:
-        return self.source.error(self.line(self.at - 1 if index is None else index), message)
-
-    def take(self, count: int, what: str) -> list[str]:
-        if self.at + count > len(self.words):
-            raise self.error(f"the file ends before {what}.", len(self.words))
-        self.at += count
-        return self.words[self.at - count : self.at]
-
-    def whole(self, what: str, least: int = 0, most: int = MOST_ENTRIES) -> int:
-        (word,) = self.take(1, what)
-        if not (word.isdecimal() and len(word) < 19 and least <= int(word) <= most):
-            raise self.error(
-                f"{what} must be a whole number from {least} to {most:,}; got {word[:40]!r}."
-            )
-        return int(word)
-
-    def weights(self, count: int, what: str) -> Array:
-        words = self.take(count, f"the end of {what}")
-        values = np.fromiter(map(as_float, words), float, count)
-        valid = np.isfinite(values) & (values >= 0)
-        if not valid.all():
-            bad = int(valid.argmin())
-            message = f"{words[bad][:40]!r} in {what} is not a non-negative number."
-            raise self.error(message, self.at - count + bad)
-        return values
 
 
 def read_uai(path: PathLike, evidence: PathLike | None = None) -> Graph:
-    """A graph whose variables are named "0", "1", …. Tables are used as written."""
-    words, graph = Words(path), Graph()
-    (kind,) = words.take(1, "its first word, MARKOV or BAYES")
+    """A graph whose variables are named "0", "1", …. Tables are never normalised."""
+    source, graph = Source(path), Graph()
+    with_comments, words = source.text, Words(source)
+    kind = words.word("its first word, MARKOV or BAYES")
     if kind.upper() not in ("MARKOV", "BAYES"):
         raise words.error(f"a UAI file starts with MARKOV or BAYES, not {kind[:40]!r}.")
-    sizes, room = [], MOST_ENTRIES
-    for i in range(words.whole("the number of variables", 1)):
-        sizes.append(words.whole(f"the number of values of variable {i}", 1, room))
-        room -= sizes[-1]
-    scopes = []
-    for f in range(words.whole("the number of factors")):
-        arity = words.whole(f"the number of variables of factor {f}", 0, MOST_ARITY)
-        scopes.append(
-            [words.whole(f"a variable of factor {f}", 0, len(sizes) - 1) for _ in range(arity)]
-        )
+    sizes = _sizes(words)
+    scopes = _scopes(words, sizes)
+    tables = [_table(words, f, [sizes[i] for i in scope]) for f, scope in enumerate(scopes)]
+    if words.more():
+        source.warn(words.place(back=0), "what follows the last table is ignored.")
+    written = Written(source, with_comments, kind.upper(), sizes, scopes, tables)
+    all_axes = table_axes(written)
     variables = [graph.discrete(str(i), values=size) for i, size in enumerate(sizes)]
-    for f, scope in enumerate(scopes):
-        shape = [sizes[i] for i in scope]
-        if (count := words.whole(f"the size of table {f}", 0, 2**62)) != math.prod(shape):
-            raise words.error(
-                f"table {f} has {count} entries, but its variables need {math.prod(shape)}."
-            )
-        graph.factor(
-            [variables[i] for i in scope], words.weights(count, f"table {f}").reshape(shape)
-        )
-    if words.at < len(words.words):
-        words.source.warn(words.line(words.at), "what follows the last table is ignored.")
+    for axes, table in zip(all_axes, tables, strict=True):
+        graph.factor([variables[i] for i in axes], written.shaped(table, axes))
     if evidence is not None:
         read_evidence(evidence, graph)
     return graph
 
 
+def _sizes(words: Words) -> list[int]:
+    sizes, total = [], 0
+    for i in range(words.whole("the number of variables", 1, limits.MOST_VARIABLES)):
+        sizes.append(words.whole(f"the number of values of variable {i}", 1))
+        total += sizes[-1]
+        if total > limits.MOST_UAI_VALUES:
+            raise words.error(
+                f"the number of values, up to variable {i}, passes the limit of "
+                f"{limits.MOST_UAI_VALUES:,}."
+            )
+    return sizes
+
+
+def _scopes(words: Words, sizes: list[int]) -> list[Scope]:
+    scopes, n_entries = [], 0
+    for f in range(words.whole("the number of factors", 0, limits.MOST_FACTORS)):
+        arity = words.whole(f"the number of variables of factor {f}", 0, limits.MOST_ARITY)
+        what = f"a variable of factor {f}"
+        scopes.append(tuple(words.whole(what, 0, len(sizes) - 1) for _ in range(arity)))
+        n_entries += math.prod(sizes[i] for i in scopes[-1])
+        if n_entries > limits.MOST_UAI_ENTRIES:
+            raise words.error(
+                f"with factor {f}, the tables pass the limit of {limits.MOST_UAI_ENTRIES:,} "
+                "entries."
+            )
+    return scopes
+
+
+def _table(words: Words, f: int, shape: list[int]) -> Array:
+    if (count := words.whole(f"the size of table {f}")) != math.prod(shape):
+        raise words.error(
+            f"table {f} has {count} entries, but its variables need {math.prod(shape)}."
+        )
+    return words.weights(count, f"table {f}")
+
+
 def read_evidence(path: PathLike, graph: Graph) -> None:
-    """Add an evidence file to a graph, whose variables it numbers in order of declaration."""
-    words, names = Words(path), graph.names
-    if words.words and len(words.words) % 2 == 0 and words.whole("the number of samples") != 1:
+    """Add an evidence file to a graph, whose variables and states it numbers as declared."""
+    words, names = Words(Source(path)), graph.names
+    n_words = words.count()
+    if n_words and n_words % 2 == 0 and words.whole("the number of samples") != 1:
         raise words.error(
             "evidence is a count k and k pairs of variable and value, perhaps after a 1 for one "
-            f"sample. These {len(words.words)} numbers are neither."
+            f"sample. These {n_words} numbers are neither."
         )
-    count = words.whole("the number of observations")
-    if len(words.words) - words.at != 2 * count:
-        raise words.error(
-            f"{count} observations need {2 * count} numbers; {len(words.words) - words.at} follow."
-        )
+    count = words.whole("the number of observations", 0, limits.MOST_VARIABLES)
+    if (n_pairs := (n_words - 1) // 2) != count:
+        raise words.error(f"{count} observations need {2 * count} numbers; {2 * n_pairs} follow.")
     for _ in range(count):
         name = names[words.whole("an observed variable", 0, len(names) - 1)]
         try:
-            graph.observe(graph[name], words.whole(f"the value of variable {name}"))
+            graph.observe(graph[name], Position(words.whole(f"the value of variable {name}")))
         except GraphError as error:
             raise words.error(str(error)) from None
