@@ -9,6 +9,8 @@ import argparse
 import json
 import subprocess
 import sys
+import tempfile
+import time
 import timeit
 from functools import partial
 from pathlib import Path
@@ -17,12 +19,13 @@ import numpy as np
 
 import dfg
 from benchmarks.graph_models import DAMPING, GRIDS, ITERATIONS, hidden_markov, potts
+from benchmarks.network_files import write_bif
 from benchmarks.workloads import table
 
 
-def best(function, repeat=7):
+def best(function, repeat=7, timer=time.perf_counter):
     function()
-    return min(timeit.repeat(function, number=1, repeat=repeat))
+    return min(timeit.repeat(function, number=1, repeat=repeat, timer=timer))
 
 
 def row(name, theirs, ours):
@@ -122,6 +125,24 @@ def network(path):
     yield row("… finding the junction tree too", seconds, best(with_a_new_tree))
 
 
+# Variables, parents, states and decimals, for files of about 4 MB.
+BIF_SHAPES = [(6, 3, 20, 3), (5, 3, 17, 16), (85, 10, 2, 2), (165, 4, 4, 16), (1900, 3, 3, 16)]
+
+
+def reading(shape):
+    import pyagrum
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = write_bif(Path(folder, "network.bif"), *shape)
+        readers = partial(pyagrum.loadBN, str(path)), partial(dfg.io.read_bif, path)
+        theirs, ours = (read() for read in readers)
+        last = ours.names[-1]
+        expected = pyagrum.getPosterior(theirs, target=last).toarray()
+        np.testing.assert_allclose(ours.infer()[last].probs, expected, atol=1e-6)
+        name = f"Reading {path.stat().st_size / 1e6:.1f} MB of BIF, {shape[0]:,} tables: pyAgrum"
+        return row(name, *(best(read, 3, time.process_time) for read in readers))
+
+
 LARGE_GRID = """
 import resource, time, dfg
 from benchmarks.compare_graphs import grid_graph, potts
@@ -144,4 +165,5 @@ if __name__ == "__main__":
     subprocess.run([sys.executable, "-c", LARGE_GRID], check=True)
     rows = [*(grids(given.pgmax) if given.pgmax else ()), *smoothing(4), *smoothing(32)]
     rows += [line for path in given.networks for line in network(path)]
+    rows += map(reading, BIF_SHAPES)
     table(["task and peer", "peer, ms", "dfg, ms", "gain"], rows)

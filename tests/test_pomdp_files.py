@@ -96,6 +96,49 @@ def test_without_observations_the_state_is_seen(read):
     assert solution.value == pytest.approx(2)
 
 
+MDP = "discount: 0.5 values: reward states: 2 actions: 1 T: 0 .25 .75 1 0 "
+
+
+@pytest.mark.parametrize(
+    ("rewards", "expected"),
+    [
+        ("R: 0 : 0 : 1 4", [3, 0]),
+        ("R: 0 : 0 : 1 : 4", [3, 0]),
+        ("R: 0 : * : * - 4", [-4, -4]),
+        ("R: 0 : 0 4 8", [7, 0]),
+        ("R: 0 4 8\n-\n1 + 2", [7, -1]),
+        ("R: * : * : * 9 R: 0 : 0 0 4", [3, 9]),
+        ("R: 0 : 0 : 1 : * 4", [3, 0]),
+        ("R: 0 : 0 : 1 : * : - 4", [-3, 0]),
+        ("R: 0 : 0 : 1 0 4", [3, 0]),
+        ("R: 0 : 0 4 0 0 8", [7, 0]),
+    ],
+)
+def test_rewards_of_an_mdp(read, rewards, expected):
+    assert read(MDP + rewards).reward.tolist() == [expected]
+
+
+def test_an_mdp_may_start_in_a_numbered_state(read):
+    assert read(MDP + "start: 1").start.tolist() == [0, 1]
+    for start in "01":
+        assert (
+            read(f"discount: 0 values: cost states: 1 actions: 1 start: {start} T: 0 1").start == 1
+        )
+
+
+def test_a_colon_before_a_value(read):
+    pomdp = read(f"{HEADER}T: * : identity O: * : * : 1 : 1.0 R: t : b : * : * : - 2")
+    assert pomdp.observation.toarray().tolist() == [[0, 1]] * 6
+    assert pomdp.reward.tolist() == [[0, 0, 0], [0, 2, 0]]
+
+
+@pytest.mark.parametrize("form", ["T: * identity", "T: * : * 1 0 0", "T: 0 uniform T: 1 uniform"])
+def test_the_limit_on_entries(read, monkeypatch, form):
+    monkeypatch.setattr(dfg.io.overwrites, "MOST_CELLS", 5)
+    with pytest.raises(dfg.FileFormatError, match="T passes the limit of 5 entries"):
+        read(HEADER + form)
+
+
 def test_a_row_that_is_a_little_off_warns(read):
     with pytest.warns(UserWarning, match="line 8: the row T: t : b sums to 0.999"):
         read(f"{HEADER}{PLAIN}T: t : b .333 .333 .333")
@@ -109,6 +152,10 @@ def test_a_row_that_is_a_little_off_warns(read):
         (HEADER + PLAIN + "T: t : d uniform", "line 8: 'd' is none of the states"),
         (HEADER + PLAIN + "O: t : a 1 0 0", "has 3 values, but needs 2"),
         (HEADER + PLAIN + "R: t : a : a : 0 nan", "not a finite number"),
+        (HEADER + PLAIN + "R: t : a : a : 0", "has 1 values, but needs 2"),
+        (HEADER + PLAIN + "R: t : a : a 5", "has 1 values, but needs 2"),
+        (HEADER + "start: 1\n" + PLAIN, "write 'start include:'"),
+        (MDP + "R: 0 : 0 1 2 3", "has 3 values, but needs 2"),
         (HEADER + "states: 4", "line 6: states is given twice"),
         (HEADER.replace("0.5", "1.5"), "at most 1"),
         (HEADER.replace("a b c", "a a"), "distinct names"),

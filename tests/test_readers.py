@@ -1,10 +1,12 @@
 """Every reader, on files as people save them, on damaged ones and on ones that ask too much."""
 
+import gzip
 import json
 import math
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dfg
+from dfg.io.opening import format_suffix
 from tests.problems import DATA
 
 TEXTS = [DATA / "lawn.bif", DATA / "pair.uai", DATA / "tiger.pomdp"]
@@ -21,9 +24,9 @@ samples = pytest.mark.parametrize("sample", TEXTS, ids=lambda path: path.name)
 
 def answer(path):
     """A number that depends on all that was read."""
-    if path.suffix.lower() == ".pomdp":
+    if format_suffix(path) == ".pomdp":
         return dfg.solve(dfg.io.read_pomdp(path), horizon=2).value
-    if path.suffix.lower() == ".dfg":
+    if format_suffix(path) == ".dfg":
         model = dfg.io.load_model(path)
         return dfg.solve(model, horizon=2).value + model.dense_observation().sum()
     return dfg.io.read_graph(path).infer().log_z
@@ -45,6 +48,39 @@ def test_files_as_people_save_them(sample, newline, tmp_path):
     path = tmp_path / f"é{sample.suffix.upper()}"
     path.write_bytes(text.replace(" ", "\t ").replace("\n", newline).encode("utf-8-sig"))
     assert answer(path) == answer(sample)
+
+
+@pytest.mark.parametrize("sample", [*TEXTS, MODEL], ids=lambda path: path.name)
+def test_a_packed_file_in_the_home_folder(sample, tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    name, packed = f"{sample.name}.gz", gzip.compress(sample.read_bytes())
+    (tmp_path / name).write_bytes(packed)
+    assert answer(Path("~", name)) == answer(sample)
+    (tmp_path / name).write_bytes(packed[:-9])
+    with pytest.raises(dfg.FileFormatError, match="damaged gzip"):
+        answer(tmp_path / name)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_limit_counts_unpacked_bytes(pack, tmp_path, monkeypatch):
+    monkeypatch.setattr(dfg.io.text, "MOST_BYTES", 1000)
+    graph, path = dfg.io.read_uai(DATA / "pair.uai"), tmp_path / "evidence"
+    path.write_bytes(pack(b"1 0 1".ljust(1000)))
+    dfg.io.read_evidence(path, graph)
+    assert graph.infer()["0"].probs[1] == 1
+    path.write_bytes(pack(b"1 0 1".ljust(1001)))
+    with pytest.raises(dfg.FileFormatError, match="limit of 1,000 bytes"):
+        dfg.io.read_evidence(path, graph)
+
+
+def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path, monkeypatch):
+    model = dfg.io.load_model(MODEL)
+    monkeypatch.setattr(dfg.io.model_file, "MOST_MEMORY", 1000)
+    with pytest.raises(dfg.TooLargeError, match="limit is 1,000"):
+        dfg.io.save_model(model, tmp_path / "m")
+    with pytest.raises(dfg.FileFormatError, match="limit is 1,000"):
+        dfg.io.load_model(MODEL)
 
 
 WORDS = [*'019 .-e;:,(){}|"/*#\n²x', "1e308", "9" * 30, "nan", "uniform", "reset", "identity", "R:"]

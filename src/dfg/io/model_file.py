@@ -5,6 +5,8 @@ import math
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,7 +22,12 @@ from dfg.records import Array
 
 FORMAT, VERSION = "dfg-model", 1
 MOST_BYTES = 2_000_000_000  # unpacked
-MOST_ENTRIES = 500_000_000  # in the tables that a file expands to
+MOST_ENTRIES = 500_000_000  # in a rule that is written out as a table
+MOST_MEMORY = 7_000_000_000  # that loading may take
+# The bytes that each entry takes while a model is checked and built, as measured.
+BYTES_PER_ENTRY = dict.fromkeys(("source", "action", "target", "kind"), 28)
+BYTES_PER_ENTRY |= {"reward": 24, "terminal": 20, "success": 20}
+BYTES_PER_OTHER_ENTRY, BYTES_PER_EDGE_WEIGHT, BYTES_PER_SENSOR_COLUMN = 66, 46, 16
 NAMED = ("states", "actions", "hypotheses", "sensors")
 LIMITS = ("max_steps", "horizon", "discount")
 # What zipfile, NumPy and JSON raise on bad bytes, and what a missing or misshapen part does.
@@ -30,16 +37,12 @@ DAMAGE = (
 )
 
 
-def _check_size(n_entries: int) -> None:
-    if n_entries > MOST_ENTRIES:
-        raise TooLargeError(
-            f"The tables have {n_entries:,} entries, and a file's limit is {MOST_ENTRIES:,}."
-        )
-
-
 def _by_hypothesis(model: Model, rule: Any, *indices: Array) -> Array:
     """A rule's values with a last axis for θ, of length 1 if it ignores θ."""
-    _check_size(len(indices[0]) * model.n_hypotheses)
+    if (n_entries := len(indices[0]) * model.n_hypotheses) > MOST_ENTRIES:
+        raise TooLargeError(
+            f"A rule has {n_entries:,} entries, and a file's limit is {MOST_ENTRIES:,}."
+        )
     table = np.empty((model.n_hypotheses, len(indices[0])))
     for theta, row in enumerate(table):
         row[:] = rule(*indices, np.full(len(row), theta))
@@ -69,18 +72,26 @@ def _arrays(model: Model) -> dict[str, Array]:
     return arrays
 
 
-def _check_expansion(arrays: dict[str, Array]) -> None:
-    """The few tables that a model holds in a larger form than its file does."""
-    tables = sum(array[0].size for name, array in arrays.items() if name.startswith("sensor"))
-    by_edge = arrays["kind"].size * arrays["probability"][0].size
-    _check_size(by_edge + (tables + len(arrays)) * arrays["theta_belief"].size)
+def _check_memory(shapes: dict[str, tuple[int, ...]]) -> None:
+    """Refuse arrays of these shapes if the model that they make would be too large to load."""
+    sizes = {name: math.prod(shape) for name, shape in shapes.items()}
+    memory = sum(BYTES_PER_ENTRY.get(name, BYTES_PER_OTHER_ENTRY) * sizes[name] for name in sizes)
+    # A model holds two things in a larger form than its file does.
+    memory += BYTES_PER_EDGE_WEIGHT * sizes["kind"] * math.prod(shapes["probability"][1:])
+    n_tables = sum(math.prod(shapes[name][1:2]) for name in shapes if name.startswith("sensor"))
+    memory += BYTES_PER_SENSOR_COLUMN * n_tables * sizes["theta_belief"]
+    if memory > MOST_MEMORY:
+        raise TooLargeError(
+            f"The model would take about {memory:,} bytes to load, and a file's limit is "
+            f"{MOST_MEMORY:,}."
+        )
 
 
 def save_model(model: Model, path: PathLike) -> None:
     """Write a model with its names and rules. A crash leaves any earlier file as it was."""
     check_model(model)
     path, names, arrays = writable("path", path), model.names, _arrays(model)
-    _check_expansion(arrays)
+    _check_memory({name: array.shape for name, array in arrays.items()})
     if sum(array.nbytes for array in arrays.values()) > 0.9 * MOST_BYTES:
         raise TooLargeError(f"The model does not fit a file's limit of {MOST_BYTES:,} bytes.")
     header = {
@@ -99,44 +110,55 @@ def save_model(model: Model, path: PathLike) -> None:
 
 def load_model(path: PathLike) -> Model:
     """Read a file from `save_model`. It is checked as any new model is, and runs no code."""
-    with opened(path, MOST_BYTES) as file:
-        return _load(path, file)
+    with opened(path, MOST_BYTES) as file, _blamed_on(path):
+        header, arrays = _contents(file)
+    with _blamed_on(path):
+        return _model(header, arrays)
 
 
-def _load(path: PathLike, file: BinaryIO) -> Model:
+@contextmanager
+def _blamed_on(path: PathLike) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-                raise TooLargeError(f"It unpacks to more than the limit of {MOST_BYTES:,} bytes.")
-            header = json.loads(_read(archive, "header.npy").tobytes())
-            if header["format"] != FORMAT:
-                raise FileFormatError(f"Its format is {header['format']!r}.")
-            if header["version"] != VERSION:
-                raise FileFormatError(
-                    f"It has format version {header['version']}, and this dfg reads only up to "
-                    f"{VERSION}. Install a newer dfg."
-                )
-            names = archive.namelist()
-            return _model(header, {Path(name).stem: _read(archive, name) for name in names})
+        yield
     except DfgError as error:
         raise FileFormatError(f"{path} cannot be loaded. {error}") from error
     except DAMAGE as error:
         raise FileFormatError(f"{path} is damaged, or is not a dfg model file: {error}") from error
 
 
-def _read(archive: zipfile.ZipFile, name: str) -> Array:
+def _contents(file: BinaryIO) -> tuple[dict[str, Any], dict[str, Array]]:
+    with zipfile.ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+            raise TooLargeError(f"It unpacks to more than the limit of {MOST_BYTES:,} bytes.")
+        header = json.loads(_read(archive, "header.npy").tobytes())
+        if header["format"] != FORMAT:
+            raise FileFormatError(f"Its format is {header['format']!r}.")
+        if header["version"] != VERSION:
+            raise FileFormatError(
+                f"It has format version {header['version']}, and this dfg reads only up to "
+                f"{VERSION}. Install a newer dfg."
+            )
+        members = {Path(name).stem: name for name in archive.namelist() if name != "header.npy"}
+        _check_memory({key: _shape(archive, name) for key, name in members.items()})
+        return header, {key: _read(archive, name) for key, name in members.items()}
+
+
+def _shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
     with archive.open(name) as member:
-        # NumPy allocates whatever shape is declared before it reads any of it.
         np.lib.format.read_magic(member)
         shape, _, dtype = np.lib.format.read_array_header_1_0(member)
         if member.tell() + math.prod(shape) * dtype.itemsize != archive.getinfo(name).file_size:
             raise ValueError(f"{name} does not have the size of its shape.")
-        member.seek(0)
+        return shape
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> Array:
+    _shape(archive, name)  # NumPy allocates whatever shape is declared before it reads any of it
+    with archive.open(name) as member:
         return np.lib.format.read_array(member, allow_pickle=False)
 
 
 def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
-    _check_expansion(arrays)
     edges = {name: arrays[name] for name in ("source", "action", "target")}
     rules: dict[str, Any] = {
         name: arrays.get(name) for name in ("state_belief", "terminal", "success")

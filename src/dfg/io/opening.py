@@ -30,7 +30,8 @@ def opened(path: PathLike, most_bytes: int) -> Iterator[BinaryIO]:
                 with gzip.open(file) as packed:
                     _check_length(path, packed, most_bytes)
                     unpacked = io.BytesIO(packed.read())  # gzip starts afresh on each step back
-                yield unpacked
+                with unpacked:
+                    yield unpacked
             else:
                 if file.seekable():  # a pipe is not
                     _check_length(path, file, most_bytes)

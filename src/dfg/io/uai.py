@@ -37,7 +37,7 @@ def read_uai(path: PathLike, evidence: PathLike | None = None) -> Graph:
 
 def _sizes(words: Words) -> list[int]:
     sizes, total = [], 0
-    for i in range(words.whole("the number of variables", 1, limits.MOST_VARIABLES)):
+    for i in range(words.limited("the number of variables", 1, limits.MOST_VARIABLES)):
         sizes.append(words.whole(f"the number of values of variable {i}", 1))
         total += sizes[-1]
         if total > limits.MOST_UAI_VALUES:
@@ -50,8 +50,8 @@ def _sizes(words: Words) -> list[int]:
 
 def _scopes(words: Words, sizes: list[int]) -> list[Scope]:
     scopes, n_entries = [], 0
-    for f in range(words.whole("the number of factors", 0, limits.MOST_FACTORS)):
-        arity = words.whole(f"the number of variables of factor {f}", 0, limits.MOST_ARITY)
+    for f in range(words.limited("the number of factors", 0, limits.MOST_FACTORS)):
+        arity = words.limited(f"the number of variables of factor {f}", 0, limits.MOST_ARITY)
         what = f"a variable of factor {f}"
         scopes.append(tuple(words.whole(what, 0, len(sizes) - 1) for _ in range(arity)))
         n_entries += math.prod(sizes[i] for i in scopes[-1])
@@ -80,7 +80,7 @@ def read_evidence(path: PathLike, graph: Graph) -> None:
             "evidence is a count k and k pairs of variable and value, perhaps after a 1 for one "
             f"sample. These {n_words} numbers are neither."
         )
-    count = words.whole("the number of observations", 0, limits.MOST_VARIABLES)
+    count = words.limited("the number of observations", 0, limits.MOST_VARIABLES)
     if (n_pairs := (n_words - 1) // 2) != count:
         raise words.error(f"{count} observations need {2 * count} numbers; {2 * n_pairs} follow.")
     for _ in range(count):

@@ -1,5 +1,6 @@
 """A UAI file as a stream of words, of which only a piece is split at a time."""
 
+import math
 import re
 
 import numpy as np
@@ -51,13 +52,17 @@ class Words:
     def word(self, what: str) -> str:
         return self._take(1, what)[0]
 
-    def whole(self, what: str, least: int = 0, most: int = 2**62) -> int:
+    def whole(self, what: str, least: int = 0, most: float = math.inf) -> int:
         word = self.word(what)
         if not (word.isdecimal() and len(word) < 19 and least <= int(word) <= most):
-            raise self.error(
-                f"{what} must be a whole number from {least} to {most:,}; got {word[:40]!r}."
-            )
+            span = f"from {least} to {most:,}" if most < math.inf else f"of at least {least}"
+            raise self.error(f"{what} must be a whole number {span}; got {word[:40]!r}.")
         return int(word)
+
+    def limited(self, what: str, least: int, limit: int) -> int:
+        if (number := self.whole(what, least)) > limit:
+            raise self.error(f"{what} is {number:,}, which passes the limit of {limit:,}.")
+        return number
 
     def weights(self, count: int, what: str) -> Array:
         weights, filled = np.empty(count), 0
