@@ -72,7 +72,7 @@ def blocks(source: Source) -> tuple[list[Variable], list[Probability]]:
         if block.lastgroup == "name":
             declared = TYPE.match(text, start)
             if not declared:
-                raise source.unexpected(start)
+                raise source.error(start, "expected 'type discrete [ count ] { states };'.")
             n_states += int(declared["count"])
             _check_counts(source, block.start(), len(variables) + 1, n_states)
             variables.append(_variable(source, block, declared))

@@ -130,6 +130,8 @@ def _contents(file: BinaryIO) -> tuple[dict[str, Any], dict[str, Array]]:
     with zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
             raise TooLargeError(f"It unpacks to more than the limit of {MOST_BYTES:,} bytes.")
+        members = {Path(name).stem: name for name in archive.namelist() if name != "header.npy"}
+        _shape(archive, "header.npy")
         header = json.loads(_read(archive, "header.npy").tobytes())
         if header["format"] != FORMAT:
             raise FileFormatError(f"Its format is {header['format']!r}.")
@@ -138,12 +140,12 @@ def _contents(file: BinaryIO) -> tuple[dict[str, Any], dict[str, Array]]:
                 f"It has format version {header['version']}, and this dfg reads only up to "
                 f"{VERSION}. Install a newer dfg."
             )
-        members = {Path(name).stem: name for name in archive.namelist() if name != "header.npy"}
         _check_memory({key: _shape(archive, name) for key, name in members.items()})
         return header, {key: _read(archive, name) for key, name in members.items()}
 
 
 def _shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
+    """A member's checked shape: NumPy allocates whatever is declared before it reads any of it."""
     with archive.open(name) as member:
         np.lib.format.read_magic(member)
         shape, _, dtype = np.lib.format.read_array_header_1_0(member)
@@ -153,7 +155,6 @@ def _shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> Array:
-    _shape(archive, name)  # NumPy allocates whatever shape is declared before it reads any of it
     with archive.open(name) as member:
         return np.lib.format.read_array(member, allow_pickle=False)
 

@@ -4,7 +4,7 @@ import array
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,8 @@ class Overwrites:
         if math.prod(shape) >= 2**63:
             raise self.too_large(0)
         # Packed, since a file may have tens of millions of statements.
-        self._indices, self._values, self._places = map(array.array, "idi")
+        self._indices, self._places = array.array("i"), array.array("i")
+        self._values = array.array("d")
         self._n_non_zero = 0
         self.set(0, [], 0.0)
 
@@ -44,13 +45,11 @@ class Overwrites:
         if self._n_non_zero > MOST_CELLS:
             raise self.too_large(at)
 
-    def _padded(self, index: list[Any]) -> list[Any]:
-        return index + [ANY] * (len(self.shape) - len(index))
-
     def set(self, at: int, index: list[int], value: float) -> None:
         """Give one value to all the cells whose indices start so."""
-        self._count(at, value != 0)
-        self._indices.extend(self._padded(index))
+        if value:
+            self._count(at, 1)
+        self._indices.fromlist(index + [ANY] * (len(self.shape) - len(index)))
         self._values.append(value)
         self._places.append(at)
 
@@ -68,8 +67,10 @@ class Overwrites:
         """Replace a row or a matrix by its non-zero cells."""
         self._count(at, len(values))
         self.set(at, index, 0.0)
-        indices = np.stack(np.broadcast_arrays(*self._padded([*index, *cells])), axis=1)
-        self._indices.frombytes(indices.astype(np.intc).tobytes())
+        indices = np.full((len(values), len(self.shape)), ANY, np.intc)
+        for axis, column in enumerate([*index, *cells]):
+            indices[:, axis] = column
+        self._indices.frombytes(indices.tobytes())
         self._values.frombytes(values.tobytes())
         self._places.extend(array.array("i", [at]) * len(values))
 

@@ -1,6 +1,7 @@
 """Cassandra's .pomdp format."""
 
 import math
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,8 @@ class _Reader:
         self.source, self.header = source, dict[str, Statement]()
         self.sizes = dict.fromkeys(HEADER[2:], 1)
         self.names: dict[str, dict[str, int]] = {}
-        for statement in statements(source):
-            if statement.keyword not in AXES:
-                self._add_to_header(statement)
+        for statement in statements(source, of_tables=False):
+            self._add_to_header(statement)
         if missing := [keyword for keyword in HEADER[:4] if keyword not in self.header]:
             raise source.error(0, f"the header has no '{missing[0]}:' line.")
         self.is_mdp = "observations" not in self.header
@@ -67,8 +67,8 @@ class _Reader:
             )
 
     def index(self, axis: str, word: str, at: int) -> int:
-        if word in self.names[axis]:
-            return self.names[axis][word]
+        if (position := self.names[axis].get(word)) is not None:
+            return position
         if word.isdecimal() and float(word) < self.sizes[axis]:
             return int(float(word))
         if word == "*":
@@ -113,9 +113,8 @@ class _Reader:
             key: Overwrites(self.source, key.upper(), [self.sizes[axis] for axis in axes])
             for key, axes in AXES.items()
         }
-        for statement in statements(self.source):
-            if statement.keyword in tables:
-                self._write(tables[statement.keyword], statement, start)
+        for statement in statements(self.source, of_tables=True):
+            self._write(tables[statement.keyword], statement, start)
         return tables
 
     def _split(self, statement: Statement) -> tuple[list[int], str]:
@@ -132,14 +131,14 @@ class _Reader:
                 f"{key.upper()}: takes {fewest} to {len(axes)} indices with colons between them, "
                 "and then its values.",
             )
-        given = zip(axes, words[:-1], strict=False)
-        return [self.index(axis, word, at) for axis, word in given], words[-1]
+        values = words.pop()
+        return [*map(self.index, axes, words, repeat(at))], values
 
     def _write(self, table: Overwrites, statement: Statement, start: Array) -> None:
         (index, values), at, key = self._split(statement), statement.at, statement.keyword
         shape, least = table.shape[len(index) :], -math.inf if key == "r" else 0.0
-        first, *others = values.split(maxsplit=1)
-        word = "" if others else first.lower()
+        words = values.split(maxsplit=1)
+        word = words[0].lower() if len(words) == 1 else ""
         if not shape and word:
             table.set(at, index, self.source.number(word, at, least))
         elif word == "uniform" and key != "r":

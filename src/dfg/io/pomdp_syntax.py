@@ -11,6 +11,7 @@ from dfg.io.text import Source
 HEAD = re.compile(
     r"(?<![^\s])(start\s++(?:in|ex)clude|[^\s:]++)\s*+:((?:\s*+[^\s:]++\s*+:)*+)", re.I
 )
+TABLES = frozenset("TORtor")
 LONE_SIGN = re.compile(r"([-+])(?<![^\s:].)(\s++)(?=[\d.])")
 
 
@@ -27,13 +28,15 @@ def tidy(source: Source) -> None:
     source.text = LONE_SIGN.sub(r"\2\1", re.sub("#.*", "", source.text))
 
 
-def statements(source: Source) -> Iterator[Statement]:
+def statements(source: Source, *, of_tables: bool) -> Iterator[Statement]:
+    """The T, O and R statements, or else all the others."""
     text = source.text
     first = HEAD.search(text)
     if text[: first.start() if first else None].strip():
         raise source.unexpected(0)
     for head, following in pairwise(chain(HEAD.finditer(text), [None])):
-        assert head is not None
+        if head is None or (head[1] in TABLES) != of_tables:
+            continue
         end = following.start() if following else len(text)
-        keyword = " ".join(head[1].lower().split())
+        keyword = head[1].lower() if of_tables else " ".join(head[1].lower().split())
         yield Statement(head.start(), keyword, head[2], text[head.end() : end], end)
