@@ -119,7 +119,7 @@ def pomdp_statements(n):
 
 
 def pomdp_matrix(n_bytes):
-    side = math.isqrt(n_bytes // 2) - 1
+    side = math.isqrt(n_bytes // 2)
     rows = ("0 " * i + "1 " + "0 " * (side - 1 - i) + "\n" for i in range(side))
     return read_pomdp(side, 1, 1, ["O: * uniform\nT: 0\n"], rows)
 
@@ -188,7 +188,7 @@ CASES = {
     ".pomdp: observations": around(pomdp_observations, pomdp.MOST_ROWS),
     ".pomdp: entries, by wildcards": around(pomdp_wildcards, overwrites.MOST_CELLS),
     ".pomdp: entries, a line each": around(pomdp_statements, overwrites.MOST_CELLS),
-    ".pomdp: bytes of a matrix": around(pomdp_matrix, text.MOST_BYTES, 100_000),
+    ".pomdp: bytes of a matrix": around(pomdp_matrix, text.MOST_BYTES, 200_000),
     "saved: bytes": around(lambda n: saved(100_000, n, rewards=n), 2_497, 5),
     "saved: memory, of edges": around(saved, 38_400_000, 100_000),
     "saved: memory, of weights": around(lambda n: saved(100_000, n, weights=n), 1_476, 5),

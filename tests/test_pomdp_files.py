@@ -139,6 +139,13 @@ def test_the_limit_on_entries(read, monkeypatch, form):
         read(HEADER + form)
 
 
+def test_the_limit_on_lines(read, monkeypatch):
+    monkeypatch.setattr(dfg.io.pomdp_syntax, "MOST_LINES", 2)
+    assert read(HEADER + PLAIN * 2).discount == 0.5
+    with pytest.raises(dfg.FileFormatError, match="T passes the limit of 2 lines"):
+        read(HEADER + PLAIN * 3)
+
+
 def test_a_row_that_is_a_little_off_warns(read):
     with pytest.warns(UserWarning, match="line 8: the row T: t : b sums to 0.999"):
         read(f"{HEADER}{PLAIN}T: t : b .333 .333 .333")

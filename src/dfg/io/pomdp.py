@@ -8,7 +8,7 @@ import numpy as np
 
 from dfg.io.opening import PathLike
 from dfg.io.overwrites import ANY, MOST_CELLS, Overwrites
-from dfg.io.pomdp_syntax import Statement, statements, tidy
+from dfg.io.pomdp_syntax import Statement, check_line_counts, statements, tidy
 from dfg.io.text import Source, row_sums
 from dfg.lookahead import Pomdp
 from dfg.ragged import entries_of
@@ -195,6 +195,7 @@ class _Reader:
 def read_pomdp(path: PathLike) -> Pomdp:
     """A .pomdp file, with costs turned into rewards. Without observations, the state is seen."""
     source = Source(path)
+    check_line_counts(source)
     tidy(source)
     reader = _Reader(source)
     discount, (values, at) = source.number(*reader.setting("discount")), reader.setting("values")
