@@ -1,0 +1,51 @@
+"""The statements of a .pomdp file, one at a time."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from dfg.io.text import Source
+
+MOST_LINES = 10_000_000  # for one table
+
+# An index has a colon before it, so any other word with a colon after it starts a statement.
+HEAD = re.compile(
+    r"(?<![^\s])(start\s++(?:in|ex)clude|[^\s:]++)\s*+:((?:\s*+[^\s:]++\s*+:)*+)", re.I
+)
+TABLES = frozenset("TORtor")
+LONE_SIGN = re.compile(r"([-+])(?<![^\s:].)(\s++)(?=[\d.])")
+
+
+class Statement(NamedTuple):
+    at: int
+    keyword: str
+    indices: str  # those that a colon follows, with their colons
+    rest: str
+    end: int
+
+
+def tidy(source: Source) -> None:
+    """Take out the comments, and move each sign up to its number."""
+    source.text = LONE_SIGN.sub(r"\2\1", re.sub("#.*", "", source.text))
+
+
+def check_line_counts(source: Source) -> None:
+    """Refuse at once a table of so many lines that reading up to its limit would take minutes."""
+    for name in "TOR":
+        if source.text.count(f"\n{name}:") > MOST_LINES:
+            raise source.error(0, f"{name} passes the limit of {MOST_LINES:,} lines.")
+
+
+def statements(source: Source, *, of_tables: bool) -> Iterator[Statement]:
+    """The T, O and R statements, or else all the others."""
+    text = source.text
+    first = HEAD.search(text)
+    if text[: first.start() if first else None].strip():
+        raise source.unexpected(0)
+    for head, following in pairwise(chain(HEAD.finditer(text), [None])):
+        if head is None or (head[1] in TABLES) != of_tables:
+            continue
+        end = following.start() if following else len(text)
+        keyword = head[1].lower() if of_tables else " ".join(head[1].lower().split())
+        yield Statement(head.start(), keyword, head[2], text[head.end() : end], end)
