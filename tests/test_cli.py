@@ -1,4 +1,6 @@
+import gzip
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import dfg
+from tests.problems import DATA
 
 
 def command(*arguments, **options):
@@ -62,3 +65,25 @@ def test_importing_and_asking_for_help_load_no_backend():
 def test_a_backend_block_belongs_to_its_thread():
     with dfg.use_backend("reference"), ThreadPoolExecutor(1) as pool:
         assert (dfg.get_backend(), pool.submit(dfg.get_backend).result()) == ("reference", "numba")
+
+
+def test_it_prints_where_the_output_is_not_unicode(tmp_path):
+    model = dfg.build_model(start="θ→", actions=["wait"], step=lambda x, *_: x, goal=lambda *_: 1)
+    dfg.io.save_model(model, tmp_path / "greek.dfg")
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    for arguments, expected in [
+        (["wumpus", "--render"], "step 0"),
+        ([tmp_path / "greek.dfg", "--render", "--max-steps", 1], r"\u03b8"),
+        (["--help"], "episodes"),
+    ]:
+        line = [sys.executable, "-m", "dfg", "run", *map(str, arguments)]
+        assert expected in subprocess.check_output(line, env=env, encoding="cp1252")
+
+
+def test_a_packed_file_in_the_home_folder_is_played_without_a_success_figure(tmp_path):
+    (tmp_path / "tiger.POMDP.gz").write_bytes(gzip.compress((DATA / "tiger.pomdp").read_bytes()))
+    env = os.environ | {"HOME": str(tmp_path)}
+    done = command("run", "~/tiger.POMDP.gz", "--max-steps", 2, "--json", env=env)
+    document = json.loads(done.stdout)
+    assert document["success_rate"] is document["intervals"]["success_rate"] is None
+    assert document["mean_reward"] == pytest.approx(-1.95)

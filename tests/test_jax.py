@@ -1,5 +1,8 @@
 """JAX's transformations, and how often it compiles."""
 
+import os
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import jax
@@ -142,3 +145,26 @@ def test_an_agents_episode_does_not_recompile():
         for _ in range(20):
             agent.step()
     assert not later
+
+
+def test_a_batch_runs_on_the_callers_default_device():
+    script = """
+import jax, numpy as np, dfg
+from dfg.jax import control
+dfg.set_backend("jax")
+used, mapped = [], control._mapped
+def watched(*arguments):
+    decision, pause = mapped(*arguments)
+    used.append(decision.action.device.id)
+    return decision, pause
+control._mapped = watched
+model, thetas = dfg.envs.FrozenLake().model, np.random.default_rng(0).dirichlet(np.ones(15), 600)
+for device in jax.devices():
+    used.clear()
+    with jax.default_device(device):
+        plan = dfg.plan(model, None, thetas)
+        print(len(used) > 1, {*used, plan.action.device.id, dfg.plan(model).action.device.id})
+"""
+    env = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu", "DFG_NUM_THREADS": "2"}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+    assert printed.splitlines() == ["True {0}", "True {1}"]

@@ -1,5 +1,6 @@
 """The arguments that several commands take."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,9 @@ Objective = Annotated[str, Option(help="In tmaze: generalised or bethe.")]
 
 
 def read_problem(path: Path) -> dfg.Pomdp | dfg.Model:
-    return dfg.io.read_pomdp(path) if path.suffix.lower() == ".pomdp" else dfg.io.load_model(path)
+    from dfg.io.opening import format_suffix
+
+    return dfg.io.read_pomdp(path) if format_suffix(path) == ".pomdp" else dfg.io.load_model(path)
 
 
 def open_world(
@@ -43,7 +46,7 @@ def open_world(
         return envs.make(env, layout_seed=layout_seed, size=size, rocks=rocks)
     if env in envs.WORLDS:
         raise InvalidInputError("--max-steps is only for a model file.")
-    if not (path := Path(env)).exists():
+    if not (path := Path(os.path.expanduser(env))).exists():
         raise InvalidInputError(
             f"Unknown world {env!r}, and no such file. Choose from {', '.join(envs.WORLDS)}, "
             "tmaze, or give a model file."
