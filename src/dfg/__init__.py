@@ -34,7 +34,7 @@ from dfg.graph import (
     smooth,
 )
 from dfg.lookahead import Pomdp, Solution, solve
-from dfg.model import Model, Names, Rules, Shared, SparseTransition, build_model
+from dfg.model import Model, Names, Noiseless, Rules, Shared, SparseTransition, build_model
 from dfg.planning import Plan, Trace, plan, trace
 from dfg.policy import Policy, PolicyAgent, infer_policy
 from dfg.records import Status
@@ -65,6 +65,7 @@ __all__ = [
     "MissingExtraError",
     "Model",
     "Names",
+    "Noiseless",
     "Normal",
     "Plan",
     "Policy",

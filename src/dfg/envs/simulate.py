@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from dfg.model import Model
+from dfg.model.channels import NoiselessChannel
 from dfg.records import Array
 
 
@@ -30,8 +31,11 @@ def next_states(
 def observations(model: Model, states: Array, thetas: Array, uniforms: Array) -> Array:
     """An outcome for each channel, from `uniforms` of shape (N, K)."""
     outcomes = np.empty(uniforms.shape, np.int64)
-    for k, (tables, index) in enumerate(model.channels):
-        outcomes[:, k] = _draw(tables[index[states], :, thetas % tables.shape[2]], uniforms[:, k])
+    for k, channel in enumerate(model.channels):
+        if isinstance(channel, NoiselessChannel):
+            outcomes[:, k] = channel.outcome[states]
+        else:
+            outcomes[:, k] = _draw(channel.rows(states, thetas), uniforms[:, k])
     return outcomes
 
 

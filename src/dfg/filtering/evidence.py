@@ -56,8 +56,8 @@ def impossible(model: Model, predicted: Beliefs, outcomes: Array, when: str) -> 
     """The error for an observation of probability zero, naming the channel that rules it out."""
     item, state, theta = np.nonzero(predicted.joint > -np.inf)
     culprit, names = "Its outcomes", model.names
-    for k, (tables, index) in enumerate(model.channels):
-        fits = tables[index[predicted.states[state]], outcomes[k], theta % tables.shape[2]] > 0
+    for k, channel in enumerate(model.channels):
+        fits = channel.chances(outcomes[k], predicted.states[state], theta) > 0
         if not fits.any():
             culprit = f"Outcome {names.outcomes[k][outcomes[k]]} of channel {names.sensors[k]}"
             culprit += "" if len(state) == len(item) else ", with those of the earlier channels,"

@@ -13,12 +13,13 @@ import numpy as np
 from dfg.errors import DfgError, FileFormatError, TooLargeError
 from dfg.files import replacing, writable
 from dfg.io.text import PathLike
-from dfg.model import Model, Names, Rules, Shared, SparseTransition
+from dfg.model import Model, Names, Noiseless, Rules, Shared, SparseTransition
+from dfg.model.channels import NoiselessChannel
 from dfg.model.model import check_model
 from dfg.model.rules import EdgeRewards
 from dfg.records import Array
 
-FORMAT, VERSION = "dfg-model", 1
+FORMAT, VERSION = "dfg-model", 2
 MOST_BYTES = 2_000_000_000  # unpacked
 MOST_ENTRIES = 500_000_000  # in the tables that a file expands to
 NAMED = ("states", "actions", "hypotheses", "sensors")
@@ -60,8 +61,12 @@ def _arrays(model: Model) -> dict[str, Array]:
     arrays |= {"action_prior": model.action_prior, "theta_belief": rules.theta_belief}
     if rules.state_belief is not None:
         arrays["state_belief"] = rules.state_belief
-    for k, (tables, index) in enumerate(model.channels):
-        arrays |= {f"sensor_{k}": tables.transpose(1, 0, 2), f"sensor_{k}_index": index}
+    for k, channel in enumerate(model.channels):
+        if isinstance(channel, NoiselessChannel):
+            arrays[f"outcome_{k}"] = channel.outcome
+        else:
+            arrays[f"sensor_{k}"] = channel.tables.transpose(1, 0, 2)
+            arrays[f"sensor_{k}_index"] = channel.index
     if goal := model.goal:
         table = np.exp(goal.log_table[0].T)
         arrays["goal"] = table[:, 0] if goal.name == "goal" and not goal.use.every_step else table
@@ -72,6 +77,7 @@ def _arrays(model: Model) -> dict[str, Array]:
 def _check_expansion(arrays: dict[str, Array]) -> None:
     """The few tables that a model holds in a larger form than its file does."""
     tables = sum(array[0].size for name, array in arrays.items() if name.startswith("sensor"))
+    tables += sum(array.size for name, array in arrays.items() if name.startswith("outcome"))
     by_edge = arrays["kind"].size * arrays["probability"][0].size
     _check_size(by_edge + (tables + len(arrays)) * arrays["theta_belief"].size)
 
@@ -110,7 +116,7 @@ def load_model(path: PathLike) -> Model:
             header = json.loads(_read(archive, "header.npy").tobytes())
             if header["format"] != FORMAT:
                 raise FileFormatError(f"Its format is {header['format']!r}.")
-            if header["version"] != VERSION:
+            if header["version"] not in range(1, VERSION + 1):
                 raise FileFormatError(
                     f"It has format version {header['version']}, and this dfg reads only up to "
                     f"{VERSION}. Install a newer dfg."
@@ -134,6 +140,12 @@ def _read(archive: zipfile.ZipFile, name: str) -> Array:
         return np.lib.format.read_array(member, allow_pickle=False)
 
 
+def _sensor(arrays: dict[str, Array], k: int) -> Noiseless | Shared:
+    if f"outcome_{k}" in arrays:
+        return Noiseless(arrays[f"outcome_{k}"])
+    return Shared(arrays[f"sensor_{k}"], arrays[f"sensor_{k}_index"])
+
+
 def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     _check_expansion(arrays)
     edges = {name: arrays[name] for name in ("source", "action", "target")}
@@ -145,10 +157,7 @@ def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     goal = {header["goal"]: Shared(arrays["goal"], arrays["goal_index"])} if header["goal"] else {}
     return Model(
         transition=SparseTransition(**edges, probability=arrays["probability"][arrays["kind"]]),
-        observation=[
-            Shared(arrays[f"sensor_{k}"], arrays[f"sensor_{k}_index"])
-            for k in range(len(header["outcomes"]))
-        ],
+        observation=[_sensor(arrays, k) for k in range(len(header["outcomes"]))],
         action_prior=arrays["action_prior"],
         filter_only=header["filter_only"],
         names=Names(**{axis: header[axis] for axis in (*NAMED, "outcomes")}),

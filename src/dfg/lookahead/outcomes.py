@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfg.errors import TooLargeError
-from dfg.model.observations import Channel
+from dfg.model.channels import Channel, TableChannel
 from dfg.records import Array
 
 LEAVES_PER_STATE = 256
@@ -44,19 +44,18 @@ def _entropy_terms(chances: Array) -> Array:
 def combine(channels: Sequence[Channel], states: Array, thetas: Array) -> Outcomes:
     """One sensor for the given pairs (x, θ), which count as equally likely."""
     group, noisy, width = np.zeros(len(states), np.int64), [], 0
-    for tables, index in channels:
-        at = index[states], thetas % tables.shape[2]
-        if (tables.max(axis=1)[at] == 1).all():
-            keys = group * tables.shape[1] + tables.argmax(axis=1)[at]
-            group = np.unique(keys, return_inverse=True)[1]
+    for channel in channels:
+        if (shown := channel.certain_outcomes(states, thetas)) is not None:
+            group = np.unique(group * channel.n_outcomes + shown, return_inverse=True)[1]
             continue
-        width += tables.shape[1]
+        assert isinstance(channel, TableChannel)
+        width += channel.n_outcomes
         if width * len(states) > MOST_READINGS:
             raise TooLargeError(
                 f"{len(states):,} states × the outcomes of the noisy sensors pass look-ahead's "
                 f"limit of {MOST_READINGS:,}. Use a message-passing planner."
             )
-        noisy.append(tables[at[0], :, at[1]])
+        noisy.append(channel.rows(states, thetas))
     if not noisy:
         return Outcomes(np.arange(len(states)), group, np.ones(len(states)), True)
 

@@ -1,9 +1,9 @@
 """A planning problem's tables: validated once, and kept in the compact form the kernels use."""
 
 from dfg.model.builder import build_model
-from dfg.model.compact import Shared, SparseTransition
+from dfg.model.compact import Noiseless, Shared, SparseTransition
 from dfg.model.model import Model
 from dfg.model.names import Names
 from dfg.model.rules import Rules
 
-__all__ = ["Model", "Names", "Rules", "Shared", "SparseTransition", "build_model"]
+__all__ = ["Model", "Names", "Noiseless", "Rules", "Shared", "SparseTransition", "build_model"]

@@ -42,15 +42,30 @@ class Shared:
     index: Any
 
 
+@dataclass(frozen=True, eq=False)
+class Noiseless:
+    """An observation channel whose outcome follows from the state, kept without a table.
+
+    Attributes:
+        outcome: (S,) integers below S: what each state shows.
+    """
+
+    outcome: Any
+
+
 def state_index(name: str, shared: Shared, n_distinct: int, n_states: int) -> Array:
     """The checked index of a `Shared` table."""
     index = checks.indices(f"{name}.index", shared.index, n_distinct, "a place in its table")
-    if index.shape != (n_states,):
+    return one_for_each_state(f"{name}.index", index, n_states)
+
+
+def one_for_each_state(name: str, array: Array, n_states: int) -> Array:
+    if array.shape != (n_states,):
         raise InvalidInputError(
-            f"{name}.index has shape {index.shape}, but needs one entry for each of the "
+            f"{name} has shape {array.shape}, but needs one entry for each of the "
             f"{n_states} states."
         )
-    return index
+    return array
 
 
 def distinct(rows: Array) -> tuple[Array, Array]:

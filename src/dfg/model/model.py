@@ -9,6 +9,7 @@ import numpy as np
 from dfg import checks
 from dfg.errors import InvalidInputError
 from dfg.model import observations
+from dfg.model.channels import read_channels
 from dfg.model.compact import SparseTransition
 from dfg.model.dynamics import Dynamics
 from dfg.model.goals import Goal, by_state, read_goal
@@ -30,8 +31,8 @@ class Model:
     Args:
         transition: P with axes (x_new, x_old, θ, u), or a `SparseTransition`.
         next_state: instead of `transition`, for certain moves: x_new with axes (x_old, u, θ).
-        observation: B with axes (k, y, x, θ), or a list of channels, each (y, x, θ) or `Shared`,
-            whose numbers of outcomes may differ.
+        observation: B with axes (k, y, x, θ), or a list of channels, each (y, x, θ), `Shared` or
+            `Noiseless`, whose numbers of outcomes may differ.
         goal: non-negative weights, (x,) on the last state or (x, θ) on every state.
         terminal_goal: instead, weights (x, θ) on the last state, averaged over the belief in θ.
         cautious_goal: instead, weights (x, θ) on every state whose logs are averaged over θ.
@@ -63,14 +64,14 @@ class Model:
     ) -> None:
         self.dynamics = _read_dynamics(transition, next_state)
         self.n_states, self.n_actions = self.dynamics.n_states, self.dynamics.n_actions
-        self.channels = observations.read_channels(observation, self.n_states)
-        self.n_outcomes = tuple(channel.tables.shape[1] for channel in self.channels)
+        self.channels = read_channels(observation, self.n_states)
+        self.n_outcomes = tuple(channel.n_outcomes for channel in self.channels)
         self.action_prior = _read_action_prior(action_prior, self.n_actions)
         goals = {"goal": goal, "terminal_goal": terminal_goal, "cautious_goal": cautious_goal}
         self.goal = read_goal(goals, self.n_states)
 
         sizes = {"transition" if next_state is None else "next_state": self.dynamics.n_hypotheses}
-        sizes |= {f"observation[{k}]": c.tables.shape[2] for k, c in enumerate(self.channels)}
+        sizes |= {f"observation[{k}]": c.n_hypotheses for k, c in enumerate(self.channels)}
         if self.goal:
             sizes[self.goal.name] = self.goal.log_table.shape[1]
         names, rules = _optional("names", names, Names), _optional("rules", rules, Rules)
@@ -154,8 +155,9 @@ class Model:
         """B as a full table with axes (k, y, x, θ). Outcomes that a channel lacks are zero."""
         shape = (max(self.n_outcomes, default=1), self.n_states, self.n_hypotheses)
         table = np.zeros((len(self.channels), *shape))
-        for full, (tables, index) in zip(table, self.channels, strict=True):
-            full[: tables.shape[1]] = tables[index].transpose(1, 0, 2)
+        y, x, theta = np.indices(shape, sparse=True)
+        for full, channel in zip(table, self.channels, strict=True):
+            full[: channel.n_outcomes] = channel.chances(y[: channel.n_outcomes], x, theta)
         return table
 
     def dense_goal(self) -> Array:

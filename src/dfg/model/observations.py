@@ -2,21 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dfg import checks
-from dfg.errors import InvalidInputError
-from dfg.model.compact import Shared, as_index, distinct, logs, state_index
+from dfg.model.channels import Channel, TableChannel
+from dfg.model.compact import as_index, distinct, logs
 from dfg.records import Array, Likelihoods, Sensors
 
 ROUNDING = 5e-7  # entries of one table this close, relatively, are equal: four float32 steps
-
-
-class Channel(NamedTuple):
-    tables: Array  # (n, Y, H|1) distinct
-    index: Array  # (S,)
 
 
 class Group(NamedTuple):
@@ -25,42 +20,7 @@ class Group(NamedTuple):
     columns: Array  # (n, widest, Y), padded with zeros
     column_of: Array  # (n, H)
     width: Array  # (n,)
-
-
-def read_channels(observation: Any, n_states: int) -> list[Channel]:
-    """Check a (K, Y, S, H) table, or a list of channels that are each (Y, S, H) or `Shared`."""
-    if observation is None:
-        return []
-    if isinstance(observation, Shared):
-        raise InvalidInputError("observation must list its channels: write [Shared(...)].")
-    if not isinstance(observation, Sequence) or isinstance(observation, str):
-        table = checks.numbers("observation", observation)
-        table = checks.distributions("observation", table, 1, "k, y, x, θ")
-        _check_states("observation", table.shape, n_states, "k, y, x, θ")
-        return [_channel(channel, np.arange(n_states)) for channel in table]
-    channels = []
-    for k, given in enumerate(observation):
-        name, shared = f"observation[{k}]", isinstance(given, Shared)
-        table = checks.numbers(name, given.table if shared else given)
-        table = checks.distributions(name, table, 0, "y, x, θ")
-        if not shared:
-            _check_states(name, table.shape, n_states, "y, x, θ")
-        index = state_index(name, given, table.shape[1], n_states) if shared else slice(None)
-        channels.append(_channel(table, index))
-    return channels
-
-
-def _check_states(name: str, shape: tuple[int, ...], n_states: int, axes: str) -> None:
-    if shape[-2] != n_states:
-        raise InvalidInputError(
-            f"{name} has shape {shape}, but the transitions have {n_states} states. "
-            f"Its axes must be ({axes})."
-        )
-
-
-def _channel(table: Array, index: Any) -> Channel:
-    tables, position = distinct(table.transpose(1, 0, 2) + 0.0)  # adding turns -0.0 into 0.0
-    return Channel(tables, as_index(position)[index])
+    noiseless: bool = False  # table y shows outcome y, and `columns` holds only that entry
 
 
 def _snapped(tables: Array) -> Array:
@@ -98,16 +58,23 @@ def _groups(
     channels: Sequence[Channel], n_states: int, n_hypotheses: int, snap: bool
 ) -> tuple[Array, list[Group]]:
     """Each channel's table at each state, as a number that counts through the groups."""
-    by_shape = defaultdict(list)
+    table_of = np.empty((len(channels), n_states), np.uint32)
+    by_shape: dict[tuple[int, ...], dict[int, TableChannel]] = defaultdict(dict)
+    n_before = 0  # the noiseless channels come first, and share their tables
     for k, channel in enumerate(channels):
-        by_shape[channel.tables.shape[1:]].append(k)
-    table_of, groups, n_before = np.empty((len(channels), n_states), np.uint32), [], 0
+        if isinstance(channel, TableChannel):
+            by_shape[channel.tables.shape[1:]][k] = channel
+        else:
+            table_of[k], n_before = channel.outcome, max(n_before, channel.n_outcomes)
+    groups = []
+    if n_before:
+        groups.append(_group(np.ones((n_before, 1, 1)), n_hypotheses)._replace(noiseless=True))
     for members in by_shape.values():
-        tables = np.concatenate([channels[k].tables for k in members])
+        tables = np.concatenate([channel.tables for channel in members.values()])
         tables, position = distinct(_snapped(tables) if snap else tables)
-        ends = np.cumsum([len(channels[k].tables) for k in members])
+        ends = np.cumsum([len(channel.tables) for channel in members.values()])
         for k, own in zip(members, np.split(position, ends[:-1]), strict=True):
-            table_of[k] = (n_before + own)[channels[k].index]
+            table_of[k] = (n_before + own)[members[k].index]
         groups.append(_group(tables, n_hypotheses))
         n_before += len(tables)
     return table_of, groups or [_group(np.ones((1, 1, 1)), n_hypotheses)]
@@ -119,15 +86,24 @@ def _partitions(groups: list[Group]) -> tuple[Array, Array]:
     return as_index(partition_of), as_index(column_of)
 
 
+def _laid_out(group: Group) -> tuple[Array, Array]:
+    """A group's entries in one list, and where each table starts in it."""
+    columns, _, width, noiseless = group
+    if noiseless:
+        # The tables overlap: each is a window on one list of zeros with a 1 in the middle.
+        last = len(columns) - 1
+        return 1.0 * (np.arange(2 * last + 1) == last), last - np.arange(last + 1)
+    real = np.arange(columns.shape[1]) < width[:, None, None]
+    sizes = width * columns.shape[2]
+    return columns.mT[np.broadcast_to(real, columns.mT.shape)], np.cumsum(sizes) - sizes
+
+
 def likelihoods(channels: Sequence[Channel], n_states: int, n_hypotheses: int) -> Likelihoods:
     """The channels for the filter, exactly as given."""
     table_of, groups = _groups(channels, n_states, n_hypotheses, snap=False)
-    values, sizes = [], []
-    for columns, _, width in groups:
-        real = np.arange(columns.shape[1]) < width[:, None, None]
-        values.append(columns.mT[np.broadcast_to(real, columns.mT.shape)])
-        sizes.append(width * columns.shape[2])
-    start = np.cumsum(np.concatenate([[0], *sizes]))[:-1]
+    values, starts = zip(*map(_laid_out, groups), strict=True)
+    offsets = np.cumsum([0, *map(len, values[:-1])])
+    start = np.concatenate([own + offset for own, offset in zip(starts, offsets, strict=True)])
     width = np.concatenate([group.width for group in groups])
     partition_of, column_of = _partitions(groups)
     log_values = logs(np.concatenate(values))
@@ -151,7 +127,7 @@ def sensors(channels: Sequence[Channel], n_states: int, n_hypotheses: int) -> tu
         table, outcome = np.nonzero(shown)
         slot, place = (np.cumsum(shown, axis=1) - 1)[table, outcome], n_before + table
         columns[: group.columns.shape[1], slot, place] = group.columns[table, :, outcome].T
-        outcome_of[slot, place] = outcome
+        outcome_of[slot, place] = table if group.noiseless else outcome
         n_before += len(shown)
     likeliest = (columns == columns.max(axis=1, keepdims=True)) & (columns > 0)
     limit = likeliest / np.maximum(likeliest.sum(axis=1, keepdims=True), 1)
