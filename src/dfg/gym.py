@@ -11,7 +11,8 @@ from dfg import checks, envs
 from dfg.envs.simulate import Simulation
 from dfg.errors import InvalidInputError
 from dfg.extras import require
-from dfg.model import Model, Rules, SparseTransition
+from dfg.io.tabular import tabular_model
+from dfg.model import Model
 from dfg.records import Array
 
 if TYPE_CHECKING:
@@ -22,12 +23,18 @@ else:
 __all__ = ["Tabular", "WorldEnv", "from_table"]
 
 ONE = np.zeros(1, int)
+# The wrappers that leave every step of an episode as the table has it.
+HARMLESS = (
+    *("TimeLimit", "Autoreset", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics"),
+    *("RecordVideo", "RenderCollection", "HumanRendering"),
+)
 
 
 class WorldEnv(gymnasium.Env):
     """A bundled world. An observation has one outcome for each channel of ``world.model``.
 
     ``reset(seed=i)`` gives episode i of `dfg.experiments.play`. `info` holds the true state and θ.
+    The time limit is Gymnasium's: `gymnasium.make` adds it, by default at ``world.max_steps``.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 2}  # noqa: RUF012 (Gymnasium's convention)
@@ -43,7 +50,6 @@ class WorldEnv(gymnasium.Env):
         self, *, seed: int | None = None, options: Any = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        self._steps = 0
         self._episode = Simulation(self.world.model, [self.np_random])
         return self._episode.observe(ONE)[0], self._info()
 
@@ -52,11 +58,9 @@ class WorldEnv(gymnasium.Env):
         action = checks.count("action", action, 0, world.model.n_actions - 1)
         before, actions = episode.states.copy(), np.array([action])
         episode.act(ONE, actions)
-        self._steps += 1
         reward = float(world.model.rules.pays(before, actions, episode.states, episode.thetas)[0])
         ended = bool(world.is_terminal(episode.states, episode.thetas)[0])
-        cut_short = not ended and self._steps >= world.max_steps
-        return episode.observe(ONE)[0], reward, ended, cut_short, self._info()
+        return episode.observe(ONE)[0], reward, ended, False, self._info()
 
     def _info(self) -> dict[str, Any]:
         state, theta = int(self._episode.states[0]), int(self._episode.thetas[0])
@@ -86,41 +90,80 @@ def from_table(env: Any) -> Tabular:
     The goal is to end with the highest reward that any ending gives. Only look-ahead heeds the
     other rewards. The model's one channel shows the state, so ``agent.step(observation)`` takes
     the environment's own observations.
+
+    Raises:
+        InvalidInputError: naming a wrapper, subclass or option that the table leaves out.
     """
     core = getattr(env, "unwrapped", env)
     table = getattr(core, "P", None)
     if not isinstance(table, dict):
         raise InvalidInputError(f"env has no transition table env.unwrapped.P; got {env!r}.")
-    entries = [(x, u, *entry) for x in table for u in table[x] for entry in table[x][u]]
-    source, action, chance, target, reward, ends = map(np.array, zip(*entries, strict=True))
-    ends = ends.astype(bool) & (chance > 0)
-    if not ends.any():
-        raise InvalidInputError("No transition of env ends an episode, so it has no goal.")
-    states = np.arange(len(table))
-    # Whatever the table says happens after the end, nothing does.
-    target_or_stay = np.where(np.isin(source, target[ends]), source, target)
-    paid = np.zeros((len(states), action.max() + 1, 1))
-    np.add.at(paid[:, :, 0], (source, action), chance * reward)
-    anywhere = np.full(len(states), 1 / len(states))
-    rules = Rules(
-        state_belief=getattr(core, "initial_state_distrib", anywhere),
-        max_steps=getattr(getattr(env, "spec", None), "max_episode_steps", None),
-        terminal=np.isin(states, target[ends])[:, None],
-        reward=paid,
-    )
-    model = Model(
-        transition=SparseTransition(
-            source=source, action=action, target=target_or_stay, probability=chance
-        ),
-        observation=[(states[:, None] == states)[:, :, None]],
-        filter_only=[0],
-        goal=np.isin(states, target[ends & (reward == reward[ends].max())]),
-        rules=rules,
-    )
-    return Tabular(model, anywhere)
+    _check_plays_its_table(core, len(table))
+    limits = []
+    while isinstance(env, gymnasium.Wrapper):
+        _check_changes_nothing(env)
+        if isinstance(env, gymnasium.wrappers.TimeLimit):
+            limits.append(env._max_episode_steps)  # `spec` has the outermost only, and may be None
+        env = env.env
+    start = getattr(core, "initial_state_distrib", None)
+    model = tabular_model(table, start, min(limits, default=None))
+    return Tabular(model, (np.arange(model.n_states) < len(table)) / len(table))
+
+
+def _plays_like(instance: Any, kind: type[Any]) -> bool:
+    return type(instance).step is kind.step and type(instance).reset is kind.reset
+
+
+def _check_changes_nothing(wrapper: Any) -> None:
+    harmless = gymnasium.Wrapper, *(getattr(gymnasium.wrappers, name) for name in HARMLESS)
+    if not any(_plays_like(wrapper, kind) for kind in harmless):
+        raise InvalidInputError(
+            f"The wrapper {type(wrapper).__name__} may change rewards, actions or observations, "
+            "which the table env.unwrapped.P would not show. Pass the environment without it, "
+            "and make any such change in the table."
+        )
+
+
+def _check_plays_its_table(core: Any, n_states: int) -> None:
+    for kind in type(core).__mro__:
+        if kind.__module__.startswith("gymnasium.envs.toy_text") and not _plays_like(core, kind):
+            raise InvalidInputError(
+                f"{type(core).__name__} replaces the step or reset of {kind.__name__}, so it may "
+                f"not play its table P. Pass a {kind.__name__} with the table that it does play."
+            )
+    if getattr(core, "fickle_passenger", False) and getattr(core, "fickle_probability", 1) > 0:
+        raise InvalidInputError(
+            "With fickle_passenger=True the destination changes in a way that the table "
+            "env.unwrapped.P leaves out. Make the environment without that option."
+        )
+    space = getattr(core, "observation_space", None)
+    if space is not None and not (
+        isinstance(space, gymnasium.spaces.Discrete) and (space.start, space.n) == (0, n_states)
+    ):
+        raise InvalidInputError(
+            f"env's observation_space is {space}, but must be Discrete({n_states}): the number of "
+            "a state in the table env.unwrapped.P."
+        )
+
+
+class _UsualSteps(int):
+    """A registered time limit, as opposed to the same number given to `gymnasium.make`."""
+
+
+def _fit_time_limit(env: Any) -> Any:
+    """Gymnasium registers one limit for a name, but a world's own depends on its size."""
+    if isinstance(getattr(env, "_max_episode_steps", None), _UsualSteps):
+        return gymnasium.wrappers.TimeLimit(env.env, env.unwrapped.world.max_steps)
+    return env
 
 
 for _world in (envs.FrozenLake, envs.Wumpus, envs.RockSample):
     gymnasium.register(
-        f"dfg/{_world.__name__}-v0", f"{__name__}:WorldEnv", kwargs={"name": _world.name}
+        f"dfg/{_world.__name__}-v0",
+        f"{__name__}:WorldEnv",
+        max_episode_steps=_UsualSteps(_world().max_steps),
+        additional_wrappers=(
+            gymnasium.envs.registration.WrapperSpec("TimeLimit", f"{__name__}:_fit_time_limit", {}),
+        ),
+        kwargs={"name": _world.name},
     )

@@ -7,6 +7,7 @@ import numpy as np
 from dfg import checks
 from dfg.envs.grid_world import GridWorld
 from dfg.extras import require
+from dfg.model import Model, Names, Rules
 from dfg.records import Array
 
 VIEW = 3
@@ -23,7 +24,8 @@ class DoorKey(GridWorld):
     known. The model leaves out dropping the key, which it forbids, and shutting the door.
 
     Attributes:
-        layouts: (H, 4) the key's column and row, then the door's.
+        layouts: (H, 4) the key's column and row, then the door's. Those with the door in the
+            last row keep their numbers, but have probability zero.
     """
 
     name = "doorkey"
@@ -46,8 +48,8 @@ class DoorKey(GridWorld):
         column, row, heading, phase = np.indices(self._shape).reshape(4, -1)
         self.next_state, self.views = self._next_state(), self._views()
         outcomes = np.arange(N_OBJECTS)[:, None, None]
-        self._set_model(
-            start=(phase == 0) & (column < size - 2),
+        start = self.joint_belief()
+        model = Model(
             next_state=self.next_state,
             observation=[
                 *(view == outcomes for view in self.views),
@@ -56,7 +58,30 @@ class DoorKey(GridWorld):
             filter_only=[VIEW**2],
             goal=0.25 * ((column == size - 1) & (row == size - 1) & (phase == 2)),
             action_prior=np.array([1, 1, 1, 1, 0, 1, 0]) / 5,
+            names=Names(actions=self.action_names),
+            rules=Rules(
+                state_belief=start.sum(axis=1),
+                theta_belief=start.sum(axis=0),
+                max_steps=self.max_steps,
+                horizon=self.horizon,
+                success=self.is_success,
+                terminal=self.is_terminal,
+            ),
         )
+        super().__init__(model)
+
+    def joint_belief(self) -> Array:
+        """How MiniGrid starts an episode, with axes (x, θ).
+
+        It draws the wall's column, and the door's row from all but the last. Then it puts the agent
+        and the key on two cells left of the wall. Each draw is uniform.
+        """
+        column, row, _, phase = np.indices(self._shape).reshape(4, -1, 1)
+        _, _, wall, door_row = self.layouts.T
+        free = (phase == 0) & (column < wall) & (self._object_at(column, row, phase) == EMPTY)
+        room = wall * self.size
+        weights = (free & (door_row < self.size - 1)) / (room * (room - 1))
+        return weights / weights.sum()
 
     def _object_at(self, column: Array, row: Array, phase: Array) -> Array:
         """What a cell holds under each hypothesis, which is the last axis."""
