@@ -1,17 +1,18 @@
 """A pymdp 1.0 agent's generative model, with its hidden factors flattened."""
 
-import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from dfg import checks
-from dfg.errors import InvalidInputError, TooLargeError
-from dfg.model import Model, Names, Rules, Shared, SparseTransition
+from dfg.errors import InvalidInputError
+from dfg.io.pymdp_factors import Factors, Table, check_sizes, transition
+from dfg.io.pymdp_labels import names
+from dfg.model import Model, Rules
 from dfg.model.compact import distinct
 from dfg.records import Array
 
-MOST_ENTRIES = 100_000_000
 WIDEST_UTILITY = 700  # nats; beyond it a weight would round to zero, which forbids a state
 ROUNDING = 1e-5
 
@@ -20,26 +21,12 @@ UNSUPPORTED = {
     "use_param_info_gain": "a model has no uncertainty about its tables",
     "use_inductive": "give the goal states H to the planner as goal=",
     "categorical_obs": "an observation is one outcome for each modality",
+    "preprocess_fn": "a model takes each modality's outcome as it is, so apply the function first",
 }
 
 
-class _Factors:
-    """Some of the hidden factors as one variable, with the last changing fastest."""
-
-    def __init__(self, members: list[int], sizes: list[int]) -> None:
-        self.members, self.shape = members, [sizes[f] for f in members]
-        self.size = math.prod(self.shape)
-        self.values = dict(zip(members, np.indices(self.shape).reshape(-1, self.size), strict=True))
-
-    def product(self, beliefs: list[Array]) -> Array:
-        return math.prod((beliefs[f][v] for f, v in self.values.items()), start=np.ones(self.size))
-
-    def names(self) -> list[Any] | None:
-        return [*zip(*self.values.values(), strict=True)] if len(self.members) > 1 else None
-
-
-def from_pymdp(agent: Any, item: int | None = None) -> Model:
-    """The model of a `pymdp.agent.Agent`.
+def from_pymdp(agent: Any, item: int | None = None, *, labels: Any = None) -> Model:
+    """The model of a `pymdp.agent.Agent`, or of what `pymdp.distribution.compile_model` returns.
 
     Factors that never change become θ, and the others x. An action is a row of the agent's
     policies. `C` becomes a `cautious_goal` and a reward, both the expected utility of a state; `D`
@@ -47,15 +34,21 @@ def from_pymdp(agent: Any, item: int | None = None) -> Model:
 
     Args:
         item: which agent of a batch.
+        labels: the labelled distributions that the agent was made from, since it keeps only their
+            numbers: what `compile_model` returned, or ``{"A": A, "B": B}``.
 
     Raises:
         InvalidInputError: naming whatever a model cannot express.
     """
+    if isinstance(agent, Mapping) and {"A", "B"} <= agent.keys():
+        labelled = all(hasattr(table, "event") for table in (*agent["A"], *agent["B"]))
+        agent, labels = _default_agent(agent), agent if labelled and labels is None else labels
     if not hasattr(agent, "batch_size") or not hasattr(agent, "B_dependencies"):
         raise InvalidInputError(f"agent must be a pymdp.agent.Agent of pymdp 1.0; got {agent!r}.")
     for flag, reason in UNSUPPORTED.items():
-        if getattr(agent, flag):
-            raise InvalidInputError(f"An agent with {flag}=True cannot be imported: {reason}.")
+        if given := getattr(agent, flag):
+            shown = flag if callable(given) else f"{flag}=True"
+            raise InvalidInputError(f"An agent with {shown} cannot be imported: {reason}.")
     if item is None and agent.batch_size > 1:
         raise InvalidInputError(f"The agent has batch_size={agent.batch_size}. Choose with item=.")
     item = checks.count("item", item or 0, 0, agent.batch_size - 1)
@@ -63,10 +56,11 @@ def from_pymdp(agent: Any, item: int | None = None) -> Model:
     actions, action_prior = _actions(np.asarray(agent.policies.policy_arr), agent.E[item])
 
     sizes, factors = [len(table) for table in b], range(len(b))
-    _check_size(math.prod(sizes) * len(actions))
     static = [f for f in factors if _never_changes(b[f], agent.B_dependencies[f].index(f))]
-    x, theta = _Factors([f for f in factors if f not in static], sizes), _Factors(static, sizes)
-    channels = [_channel(*each, x, theta) for each in zip(a, agent.A_dependencies, strict=True)]
+    x, theta = Factors([f for f in factors if f not in static], sizes), Factors(static, sizes)
+    sights, moves = [*map(Table, a, agent.A_dependencies)], [*map(Table, b, agent.B_dependencies)]
+    check_sizes(sights, moves, actions, x, theta)
+    channels = [table.flattened(x, theta) for table in sights]
     utility = np.zeros((x.size, theta.size))
     for m, (channel, preference) in enumerate(zip(channels, agent.C, strict=True)):
         liking = _preference(m, preference[item]) * agent.use_utility
@@ -74,16 +68,15 @@ def from_pymdp(agent: Any, item: int | None = None) -> Model:
     if np.ptp(utility) > WIDEST_UTILITY:
         raise InvalidInputError(f"C spans more than {WIDEST_UTILITY} nats. Scale it down.")
 
-    transition = _transition(b, agent.B_dependencies, actions, x, theta)
+    edges = transition(moves, actions, x, theta)
     reward = np.zeros((x.size, len(actions), theta.size))
-    paid = transition.probability * utility[transition.target]
-    np.add.at(reward, (transition.source, transition.action), paid)
+    np.add.at(reward, (edges.source, edges.action), edges.probability * utility[edges.target])
     return Model(
-        transition=transition,
+        transition=edges,
         observation=channels,
         cautious_goal=np.exp(utility - utility.max()),
         action_prior=action_prior,
-        names=Names(states=x.names(), hypotheses=theta.names(), actions=map(tuple, actions)),
+        names=names(agent, labels, actions, x, theta),
         rules=Rules(
             state_belief=x.product(d),
             theta_belief=theta.product(d),
@@ -93,12 +86,10 @@ def from_pymdp(agent: Any, item: int | None = None) -> Model:
     )
 
 
-def _check_size(n_entries: int) -> None:
-    if n_entries > MOST_ENTRIES:
-        raise TooLargeError(
-            f"Flattening the hidden factors takes {n_entries:,} entries, and the limit is "
-            f"{MOST_ENTRIES:,}."
-        )
+def _default_agent(tables: Mapping[str, Any]) -> Any:
+    from pymdp.agent import Agent
+
+    return Agent(**tables)
 
 
 def _tables(name: str, tables: Any, item: int) -> list[Array]:
@@ -131,39 +122,13 @@ def _actions(policies: Array, habit: Any) -> tuple[Array, Array]:
         raise InvalidInputError(
             "policies lists only some sequences of actions, but dfg plans over all of them."
         )
-    checks.check_belief("E", habit)
-    prior = np.bincount(step[:, 0], habit) / habit.sum()
-    if not np.allclose(prior[step].prod(axis=1), habit / habit.sum(), 10 * ROUNDING, 0):
+    checks.check_weights("E", habit)
+    if habit.shape != (len(step),) or not habit.any():
+        raise InvalidInputError(f"E must weigh each of the {len(step)} policies, not all with 0.")
+    habit = habit / habit.sum()  # pymdp adds log E before a softmax, so its scale has no effect
+    prior = np.bincount(step[:, 0], habit)
+    if not np.allclose(prior[step].prod(axis=1), habit, 10 * ROUNDING, 0):
         raise InvalidInputError(
             "E weighs whole sequences in a way that one prior over each step's action cannot."
         )
     return actions, prior
-
-
-def _parents(parents: list[int], x: _Factors, states: Array, theta: _Factors) -> list[Array]:
-    """Each parent's value, along axis 0 for some states or along axis 1 for θ."""
-    return [x.values[f][states, None] if f in x.values else theta.values[f][None] for f in parents]
-
-
-def _channel(table: Array, parents: list[int], x: _Factors, theta: _Factors) -> Shared:
-    seen = [np.zeros(x.size, int), *(x.values[f] for f in parents if f in x.values)]
-    index = distinct(np.stack(seen, axis=1))[1]
-    examples = np.unique(index, return_index=True)[1]
-    _check_size(len(table) * len(examples) * theta.size)
-    return Shared(table[:, *_parents(parents, x, examples, theta)], index)
-
-
-def _transition(
-    b: list[Array], dependencies: list[list[int]], actions: Array, x: _Factors, theta: _Factors
-) -> SparseTransition:
-    """The product of the factors' tables, taking in one factor at a time and dropping zeros."""
-    source, action = np.indices((x.size, len(actions))).reshape(2, -1)
-    target, chance = np.zeros_like(source), np.ones((len(source), 1))
-    for f, size in zip(x.members, x.shape, strict=True):
-        _check_size(size * len(source) * theta.size)
-        parents = _parents(dependencies[f], x, source, theta)
-        joint = b[f][:, *parents, actions[action, f, None]] * chance
-        value, edge = np.nonzero(joint.any(axis=2))
-        source, action, chance = source[edge], action[edge], joint[value, edge]
-        target = target[edge] * size + value
-    return SparseTransition(source=source, action=action, target=target, probability=chance)
