@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import signal
@@ -11,7 +12,7 @@ from distributed import LocalCluster
 from filelock import FileLock
 
 import dfg
-from dfg.experiments import grid, play, read, sweep
+from dfg.experiments import grid, jobs, play, read, sweep
 from tests import problems
 from tests.test_cli import command, refused
 
@@ -174,3 +175,103 @@ def test_look_ahead_counts_once_whatever_the_horizon(tmp_path):
     played = dfg.experiments.play(dfg.envs.Wumpus(2), 8, method="lookahead")
     assert [result.steps for result in results] == played.steps.tolist()
     assert dfg.experiments.read(tmp_path / "study.csv") == results
+
+
+def as_a_spreadsheet_saves(path, delimiter, encoding):
+    """With decimal commas, a title, notes before and after dfg's columns, and some beside none."""
+    header, *rows = csv.reader(path.read_text().splitlines())
+    table = [["My study"], [], ["who", *header, "Notes"]]
+    for i, row in enumerate(rows):
+        row[5], row[11], row[12] = (
+            row[5].replace(".", ","),
+            row[11].upper(),
+            row[12].replace(".", ","),
+        )
+        table.append([f"Zoë {i}", *row, *['one; "two",\nthree'] * (i == 1)])
+    table.append([""] * 17 + ["to do"])
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows(table)
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "encoding"),
+    [(";", "utf-8-sig"), (";", "cp1252"), ("\t", "utf-8"), (",", "utf-8")],
+)
+def test_a_spreadsheets_file_resumes_and_loses_nothing(settings, tmp_path, delimiter, encoding):
+    path = tmp_path / "out.csv"
+    results = sweep(settings[1:3], path, 2)
+    as_a_spreadsheet_saves(path, delimiter, encoding)
+    assert read(path) == results
+    whole = sweep(settings[1:3], tmp_path / "whole.csv", 3)
+    assert sweep(settings[1:3], path, 3) == read(path) == whole
+    assert path.read_bytes().startswith("My study\n".encode(encoding))
+    table = pd.read_csv(path, encoding=encoding, skiprows=2, keep_default_na=False)
+    assert table["who"].tolist() == ["Zoë 0", "Zoë 1", "", "Zoë 2", "Zoë 3", "", ""]
+    assert table["Notes"].tolist() == ["", 'one; "two",\nthree', "", "", "", "", "to do"]
+
+
+def test_a_file_with_notes_resumes_wherever_its_last_line_is_cut(settings, tmp_path):
+    path = tmp_path / "out.csv"
+    sweep(settings[:1], path, 1)
+    path.write_text(path.read_text().replace("format", "format,a,b").replace("p-1", "p-1,x,y"))
+    kept = path.stat().st_size
+    sweep(settings[:1], path, 2)
+    whole = path.read_bytes()
+    for length in range(kept, len(whole)):
+        path.write_bytes(whole[:length])
+        sweep(settings[:1], path, 2)
+        assert path.read_bytes() == whole
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("numba,1,", "numba,1.000,", "line 3: '1.000' is not a valid episode"),
+        ("True", "maybe", "'maybe' is not a valid success"),
+        ("5.0", "5,0", "line 2 has format 'dfg=0.1.0"),
+        ("format", "format,reward", "two columns named reward"),
+        ("steps,", "", "columns: steps"),
+        ("sweep-1\n", 'sweep-1,"open\n', "Cannot read"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(tmp_path, old, new, message):
+    path = tmp_path / "out.csv"
+    path.write_text((problems.DATA / "sweep-1.csv").read_text().replace(old, new, 1))
+    with pytest.raises(dfg.InvalidInputError, match=message):
+        read(path)
+
+
+def test_a_path_may_start_at_home(settings, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert sweep(settings[:1], "~/study.csv", 2) == read("~/study.csv")
+    as_a_spreadsheet_saves(tmp_path / "study.csv", ";", "utf-8")
+    assert command("plot", "scores", "~/study.csv", "--out", "~/scores.png").returncode == 0
+    assert (tmp_path / "scores.png").exists()
+
+
+def test_an_endless_range_is_refused():
+    with pytest.raises(dfg.InvalidInputError, match="number of combinations"):
+        grid("wumpus", layout_seed=range(10**15))
+
+
+@pytest.mark.filterwarnings("ignore")  # Dask's own
+def test_a_cluster_without_dfg_is_refused_before_any_work(settings, tmp_path, monkeypatch):
+    def forget_dfg():
+        for name in [name for name in sys.modules if name.startswith("dfg.")]:
+            del sys.modules[name]
+        sys.modules["dfg"] = None
+
+    path = tmp_path / "out.csv"
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=1, **options) as cluster, cluster.get_client() as client:
+        address = cluster.scheduler_address
+        with jobs.on_cluster(address) as finished:  # as if the worker joined after the check
+            client.run(forget_dfg)
+            with pytest.raises(dfg.DfgError, match="could not finish a job"):
+                next(finished([jobs.Job(settings[0], 0, 1)]))
+        with pytest.raises(dfg.DfgError, match=r"worker at tcp.* cannot import dfg"):
+            sweep(settings, path, scheduler=address)
+        monkeypatch.setitem(sys.modules, "dfg.experiments.jobs", None)  # the scheduler is here
+        result = command("sweep", "wumpus", "--out", path, "--scheduler", address)
+        refused(result, "scheduler cannot import dfg")
+    assert not path.exists()

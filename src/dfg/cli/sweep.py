@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from dfg.cli import terminal
-from dfg.experiments import results, sweeps
+from dfg.experiments import sweeps
+from dfg.experiments.summary import describe, summarise
 
 Values = list[str] | None
 
@@ -48,6 +49,7 @@ def sweep(
     }
     axes = {name: values for name, values in given.items() if values}
     settings = sweeps.grid(terminal.values("ENV", env, str), **axes)
+    out = out.expanduser()
     resuming = out.exists()
     try:
         with terminal.progress(f"{len(settings):,} settings", episodes * len(settings)) as advance:
@@ -55,7 +57,7 @@ def sweep(
     except KeyboardInterrupt:
         print(f"Stopped. Finished work is in {out}; the same command resumes.", file=sys.stderr)
         raise
-    summary = results.summarise(played)
+    summary = summarise(played)
     if as_json:
         rows = [
             setting._asdict() | {"episodes": count} | terminal.score_fields(scores, {})
@@ -68,6 +70,6 @@ def sweep(
         own = [setting for setting in summary if setting.env == name]
         lines = [
             [text, *(terminal.with_interval(*score) for score in summary[setting][1].items())]
-            for text, setting in zip(results.describe(own), own, strict=True)
+            for text, setting in zip(describe(own), own, strict=True)
         ]
         terminal.print_table(name, ["setting", "success", "reward", "steps"], lines, caption)

@@ -97,8 +97,15 @@ def on_cluster(scheduler: str) -> Iterator[Runner]:
     except (OSError, ValueError, TypeError) as error:
         raise ClusterError(f"Cannot reach a Dask scheduler at {scheduler!r}: {error}") from error
 
+    # Dask sends a local function whole, so it arrives even where dfg is missing. A worker that
+    # joins later without dfg then fails the job, where otherwise it would die and the sweep hang.
+    def run_there(setting: tuple[Any, ...], first_episode: int, episodes: int) -> Any:
+        from dfg.experiments import jobs
+
+        return jobs.run(jobs.Job(jobs.Setting(*setting), first_episode, episodes))
+
     def finished(jobs: Sequence[Job]) -> Iterator[list[Result]]:
-        futures = [client.submit(run, job, pure=False) for job in jobs]
+        futures = [client.submit(run_there, (*job.setting,), *job[1:], pure=False) for job in jobs]
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 yield future.result()
@@ -109,4 +116,26 @@ def on_cluster(scheduler: str) -> Iterator[Runner]:
                 ) from error
 
     with client:
+        _check_has_dfg(client)
         yield finished
+
+
+def _check_has_dfg(client: Any) -> None:
+    def import_fault() -> str:  # local, so that Dask sends it whole
+        try:
+            import dfg.experiments.jobs  # noqa: F401
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+        return ""
+
+    try:
+        faults = {"scheduler": client.run_on_scheduler(import_fault)}
+        faults |= {f"worker at {at}": fault for at, fault in client.run(import_fault).items()}
+    except Exception as error:  # Dask raises whatever was raised there, as by another Python
+        raise ClusterError(f"The cluster cannot run dfg's code: {error!r}") from error
+    for who, fault in faults.items():
+        if fault:
+            raise ClusterError(
+                f"The Dask {who} cannot import dfg ({fault}). Install dfg for the scheduler and "
+                "every worker, then restart them."
+            )

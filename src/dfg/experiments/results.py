@@ -1,23 +1,28 @@
 """A sweep's result file: a CSV table with one row for each episode. See docs/experiments.md."""
 
 import csv
-import io
-import math
+import itertools
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
-import numpy as np
-
+from dfg import envs
 from dfg.errors import InvalidInputError
-from dfg.experiments.episodes import Episodes
-from dfg.experiments.estimates import Estimate, scores
+from dfg.experiments.cells import read_cell
 from dfg.files import replacing
 
 FORMAT = "dfg-sweep-1"
-EPISODE_COLUMNS = ("episode", "theta", "success", "reward", "steps")
+DELIMITERS = ",;\t|"
+MOST_TITLE_LINES = 100
+# dfg's own cells are ASCII. Notes in any code page pass through byte for byte.
+TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
+BYTE_ORDER_MARK = "\ufeff"
 
 
 class Setting(NamedTuple):
@@ -45,127 +50,163 @@ class Result(NamedTuple):
 
 
 # The format comes last, so that a line cut short by a crash cannot pass for a whole one.
-COLUMNS = (*Setting._fields, *EPISODE_COLUMNS, "versions", "format")
+COLUMNS = (*Setting._fields, *Result._fields[1:], "format")
 
 
-def _lines(results: Iterable[Result]) -> str:
-    text = io.StringIO()
-    rows = ((*result.setting, *result[1:], FORMAT) for result in results)
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+@dataclass
+class Sheet:
+    """The results in a file, with whatever its owner has added to them."""
+
+    results: list[Result] = field(default_factory=list)
+    mark: str = ""  # without its byte order mark, Excel would misread the notes
+    titles: list[list[str]] = field(default_factory=list)  # the rows above the header
+    added_columns: list[str] = field(default_factory=list)
+    notes: dict[tuple[Setting, int], list[str]] = field(default_factory=dict)  # in those columns
+    loose_notes: list[list[str]] = field(default_factory=list)  # beside no episode
+
+    def row(self, result: Result) -> tuple[Any, ...]:
+        notes = self.notes.get(result[:2], ()) if self.notes else ()
+        blanks = [""] * (len(self.added_columns) - len(notes))
+        return *result.setting, *result[1:], FORMAT, *notes, *blanks
 
 
-def write(path: Path, results: Iterable[Result]) -> None:
-    with replacing(path) as temporary:
-        temporary.write_bytes((",".join(COLUMNS) + "\n" + _lines(results)).encode())
+def write(path: Path, sheet: Sheet) -> None:
+    with replacing(path) as temporary, temporary.open("w", **TEXT) as file:
+        file.write(sheet.mark)
+        _write_rows(file, [*sheet.titles, [*COLUMNS, *sheet.added_columns]])
+        _write_rows(file, map(sheet.row, sheet.results))
+        _write_rows(file, ([""] * len(COLUMNS) + notes for notes in sheet.loose_notes))
 
 
-def append(path: Path, results: Iterable[Result]) -> None:
-    with path.open("ab") as file:
-        file.write(_lines(results).encode())
+def append(path: Path, sheet: Sheet, results: Iterable[Result]) -> None:
+    """Add to a file that `write` made from this sheet."""
+    with path.open("a", **TEXT) as file:
+        _write_rows(file, map(sheet.row, results))
         file.flush()
         os.fsync(file.fileno())
 
 
-def _number(text: str) -> float:
-    if not math.isfinite(value := float(text)):
-        raise ValueError(text)
-    return value
-
-
-def _whole(text: str) -> int:
-    """pandas writes 400.0 for a whole number in a column with gaps."""
-    return int(text.removesuffix(".0"))
-
-
-def _truth(text: str) -> bool:
-    return bool(["false", "true", "0", "1"].index(text.lower()) % 2)
-
-
-READERS: dict[str, Any] = dict.fromkeys(COLUMNS, _whole)
-READERS |= dict.fromkeys(["env", "method", "backend"], str.lower)
-READERS |= {
-    "damping": _number,
-    "reward": _number,
-    "success": _truth,
-    "versions": str,
-    "format": str,
-}
-OPTIONAL = ("rocks", "damping", "iterations")
-
-
-def _result(where: str, cells: dict[str, str]) -> Result:
-    if not cells["format"]:
-        raise InvalidInputError(f"{where} is not the result of an episode. Remove it.")
-    if cells["format"].lower() != FORMAT:
-        raise InvalidInputError(
-            f"{where} has format {cells['format']!r}, but this dfg reads {FORMAT}. "
-            "If a newer dfg wrote it, upgrade."
-        )
-    values: list[Any] = []
-    for name in COLUMNS[:-1]:
-        try:
-            values.append(
-                None if name in OPTIONAL and not cells[name] else READERS[name](cells[name])
-            )
-        except ValueError:
-            raise InvalidInputError(f"{where}: {cells[name]!r} is not a valid {name}.") from None
-    return Result(Setting(*values[: len(Setting._fields)]), *values[len(Setting._fields) :])
+def _write_rows(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
+    csv.writer(file, lineterminator="\n").writerows(rows)
 
 
 def read(path: str | os.PathLike[str]) -> list[Result]:
     """Every result in a file. A last line that a crash cut short is left out."""
+    return read_sheet(Path(path).expanduser()).results
+
+
+def read_sheet(path: Path) -> Sheet:
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-        rows = [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(text))]
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
-        raise InvalidInputError(f"Cannot read {path} as a UTF-8 CSV file: {error}") from error
-    lines = [(number, row) for number, row in enumerate(rows, 1) if any(row)]
-    header = [name.lower() for name in lines[0][1]] if lines else []
-    if sorted(header) != sorted(COLUMNS):
-        raise InvalidInputError(
-            f"{path} is not a sweep's result file, and is left as it is. Its first line must name "
-            f"just these columns, with commas between them: {', '.join(COLUMNS)}."
+        with path.open(**TEXT) as file:
+            return _parse(path, file)
+    except (OSError, csv.Error) as error:
+        raise InvalidInputError(f"Cannot read {path} as a CSV file: {error}") from error
+
+
+class _Rows:
+    """The rows that are not blank, each with the number of its last line."""
+
+    def __init__(self, lines: Iterable[str], delimiter: str) -> None:
+        self.last_line = ""
+        self._reader = csv.reader(
+            self._noting(lines), delimiter=delimiter, skipinitialspace=True, strict=True
         )
-    last = lines[-1][1]
-    torn = len(last) < len(header) or (last[-1] != FORMAT and FORMAT.startswith(last[-1]))
-    if torn and tuple(header) == COLUMNS and not text.endswith("\n"):
-        lines.pop()
-    results: dict[tuple[Setting, int], Result] = {}
-    for number, row in lines[1:]:
-        where = f"{path}, line {number}"
-        if len(row) != len(header):
+
+    def _noting(self, lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            self.last_line = line
+            yield line
+
+    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
+        for row in self._reader:
+            if any(map(str.strip, row)):
+                yield self._reader.line_num, row
+
+
+def _column_names(row: list[str]) -> list[str]:
+    return [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in row]
+
+
+def _find_header(path: Path, top: list[str]) -> tuple[int, str]:
+    """The number of lines above the header, and what separates its names."""
+    missing = [*COLUMNS]
+    for (above, line), delimiter in itertools.product(enumerate(top), DELIMITERS):
+        names = _column_names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+        missing = min(missing, [name for name in COLUMNS if name not in names], key=len)
+        if not missing:
+            return above, delimiter
+    raise InvalidInputError(
+        f"{path} is not a sweep's result file, and is left as it is. That is a CSV file in UTF-8, "
+        f"whose header also names these columns: {', '.join(missing)}."
+    )
+
+
+def _parse(path: Path, file: TextIO) -> Sheet:
+    first = file.readline()
+    sheet = Sheet(mark=BYTE_ORDER_MARK if first.startswith(BYTE_ORDER_MARK) else "")
+    top = [first.removeprefix(sheet.mark), *itertools.islice(file, MOST_TITLE_LINES)]
+    above, delimiter = _find_header(path, top)
+    titles = (line for line in top[:above] if not line.lower().startswith("sep="))
+    sheet.titles = [*csv.reader(titles, delimiter=delimiter)]
+    rows = _Rows(itertools.chain(top[above:], file), delimiter)
+    _, header = next(iter(rows))
+    names = _column_names(header)
+    if twice := [name for name in COLUMNS if names.count(name) > 1]:
+        raise InvalidInputError(f"{path} has two columns named {twice[0]}. Rename the added one.")
+    places = [*map(names.index, COLUMNS)]
+    own, added = itemgetter(*places), [i for i in range(len(header)) if i not in places]
+    sheet.added_columns = [header[i] for i in added]
+    appendable = delimiter == "," and places == [*range(len(COLUMNS))]
+
+    episodes: dict[Setting, set[int]] = defaultdict(set)
+    for number, row in rows:
+        if appendable and _is_torn(row, rows.last_line):
+            break
+        row += [""] * (len(header) - len(row))
+        cells, notes = own(row), [row[i] for i in added] + row[len(header) :]
+        sheet.added_columns += [""] * (len(notes) - len(sheet.added_columns))
+        if not any(map(str.strip, cells)):
+            sheet.loose_notes.append(notes)
+            continue
+        where = f"{path}, line {above + number}"
+        # Where the format is the last cell, a stray delimiter shows by displacing it.
+        if len(row) > len(header) and places[-1] != max(places) and any(row[len(header) :]):
             raise InvalidInputError(f"{where} has {len(row)} values for {len(header)} columns.")
-        result = _result(where, dict(zip(header, row, strict=True)))
-        if results.setdefault(result[:2], result) is not result:
+        result = _result(where, cells)
+        if result.episode in episodes[result.setting]:
             raise InvalidInputError(f"{where} repeats episode {result.episode} of its setting.")
-    return list(results.values())
+        episodes[result.setting].add(result.episode)
+        sheet.results.append(result)
+        if any(notes):
+            sheet.notes[result[:2]] = notes
+    return sheet
 
 
-def summarise(results: Iterable[Result]) -> dict[Setting, tuple[int, dict[str, Estimate]]]:
-    """The number of episodes and the scores of each setting."""
-    groups = defaultdict(list)
-    for result in results:
-        groups[result.setting].append(result[1:6])
-    summary = {}
-    for setting, rows in groups.items():
-        number, theta, *outcome = map(np.array, zip(*rows, strict=True))
-        summary[setting] = len(rows), scores(Episodes(number, theta, None, *outcome))
-    return summary
+def _is_torn(row: list[str], line: str) -> bool:
+    """Whether a line is the beginning of one that `append` writes."""
+    if line.endswith(("\n", "\r")) or len(row) > len(COLUMNS) or not row[0]:
+        return False
+    *row, last = *row[:-1], row[-1].rstrip("\0")  # a power cut can leave zeros
+    if len(row) == len(COLUMNS) - 1:
+        return last != FORMAT and FORMAT.startswith(last)
+    return row[0] in envs.WORLDS if row else any(name.startswith(last) for name in envs.WORLDS)
 
 
-def describe(settings: list[Setting]) -> list[str]:
-    """A short name for each setting of one world: its method, and whatever else varies."""
-    varying = [
-        name
-        for name in Setting._fields
-        if name != "method" and len({getattr(s, name) for s in settings} - {None}) > 1
-    ]
-    names = []
-    for setting in settings:
-        values = ((name, getattr(setting, name)) for name in varying)
-        parts = [f"{name.replace('_', ' ')} {value}" for name, value in values if value is not None]
-        if setting.iterations is None and any(s.iterations for s in settings):
-            parts.append("outright")
-        names.append(", ".join([setting.method, *parts]))
-    return names
+@lru_cache(maxsize=4096)
+def _setting(cells: tuple[str, ...]) -> Setting:
+    return Setting._make(map(read_cell, Setting._fields, cells))
+
+
+def _result(where: str, cells: tuple[str, ...]) -> Result:
+    if not (found := cells[-1].strip()):
+        raise InvalidInputError(f"{where} is not the result of an episode. Remove it.")
+    if found.lower() != FORMAT:
+        raise InvalidInputError(
+            f"{where} has format {found!r}, but this dfg reads {FORMAT}. "
+            "If a newer dfg wrote it, upgrade."
+        )
+    split = len(Setting._fields)
+    try:
+        return Result(_setting(cells[:split]), *map(read_cell, Result._fields[1:], cells[split:-1]))
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{where}: {error}") from None

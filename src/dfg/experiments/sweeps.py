@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from dfg.backend import active, get_backend
 from dfg.errors import InvalidInputError
 from dfg.experiments import jobs, results
 from dfg.experiments.episodes import MOST_EPISODES, world_settings
-from dfg.experiments.results import Result, Setting
+from dfg.experiments.results import Result, Setting, Sheet
 from dfg.files import writable
 from dfg.planning.request import Request
 from dfg.schemes.methods import LOOKAHEAD
@@ -24,9 +25,9 @@ OUTRIGHT_JOB, ITERATED_JOB = 250, 25
 
 
 def _listed(name: str, values: Any) -> list[Any]:
-    listed = (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    # One more than fits is enough to refuse a range of any length.
+    listed = [*itertools.islice(values, MOST_SETTINGS + 1)] if several else [values]
     if not listed:
         raise InvalidInputError(f"{name} is empty. Give at least one value.")
     return listed
@@ -89,9 +90,9 @@ def _exclusive(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _jobs(setting: Setting, episodes: int, done: set[tuple[Setting, int]]) -> Iterator[jobs.Job]:
+def _jobs(setting: Setting, episodes: int, done: set[int]) -> Iterator[jobs.Job]:
     size = ITERATED_JOB if setting.iterations else OUTRIGHT_JOB
-    for finished, run in itertools.groupby(range(episodes), lambda i: (setting, i) in done):
+    for finished, run in itertools.groupby(range(episodes), done.__contains__):
         numbers = [] if finished else list(run)
         for i in range(0, len(numbers), size):
             yield jobs.Job(setting, numbers[i], min(size, len(numbers) - i))
@@ -107,13 +108,15 @@ def sweep(
 ) -> list[Result]:
     """Play the settings from `grid`, saving each job to `path` as it ends.
 
-    If `path` holds part of this sweep, only the rest is played. Any other file is refused.
+    If `path` holds part of this sweep, only the rest is played, and any columns added to it are
+    kept. Any other file is refused.
     `scheduler` is the address of a Dask scheduler; without one, every local core is used.
     """
     episodes = checks.count("episodes", episodes, 1, MOST_EPISODES // max(1, len(settings)))
     path, order = writable("The result file", path), {s: i for i, s in enumerate(settings)}
     with _exclusive(path):
-        found = results.read(path) if path.exists() and path.stat().st_size else []
+        sheet = results.read_sheet(path) if path.exists() and path.stat().st_size else Sheet()
+        found, done = sheet.results, defaultdict(set)
         for result in found:
             if result.setting not in order or result.episode >= episodes:
                 raise InvalidInputError(
@@ -121,17 +124,21 @@ def sweep(
                     f"{result.episode} of {result.setting}. It is left as it is. Choose another "
                     "file, or widen the sweep to include them."
                 )
-        done = {result[:2] for result in found}
-        waiting = [job for setting in order for job in _jobs(setting, episodes, done)]
+            done[result.setting].add(result.episode)
+        waiting = [
+            job for setting in order for job in _jobs(setting, episodes, done.pop(setting, set()))
+        ]
         report = on_progress or (lambda _: None)
         report(len(found))
         if waiting:
+            if path.exists() and not os.access(path, os.W_OK):
+                raise InvalidInputError(f"{path} is read-only. Allow writing, or resume a copy.")
             with jobs.locally() if scheduler is None else jobs.on_cluster(scheduler) as finished:
-                results.write(path, found)
+                results.write(path, sheet)
                 for fresh in finished(waiting):
-                    results.append(path, fresh)
+                    results.append(path, sheet, fresh)
                     found += fresh
                     report(len(fresh))
         found.sort(key=lambda result: (order[result.setting], result.episode))
-        results.write(path, found)
+        results.write(path, sheet)
     return found

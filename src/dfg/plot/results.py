@@ -9,7 +9,8 @@ from matplotlib.ticker import PercentFormatter
 from dfg.errors import InvalidInputError
 from dfg.experiments import Estimate
 from dfg.experiments.paper import PUBLISHED, Row
-from dfg.experiments.results import Result, describe, summarise
+from dfg.experiments.results import Result
+from dfg.experiments.summary import describe, summarise
 from dfg.plot.canvas import new_figure
 
 MOST_BARS = 200
