@@ -15,12 +15,13 @@ import numpy as np
 from dfg.errors import DfgError, FileFormatError, TooLargeError
 from dfg.files import replacing, writable
 from dfg.io.opening import PathLike, opened
-from dfg.model import Model, Names, Rules, Shared, SparseTransition
+from dfg.model import Model, Names, Noiseless, Rules, Shared, SparseTransition
+from dfg.model.channels import NoiselessChannel
 from dfg.model.model import check_model
 from dfg.model.rules import EdgeRewards
 from dfg.records import Array
 
-FORMAT, VERSION = "dfg-model", 1
+FORMAT, VERSION = "dfg-model", 2
 MOST_BYTES = 2_000_000_000  # unpacked
 MOST_ENTRIES = 500_000_000  # in a rule that is written out as a table
 MOST_MEMORY = 7_000_000_000  # that loading may take
@@ -63,8 +64,12 @@ def _arrays(model: Model) -> dict[str, Array]:
     arrays |= {"action_prior": model.action_prior, "theta_belief": rules.theta_belief}
     if rules.state_belief is not None:
         arrays["state_belief"] = rules.state_belief
-    for k, (tables, index) in enumerate(model.channels):
-        arrays |= {f"sensor_{k}": tables.transpose(1, 0, 2), f"sensor_{k}_index": index}
+    for k, channel in enumerate(model.channels):
+        if isinstance(channel, NoiselessChannel):
+            arrays[f"outcome_{k}"] = channel.outcome
+        else:
+            arrays[f"sensor_{k}"] = channel.tables.transpose(1, 0, 2)
+            arrays[f"sensor_{k}_index"] = channel.index
     if goal := model.goal:
         table = np.exp(goal.log_table[0].T)
         arrays["goal"] = table[:, 0] if goal.name == "goal" and not goal.use.every_step else table
@@ -79,6 +84,7 @@ def _check_memory(shapes: dict[str, tuple[int, ...]]) -> None:
     # A model holds two things in a larger form than its file does.
     memory += BYTES_PER_EDGE_WEIGHT * sizes["kind"] * math.prod(shapes["probability"][1:])
     n_tables = sum(math.prod(shapes[name][1:2]) for name in shapes if name.startswith("sensor"))
+    n_tables += sum(size for name, size in sizes.items() if name.startswith("outcome"))
     memory += BYTES_PER_SENSOR_COLUMN * n_tables * sizes["theta_belief"]
     if memory > MOST_MEMORY:
         raise TooLargeError(
@@ -135,7 +141,7 @@ def _contents(file: BinaryIO) -> tuple[dict[str, Any], dict[str, Array]]:
         header = json.loads(_read(archive, "header.npy").tobytes())
         if header["format"] != FORMAT:
             raise FileFormatError(f"Its format is {header['format']!r}.")
-        if header["version"] != VERSION:
+        if header["version"] not in range(1, VERSION + 1):
             raise FileFormatError(
                 f"It has format version {header['version']}, and this dfg reads only up to "
                 f"{VERSION}. Install a newer dfg."
@@ -159,6 +165,12 @@ def _read(archive: zipfile.ZipFile, name: str) -> Array:
         return np.lib.format.read_array(member, allow_pickle=False)
 
 
+def _sensor(arrays: dict[str, Array], k: int) -> Noiseless | Shared:
+    if f"outcome_{k}" in arrays:
+        return Noiseless(arrays[f"outcome_{k}"])
+    return Shared(arrays[f"sensor_{k}"], arrays[f"sensor_{k}_index"])
+
+
 def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     edges = {name: arrays[name] for name in ("source", "action", "target")}
     rules: dict[str, Any] = {
@@ -169,10 +181,7 @@ def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     goal = {header["goal"]: Shared(arrays["goal"], arrays["goal_index"])} if header["goal"] else {}
     return Model(
         transition=SparseTransition(**edges, probability=arrays["probability"][arrays["kind"]]),
-        observation=[
-            Shared(arrays[f"sensor_{k}"], arrays[f"sensor_{k}_index"])
-            for k in range(len(header["outcomes"]))
-        ],
+        observation=[_sensor(arrays, k) for k in range(len(header["outcomes"]))],
         action_prior=arrays["action_prior"],
         filter_only=header["filter_only"],
         names=Names(**{axis: header[axis] for axis in (*NAMED, "outcomes")}),
