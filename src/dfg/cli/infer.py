@@ -18,10 +18,7 @@ def _observe(graph: "dfg.Graph", text: str) -> None:
     name, equals, state = (part.strip() for part in text.partition("="))
     if not equals:
         raise InvalidInputError(f"--observe takes NAME=STATE; got {text!r}.")
-    variable = graph[name]
-    graph.observe(
-        variable, int(state) if state.isdecimal() and not variable.array.states else state
-    )
+    graph.observe(graph[name], state)
 
 
 def infer(
@@ -63,6 +60,7 @@ def infer(
         }
         if best:
             report["map"] = {name: int(best[name]) for name in marginals}
+            report["map_states"] = {name: labels[name][best[name]] for name in marginals}
             report |= {"log10_map": best.log_weight / math.log(10), "map_exact": best.exact}
         terminal.print_json(document | report)
     else:

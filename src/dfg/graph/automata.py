@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfg.graph.discrete import Discrete
-from dfg.graph.solution import Impossible, Solution
+from dfg.graph.solution import Impossible, Solution, Strategy
 from dfg.graph.statements import Functions
 from dfg.model.dynamics import Dynamics
 from dfg.protocol import Backend
@@ -68,10 +68,16 @@ def split_off(graph: Discrete) -> tuple[list[Automaton], Discrete]:
 
 
 def solve(
-    backend: Backend, graph: Discrete, unary: Array, automaton: Automaton, maximise: bool
+    backend: Backend,
+    graph: Discrete,
+    unary: Array,
+    automaton: Automaton,
+    strategy: Strategy,
+    maximise: bool,
 ) -> Solution:
     states, inputs, table, base = automaton
     width, horizon = int(graph.sizes[states].max()), len(inputs)
+    strategy.require("A counter or run", 8 * (horizon + 4) * width * (4 * table.shape[1] + 6))
     table = np.pad(table[:width], ((0, max(0, width - len(table))), (0, 0))).clip(max=width - 1)
     dynamics = Dynamics.from_next_state(table[:, :, None])
     edges, local = backend.place(dynamics.edges), graph.padded(unary, states, width)

@@ -6,7 +6,7 @@ import numpy as np
 
 from dfg.graph.discrete import Discrete
 from dfg.graph.ordering import adjacency, narrow_order
-from dfg.graph.solution import Solution, total_log
+from dfg.graph.solution import Solution, Strategy, total_log
 from dfg.graph_records import Chain
 from dfg.model.compact import as_index
 from dfg.protocol import Backend
@@ -23,7 +23,7 @@ class Path(NamedTuple):
     table_of: Array
 
 
-def _find(graph: Discrete) -> Path | None:
+def _find(graph: Discrete, room: float) -> Path | None:
     """All the variables in one line. A flat table joins those that no factor does."""
     n, width = len(graph.sizes), int(graph.sizes.max())
     if graph.functions or any(len(batch.variables) != 2 for batch in graph.tables):
@@ -32,6 +32,9 @@ def _find(graph: Discrete) -> Path | None:
     if n * width > MOST_PADDING * graph.start[-1] or width**2 > MOST_PADDING * max(largest, 256):
         return None
     if sum(batch.variables.shape[1] for batch in graph.tables) >= n:
+        return None
+    n_tables = sum(len(batch.logs) for batch in graph.tables)
+    if 8 * (5 * n * width + 4 * n_tables * width**2 + 6 * n) > room:
         return None
     pairs = np.hstack([np.zeros((2, 0), int), *(batch.variables for batch in graph.tables)])
     order = np.arange(n)
@@ -48,24 +51,26 @@ def _find(graph: Discrete) -> Path | None:
         return None
 
     stack, table_of, done = [np.zeros((1, width, width))], np.zeros(n - 1, np.uint32), 0
+    first = 1  # where the next tables lie in the stack
     for variables, logs in graph.tables:
         own = slice(done, done + variables.shape[1])
         done = own.stop
         # A spare value has weight zero of its own, so it may copy the tables of the last real one.
         logs = np.pad(logs, [(0, 0), *((0, width - size) for size in logs.shape[1:])], mode="edge")
         for flipped in {bool(backwards[own].any()), bool(backwards[own].all())}:
-            chosen, first = backwards[own] == flipped, sum(map(len, stack))
+            chosen = backwards[own] == flipped
             table_of[link[own][chosen]] = first + (np.arange(chosen.sum()) if len(logs) > 1 else 0)
             tables = logs[chosen] if len(logs) > 1 else logs
             stack.append(tables.mT if flipped else tables)
+            first += len(tables)
     tables = np.ascontiguousarray(np.concatenate(stack))
     return Path(order, plain and n * width == graph.start[-1], tables, as_index(table_of))
 
 
-def _path(graph: Discrete) -> Path | None:
-    if "path" not in graph.memo:
-        graph.memo["path"] = _find(graph)
-    return graph.memo["path"]
+def _path(graph: Discrete, strategy: Strategy) -> Path | None:
+    if (key := ("path", strategy.room)) not in graph.memo:
+        graph.memo[key] = _find(graph, strategy.room)
+    return graph.memo[key]
 
 
 def _chain(graph: Discrete, path: Path, unary: Array) -> Chain:
@@ -74,8 +79,10 @@ def _chain(graph: Discrete, path: Path, unary: Array) -> Chain:
     return Chain(np.zeros(width), rows[None], path.tables, path.table_of)
 
 
-def solve(backend: Backend, graph: Discrete, unary: Array, maximise: bool) -> Solution | None:
-    if (path := _path(graph)) is None:
+def solve(
+    backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, maximise: bool
+) -> Solution | None:
+    if (path := _path(graph, strategy)) is None:
         return None
     engine = backend.best_path if maximise else backend.smooth
     found, log_scales = (np.asarray(part)[0] for part in engine(_chain(graph, path, unary)))
@@ -86,13 +93,16 @@ def solve(backend: Backend, graph: Discrete, unary: Array, maximise: bool) -> So
     return Solution(values, total_log(log_scales, path.order), "chain")
 
 
-def pair_marginals(backend: Backend, graph: Discrete, unary: Array, pairs: Array) -> Array | None:
+def pair_marginals(
+    backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, pairs: Array
+) -> Array | None:
     """For pairs (2, F) that are all neighbours on a chain."""
-    if (path := _path(graph)) is None:
+    if (path := _path(graph, strategy)) is None:
         return None
     first, second = np.argsort(path.order)[pairs]
     if (np.abs(first - second) != 1).any():
         return None
+    strategy.require("The joints along this chain", 40 * len(path.order) * path.tables[0].size)
     chain = _chain(graph, path, unary)
     joint = np.asarray(neighbours(backend, chain, backend.smooth(chain)[0]))[0]
     joint = joint[np.minimum(first, second)]

@@ -1,6 +1,5 @@
 """The discrete part of a graph, in the form that its engines share."""
 
-from collections import defaultdict
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from dfg.errors import TooLargeError
-from dfg.graph.binding import MOST_VALUES
+from dfg.graph.batches import joined, joined_functions
+from dfg.graph.limits import MOST_EXPANDED
 from dfg.graph.statements import Factors, Functions, Tables
 from dfg.model.compact import distinct
 from dfg.ragged import entries_of
@@ -23,14 +23,16 @@ class Discrete:
     """
 
     def __init__(self, factors: Factors) -> None:
-        sizes = [layout.sizes for layout in factors.layouts.values() if layout.sizes is not None]
-        self.sizes = np.concatenate([np.zeros(0, int), *sizes])
+        self.sizes = factors.discrete_sizes()
         self.start = np.concatenate([[0], np.cumsum(self.sizes)])
         self._uniform = len(self.sizes) == 0 or self.sizes.min() == self.sizes.max()
-        self.log_constant, self.functions = factors.log_constant, list(factors.functions)
+        self.log_constant, self.functions = (
+            factors.log_constant,
+            joined_functions(factors.functions),
+        )
         self.unary, self.memo = np.zeros(self.start[-1]), dict[Any, Any]()
         self.tables: list[Tables] = []
-        for tables in factors.tables:
+        for tables in joined([*factors.tables, *map(Tables._make, factors.singles.batches())]):
             self._add(tables, self.tables, self.unary)
         self.unary = self.given(factors.observed)
 
@@ -44,17 +46,17 @@ class Discrete:
             _, kind = distinct(sizes.T)
             order = np.argsort(kind, kind="stable")
             for chosen in np.split(order, np.flatnonzero(np.diff(kind[order])) + 1):
-                self._add(_some(tables, chosen), into, unary)
+                self._add(some(tables, chosen), into, unary)
             return
         logs = logs[(slice(None), *map(slice, sizes[:, 0]))]
         for second in range(len(variables)):
             for first in range(second):
                 same = variables[first] == variables[second]
                 if same.any():
-                    scope, square = _some(Tables(variables, logs), same)
+                    scope, square = some(Tables(variables, logs), same)
                     diagonal = np.moveaxis(square.diagonal(0, first + 1, second + 1), -1, first + 1)
                     self._add(Tables(np.delete(scope, second, 0), diagonal), into, unary)
-                    self._add(_some(Tables(variables, logs), ~same), into, unary)
+                    self._add(some(Tables(variables, logs), ~same), into, unary)
                     return
         if len(variables) > 1:
             into.append(Tables(variables, logs))
@@ -82,9 +84,12 @@ class Discrete:
         if not observed:
             return self.unary
         variables, values = map(np.concatenate, zip(*observed, strict=True))
-        unary, places = self.unary.copy(), self.places(variables)
-        seen = np.repeat(self.start[variables] + values, self.sizes[variables])
-        unary[places[places != seen]] = -np.inf
+        seen = np.full(len(self.sizes), -1)
+        seen[variables] = values
+        unary = np.where(np.repeat(seen < 0, self.sizes), self.unary, -np.inf)
+        places = self.start[variables] + values
+        unary[places] = self.unary[places]
+        unary[self.places(variables[seen[variables] != values])] = -np.inf  # seen as two values
         return unary
 
     def with_functions(self, functions: list[Functions]) -> "Discrete":
@@ -108,13 +113,12 @@ class Discrete:
     def as_tables(self) -> list[Tables]:
         """Every factor on several variables as a table, with small batches of one shape joined."""
         tables = list(self.tables)
+        room = float(MOST_EXPANDED)
         for variables, table in self.functions:
             shapes = distinct(self.sizes[variables].T)[0]
             n_values = shapes[:, -1].max()
-            if (
-                max(table.size * float(n_values), shapes.prod(axis=1, dtype=float).sum())
-                > MOST_VALUES
-            ):
+            room -= max(table.size * float(n_values), shapes.prod(axis=1, dtype=float).sum())
+            if room < 0:
                 raise TooLargeError(
                     f"A sum or lookup with {table.size:,} cases and {n_values:,} results is too "
                     "large to expand. It stays compact only in a chain whose inputs have no other "
@@ -122,18 +126,10 @@ class Discrete:
                 )
             logs = np.where(table[None, ..., None] == np.arange(n_values), 0.0, -np.inf)
             self._add(Tables(variables, logs), tables, self.unary)
-        singles = defaultdict(list)
-        for batch in tables:
-            if batch.variables.shape[1] == 1:
-                singles[batch.logs.shape].append(batch)
-        joined = [
-            Tables(np.hstack([b.variables for b in alike]), np.vstack([b.logs for b in alike]))
-            for alike in singles.values()
-        ]
-        return [batch for batch in tables if batch.variables.shape[1] > 1] + joined
+        return joined(tables)
 
 
-def _some(tables: Tables, chosen: Array) -> Tables:
+def some(tables: Tables, chosen: Array) -> Tables:
     return Tables(
         tables.variables[:, chosen], tables.logs[chosen] if len(tables.logs) > 1 else tables.logs
     )

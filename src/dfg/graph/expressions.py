@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,35 @@ import numpy as np
 from dfg import checks
 from dfg.errors import GraphError
 from dfg.graph import shapes
-from dfg.graph.inputs import Inputs, Operand, apply, evaluate, frozen
+from dfg.graph.inputs import Inputs, apply, evaluate, frozen
+from dfg.graph.limits import MOST_VARIABLES
+from dfg.graph.operators import Expression
 from dfg.graph.shapes import Cells
+from dfg.model.names import Axis
+from dfg.model.positions import Positions
 from dfg.records import Array
 
+Step = tuple[Callable[[str, Cells, Any], Cells], Any]  # a way to select, and its argument
 
-@dataclass(frozen=True, eq=False)
+
 class Declaration:
-    name: str
-    shape: Any
-    values: Any  # None for a real variable
-    states: tuple[str, ...] = ()
+    def __init__(self, name: str, shape: Any, values: Any, states: tuple[str, ...] = ()) -> None:
+        self.name, self.shape, self.values, self.states = name, shape, values, states
+        self.is_real = values is None
 
-    @property
-    def is_real(self) -> bool:
-        return self.values is None
+    @cached_property
+    def axis(self) -> Axis:
+        """The states, if they have names."""
+        return Axis(f"state of {self.name}", len(self.states), self.states)
 
 
-class Linear(Operand):
+class Linear(Expression):
     """Σ coefficient · view + constant."""
+
+    advice = (
+        "Variables can be sliced, then added, subtracted and multiplied by numbers. Write a matrix "
+        "product as a sum of slices, and any other function of discrete variables as a lookup."
+    )
 
     def __init__(self, terms: Sequence[tuple[Any, "View"]], constant: Any = 0) -> None:
         self.terms, self.constant = tuple(terms), constant
@@ -44,6 +55,9 @@ class Linear(Operand):
         ]
         return Linear(terms, apply(np.multiply, self.constant, factor))
 
+    def __pos__(self) -> "Linear":
+        return self
+
     def __neg__(self) -> "Linear":
         return self * -1
 
@@ -54,9 +68,14 @@ class Linear(Operand):
         return -self + other
 
     def __truediv__(self, divisor: Any) -> "Linear":
+        if isinstance(divisor, Linear):
+            divisor.refuse("division")
         return self * apply(np.divide, 1, divisor)
 
     __radd__, __rmul__ = __add__, __mul__
+
+    def __repr__(self) -> str:
+        return f"<a sum over {', '.join(dict.fromkeys(v.array.name for _, v in self.terms))}>"
 
 
 def as_linear(value: Any) -> Linear:
@@ -66,27 +85,22 @@ def as_linear(value: Any) -> Linear:
 class View(Linear):
     """Some elements of an array of variables. Index it as you would a NumPy array."""
 
-    __iter__ = None  # a statement takes whole views; a loop over elements is never needed
+    constant = 0
 
-    def __init__(
-        self, array: Declaration, steps: Sequence[Callable[[Cells, Inputs], Cells]] = ()
-    ) -> None:
-        self.array, self._steps, self.constant = array, tuple(steps), 0
+    def __init__(self, array: Declaration, steps: tuple[Step, ...] = ()) -> None:
+        self.array, self.steps = array, steps
 
     @property
     def terms(self) -> tuple[tuple[Any, "View"], ...]:  # type: ignore[override]
         return ((1, self),)
 
     def cells(self, whole: Cells, inputs: Inputs) -> Cells:
-        for step in self._steps:
-            whole = step(whole, inputs)
+        for step, argument in self.steps:
+            whole = step(self.array.name, whole, evaluate(argument, inputs))
         return whole
 
     def _then(self, step: Callable[[str, Cells, Any], Cells], argument: Any) -> "View":
-        name, kept = self.array.name, frozen(argument)
-        return View(
-            self.array, [*self._steps, lambda c, inputs: step(name, c, evaluate(kept, inputs))]
-        )
+        return View(self.array, (*self.steps, (step, frozen(argument))))
 
     def __getitem__(self, key: Any) -> "View":
         return self._then(shapes.select, key)
@@ -106,21 +120,34 @@ class View(Linear):
         return self._by_neighbour(offset, lambda ids, other: ids[other < 0])
 
     def __repr__(self) -> str:
-        return f"<{'part of ' * bool(self._steps)}{self.array.name}>"
+        return f"<{'part of ' * bool(self.steps)}{self.array.name}>"
 
 
-class Normal:
+class Rule(Expression):
+    """What defines a variable. It cannot be changed, since statements are run again."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self.refuse("changes")
+
+
+class Normal(Rule):
     """A Gaussian density. Its mean may be data, or linear in real variables."""
 
+    mean: Linear
+    variance: Any
+
     def __init__(self, mean: Any, *, variance: Any) -> None:
-        self.mean, self.variance = as_linear(mean), frozen(variance)
+        vars(self).update(mean=as_linear(mean), variance=frozen(variance))
 
 
-class Categorical:
+class Categorical(Rule):
     """Probabilities with axes (…parents' values, value), for all elements or for each."""
 
+    probs: Any
+    given: tuple[View, ...]
+
     def __init__(self, probs: Any, *, given: Sequence[View] = ()) -> None:
-        self.probs, self.given = frozen(probs), views("given", given)
+        vars(self).update(probs=frozen(probs), given=views("given", given))
 
 
 class Bernoulli(Categorical):
@@ -130,21 +157,22 @@ class Bernoulli(Categorical):
         super().__init__(apply(lambda p: np.stack([np.subtract(1, p), p], axis=-1), p))
 
 
-@dataclass(frozen=True, eq=False)
-class Maximum:
+@dataclass(frozen=True, eq=False, repr=False)
+class Maximum(Rule):
     inputs: tuple[View, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class Lookup:
+@dataclass(frozen=True, eq=False, repr=False)
+class Lookup(Rule):
     table: Any
     inputs: tuple[View, ...]
 
 
 def views(name: str, given: Any) -> tuple[View, ...]:
-    listed = (given,) if isinstance(given, View) else given
-    if not isinstance(listed, Sequence) or not all(isinstance(view, View) for view in listed):
-        raise GraphError("kind", f"{name} must be variables or slices of them; got {given!r}.")
+    listed = given if isinstance(given, (list, tuple)) else (given,)
+    for view in listed:
+        if not isinstance(view, View):
+            raise GraphError("kind", f"{name} must be variables or slices of them; got {view!r}.")
     return tuple(listed)
 
 
@@ -162,7 +190,7 @@ def run_length(previous: View, flips: View, *, cap: Any) -> Lookup:
     """The current run of heads, which stays at `cap` once it gets there."""
 
     def table(cap: Any) -> Array:
-        runs = np.arange(checks.count("cap", cap, 1, shapes.MOST_ELEMENTS) + 1)
-        return np.where(runs[:, None] == cap, cap, (runs[:, None] + 1) * [0, 1])
+        runs = np.arange(checks.count("cap", cap, 1, MOST_VARIABLES[False]) + 1)
+        return np.where(runs[:, None] == cap, cap, (runs[:, None] + 1) * [0, 1]).view(Positions)
 
     return lookup(apply(table, cap), previous, flips)

@@ -1,7 +1,6 @@
 """`dfg.Graph`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
@@ -11,11 +10,12 @@ import numpy as np
 from dfg import checks
 from dfg.errors import GraphError, InvalidInputError
 from dfg.graph import inputs as run_time
-from dfg.graph.expressions import Declaration, View, views
+from dfg.graph.expressions import Declaration, Linear, Normal, Rule, View, as_linear, views
 from dfg.graph.inference import Prepared, read_strategy
 from dfg.graph.inputs import Pending, Unbound, frozen
 from dfg.graph.result import Assignment, Result
 from dfg.graph.statements import Factors
+from dfg.graph.states import data_with_names, state_names
 
 OPTIONS = {"method", "iterations", "damping", "tolerance", "max_memory", "evidence"}
 
@@ -28,9 +28,9 @@ class Graph:
     """
 
     def __init__(self) -> None:
-        self._arrays: dict[str, Declaration] = {}
+        self._arrays: dict[str, View] = {}
         self._inputs: dict[str, bool] = {}  # whether each is a size
-        self._statements: list[Callable[[Factors], None]] = []
+        self._statements: list[tuple[Any, ...]] = []  # a method of Factors, and its arguments
         self._known = Factors({})  # as much as can be checked without the inputs
         self._prepared: Prepared | None = None
 
@@ -55,12 +55,11 @@ class Graph:
 
         `values` may differ by element, or be a list of names for the states.
         """
-        named = isinstance(values, list | tuple) and all(isinstance(v, str) for v in values)
-        if values is None or (named and len(set(values)) < len(values)):
+        states = state_names(values)
+        if values is None or len(set(states)) < len(states):
             raise GraphError("size", f"values of {name} must be a count or distinct names.")
-        states = tuple(values) if named else ()
         return self._declare(
-            Declaration(name, frozen(shape), len(states) if named else frozen(values), states)
+            Declaration(name, frozen(shape), len(states) or frozen(values), states)
         )
 
     def define(self, target: View, rule: Any) -> None:
@@ -69,18 +68,18 @@ class Graph:
         A real variable takes a `Normal`, a copy or a `maximum`. A discrete one takes a
         `Categorical`, a `Bernoulli`, a constant, a copy, a sum, a `lookup` or a `run_length`.
         """
-        (target,), rule = views("The target of define", [target]), frozen(rule)
-        if not self._state(lambda factors: factors.add_definition(target, rule)):
+        (target,), rule = views("The target of define", [target]), _kept(rule)
+        if not self._state(Factors.add_definition, target, rule):
             self._known.unbound.add(target.array)  # what is defined there is no longer known
 
     def constrain(self, expression: Any, density: Any) -> None:
         """Multiply in a `Normal` density, evaluated at a linear expression."""
-        self._state(lambda factors: factors.add_constraint(expression, density))
+        self._state(Factors.add_constraint, as_linear(expression), density)
 
     def observe(self, target: Any, data: Any) -> None:
         """Add evidence: ``Normal(y, variance=…)`` for a real expression, or discrete values."""
-        data = frozen(data)
-        self._state(lambda factors: factors.add_observation(target, data))
+        data = data if isinstance(data, Normal) else frozen(data)
+        self._state(Factors.add_observation, as_linear(target), data)
 
     def factor(
         self, variables: Sequence[View], table: Any = None, *, log_table: Any = None
@@ -92,7 +91,7 @@ class Graph:
         if (table is None) == (log_table is None):
             raise InvalidInputError("Give exactly one of table and log_table.")
         scope, kept = views("variables", variables), frozen(log_table if table is None else table)
-        self._state(lambda factors: factors.add_factor(scope, kept, in_logs=table is None))
+        self._state(Factors.add_factor, scope, kept, table is None)
 
     def infer(
         self,
@@ -130,11 +129,13 @@ class Graph:
         return list(self._arrays)
 
     def __getitem__(self, name: str) -> View:
+        if not isinstance(name, str):
+            raise GraphError("kind", f"Give a variable's name, or a view of it; got {name!r}.")
         if name not in self._arrays:
-            close = get_close_matches(str(name).lower(), map(str.lower, self._arrays), n=1)
+            close = get_close_matches(name.lower(), map(str.lower, self._arrays), n=1)
             guess = "".join(f" Did you mean {n!r}?" for n in self._arrays if [n.lower()] == close)
             raise InvalidInputError(f"The graph has no variable {name!r}.{guess}")
-        return View(self._arrays[name])
+        return self._arrays[name]
 
     def __repr__(self) -> str:
         waits = f", taking {', '.join(self._inputs)}" if self._inputs else ""
@@ -151,17 +152,18 @@ class Graph:
             raise GraphError(
                 "redefined", f"An array needs a new name of its own; got {array.name!r}."
             )
-        if not self._state(lambda factors: factors.declare(array)):
+        if not self._state(Factors.declare, array):
             self._known.unbound.add(array)
-        self._arrays[array.name] = array
-        return View(array)
+        self._arrays[array.name] = view = View(array)
+        return view
 
-    def _state(self, statement: Callable[[Factors], None]) -> bool:
+    def _state(self, *statement: Any) -> bool:
         """Record a statement, and check it now unless it needs an input. Whether it was checked."""
-        checked = False
-        with suppress(Unbound):
-            statement(self._known)
+        try:
+            statement[0](self._known, *statement[1:])
             checked = True
+        except Unbound:
+            checked = False
         self._statements.append(statement)
         self._prepared = None
         return checked
@@ -172,7 +174,9 @@ class Graph:
                 f"evidence must be a dict from variables to values; got {evidence!r}."
             )
         items = (evidence or {}).items()
-        return [(key if isinstance(key, View) else self[key], value) for key, value in items]
+        return [
+            (key if isinstance(key, View) else self[key], frozen(value)) for key, value in items
+        ]
 
     def _bound(self, inputs: dict[str, Any]) -> Prepared:
         if inputs.keys() != self._inputs.keys():
@@ -183,15 +187,24 @@ class Graph:
         if not inputs:
             self._prepared = self._prepared or Prepared(self._known)
             return self._prepared
-        values = {}
+        values, has_names = {}, any(view.array.states for view in self._arrays.values())
         for name, value in inputs.items():
             is_size = self._inputs[name]
             if is_size and (
                 not isinstance(value, Integral) or isinstance(value, bool) or value < 1
             ):
                 raise GraphError("size", f"{name} must be a positive integer; got {value!r}.")
-            values[name] = value if is_size else checks.numbers(name, value).copy()
+            if is_size:
+                values[name] = value
+            elif has_names:
+                values[name] = data_with_names(name, value)
+            else:
+                values[name] = checks.numbers(name, value).copy()
         factors = Factors(values)
-        for statement in self._statements:
-            statement(factors)
+        for method, *arguments in self._statements:
+            method(factors, *arguments)
         return Prepared(factors)
+
+
+def _kept(rule: Any) -> Any:
+    return rule if isinstance(rule, (Rule, Linear)) else frozen(rule)

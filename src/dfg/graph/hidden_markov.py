@@ -7,6 +7,7 @@ import numpy as np
 from dfg import checks
 from dfg.backend import active
 from dfg.errors import InvalidInputError, ZeroEvidenceError
+from dfg.graph.limits import MOST_ENTRIES, MOST_SMOOTHED
 from dfg.graph_records import Chain
 from dfg.protocol import Backend
 from dfg.records import Array, Status
@@ -57,6 +58,11 @@ def smooth(
             f"log_likelihoods has shape {given.shape}, but needs axes (step, state), or a batch."
         )
     *batch, steps, n = given.shape
+    _check_size("steps × states", given.size, MOST_SMOOTHED)
+    if pairs:
+        _check_size("steps × states², for pairs,", given.size * n, MOST_SMOOTHED)
+    transition = _array(backend, "transition", transition)
+    _check_size("the entries of transition", transition.size, MOST_ENTRIES)
     start, valid = _logs(backend, "start", start, [(n,)], "state")
     shapes = [(n, n), (steps - 1, n, n)]
     tables, also_valid = _logs(backend, "transition", transition, shapes, "step, from, to")
@@ -97,6 +103,11 @@ def smooth(
     status = xp.where(possible, int(Status.OK), failure)
     fields = probs, joint, backend.xp.asarray(log_z, probs.dtype), backend.xp.asarray(status)
     return Smoothed(*(field if batch or field is None else field[0] for field in fields))
+
+
+def _check_size(what: str, count: int, most: int) -> None:
+    if count > most:
+        raise InvalidInputError(f"Over all items, {what} come to {count:,}; the limit is {most:,}.")
 
 
 def _array(backend: Backend, name: str, value: Any) -> Array:

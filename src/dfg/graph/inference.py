@@ -11,13 +11,13 @@ from dfg.errors import GraphError, InvalidInputError, ZeroEvidenceError
 from dfg.graph import automata, chains, gaussian, junction, loopy
 from dfg.graph.discrete import Discrete
 from dfg.graph.expressions import View
+from dfg.graph.limits import MAX_MEMORY
 from dfg.graph.result import Assignment, Result
 from dfg.graph.solution import Impossible, Solution, Strategy
 from dfg.graph.statements import Factors
 from dfg.records import Array
 
 METHODS = ("auto", "exact", "loopy")
-MAX_MEMORY = 4 * 2**30
 
 
 def read_strategy(
@@ -68,7 +68,8 @@ class Prepared:
         return Assignment(self.factors, self._discrete(strategy, self._unary(evidence), True))
 
     def _unary(self, evidence: list[tuple[View, Any]]) -> Array:
-        return self.discrete.given([self.factors.read_observation(*item) for item in evidence])
+        read = partial(self.factors.read_observation, in_statement=False)
+        return self.discrete.given([read(*item) for item in evidence])
 
     def _discrete(self, strategy: Strategy, unary: Array, maximise: bool) -> Solution:
         try:
@@ -92,13 +93,15 @@ class Prepared:
         if strategy.method == "loopy":
             return loopy.solve(backend, whole, unary, strategy, maximise)
         counters, rest = self._counters
-        counted = [automata.solve(backend, whole, unary, each, maximise) for each in counters]
+        counted = [
+            automata.solve(backend, whole, unary, each, strategy, maximise) for each in counters
+        ]
         if counted:
             # The other engines see a counter's variables as fixed at 0, with weight 1.
             places = whole.places(np.concatenate([c.variables for c in counters]))
             unary = unary.copy()
             unary[places] = np.where(np.isin(places, whole.start), 0.0, -np.inf)
-        solution = chains.solve(backend, rest, unary, maximise)
+        solution = chains.solve(backend, rest, unary, strategy, maximise)
         solution = solution or junction.solve(backend, rest, unary, strategy, maximise)
         solution = solution or loopy.solve(backend, rest, unary, strategy, maximise)
         for counter, part in zip(counters, counted, strict=True):
@@ -113,9 +116,11 @@ def _pair_marginals(
     """The joints (F, values, values) of pairs (2, F), as exact as the marginals were."""
     backend, (rows, columns) = active(), graph.sizes[pairs].max(axis=1)
     if not exact:
+        strategy.require("These joints", 40.0 * pairs.shape[1] * max(rows, columns) ** 2)
         return loopy.pair_marginals(backend, graph, unary, strategy, pairs)[:, :rows, :columns]
-    if (joint := chains.pair_marginals(backend, graph, unary, pairs)) is not None:
+    if (joint := chains.pair_marginals(backend, graph, unary, strategy, pairs)) is not None:
         return joint[:, :rows, :columns]
+    strategy.require("These joints", 40.0 * pairs.shape[1] * rows * columns)
     larger = graph.with_pairs(pairs, (rows, columns))
     padded = np.pad(unary, (0, larger.start[-1] - len(unary)))
     solution = junction.solve(backend, larger, padded, strategy._replace(method="exact"), False)

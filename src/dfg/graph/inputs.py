@@ -1,37 +1,39 @@
 """Sizes and data that are given only when the graph is run."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
-from dfg.errors import GraphError
+from dfg.errors import DfgError, GraphError
+from dfg.graph.limits import MOST_ENTRIES, too_many
+from dfg.graph.operators import Expression
+from dfg.model.positions import holds_positions
 
 Inputs = Mapping[str, Any]
+
+IMMUTABLE = frozenset({int, float, bool, str, range, NoneType, np.int64, np.float64})
 
 
 class Unbound(Exception):
     """A statement needs an input, and so must wait until the graph is run."""
 
 
-class Operand:
-    """Has arithmetic of its own, to which NumPy arrays and `Pending` values give way."""
-
-    __array_ufunc__ = None
-
-
 def _arithmetic(function: Callable[[Any, Any], Any], swapped: bool = False) -> Callable[..., Any]:
     def method(self: "Pending", other: Any) -> Any:
-        if isinstance(other, Operand) and not isinstance(other, Pending):
+        if not swapped and isinstance(other, Expression) and not isinstance(other, Pending):
             return NotImplemented
         return apply(function, *((other, self) if swapped else (self, other)))
 
     return method
 
 
-class Pending(Operand):
+class Pending(Expression):
     """A value worked out from the inputs. It takes arithmetic and indexing."""
+
+    advice = "It has no value until infer. Work this out beforehand, and give it as more data."
 
     def __init__(self, compute: Callable[[Inputs], Any]) -> None:
         self.compute = compute
@@ -41,11 +43,15 @@ class Pending(Operand):
     __mul__, __rmul__ = _arithmetic(operator.mul), _arithmetic(operator.mul, True)
     __truediv__, __rtruediv__ = _arithmetic(operator.truediv), _arithmetic(operator.truediv, True)
     __floordiv__, __pow__ = _arithmetic(operator.floordiv), _arithmetic(operator.pow)
-    __getitem__ = _arithmetic(operator.getitem)
-    __iter__ = None  # indexing never runs out, so iterating would not end
+
+    def __getitem__(self, key: Any) -> "Pending":
+        return apply(operator.getitem, self, key)
 
     def __neg__(self) -> "Pending":
         return apply(operator.neg, self)
+
+    def __repr__(self) -> str:
+        return "<an input>"
 
 
 def named(name: str) -> Pending:
@@ -64,32 +70,56 @@ def apply(function: Callable[..., Any], *arguments: Any) -> Any:
     def compute(inputs: Inputs) -> Any:
         values = evaluate(kept, inputs)
         try:
-            return function(*values)
-        except (IndexError, ValueError) as error:
-            code = "index_range" if isinstance(error, IndexError) else "shape"
+            with np.errstate(all="ignore"):  # the statement reports what is not finite
+                return function(*values)
+        except DfgError:
+            raise
+        except (IndexError, ValueError, TypeError, ArithmeticError) as error:
+            code = "shape" if isinstance(error, ValueError) else "kind"
+            code = "index_range" if isinstance(error, IndexError) else code
             raise GraphError(code, f"Some data does not fit how it is used: {error}") from error
 
-    return Pending(compute) if any(isinstance(a, Pending) for a in kept) else compute({})
+    return Pending(compute) if isinstance(kept, Pending) else compute({})
 
 
 def evaluate(value: Any, inputs: Inputs) -> Any:
-    if isinstance(value, Pending):
-        return value.compute(inputs)
-    if isinstance(value, slice):
-        return slice(*evaluate((value.start, value.stop, value.step), inputs))
-    if isinstance(value, tuple | list) and any(
-        isinstance(v, Pending | slice | tuple) for v in value
-    ):
-        return type(value)(evaluate(item, inputs) for item in value)
-    return value
+    return value.compute(inputs) if isinstance(value, Pending) else value
 
 
 def frozen(value: Any) -> Any:
-    """A copy that the caller's later changes cannot reach, since statements are run again."""
+    """Data as a copy that later changes cannot reach, since statements are run again.
+
+    A list, tuple or slice with an input in it becomes one `Pending` value.
+    """
+    if type(value) in IMMUTABLE:
+        return value
     if isinstance(value, np.ndarray):
-        return value.copy()
-    if isinstance(value, tuple):
-        return tuple(map(frozen, value))
-    if isinstance(value, list):
-        return [frozen(v) for v in value] if value and not np.isscalar(value[0]) else value.copy()
+        if value.size > MOST_ENTRIES:
+            raise too_many("this array", value.size, "entries of data", MOST_ENTRIES)
+        copy = value.copy()
+        copy.setflags(write=False)
+        return copy
+    if isinstance(value, (tuple, list)):
+        return _frozen_parts(tuple if isinstance(value, tuple) else list, value)
+    if isinstance(value, slice):
+        return _frozen_parts(lambda parts: slice(*parts), (value.start, value.stop, value.step))
+    if isinstance(value, Expression) and not isinstance(value, Pending):
+        raise GraphError(
+            "kind",
+            f"{value!r} stands where only numbers or data can. To let a variable depend on "
+            "others, define it by a lookup, a Categorical with given=, or a Normal's mean.",
+        )
+    if isinstance(value, (str, bytes, np.generic)) or holds_positions(value):
+        return value
+    if hasattr(value, "__array__") or isinstance(value, Sequence):
+        return frozen(np.asarray(value))
     return value
+
+
+def _frozen_parts(build: Callable[[Any], Any], parts: Sequence[Any]) -> Any:
+    if IMMUTABLE.issuperset(map(type, parts)):
+        return build(parts)
+    kept = [*map(frozen, parts)]
+    if any(isinstance(part, Pending) for part in kept):
+        return Pending(lambda inputs: build([evaluate(part, inputs) for part in kept]))
+    return build(kept)

@@ -15,6 +15,8 @@ from dfg.records import Array
 from dfg.schemes import elimination
 
 SAMPLE = 2500  # variables in the piece of a large graph that is tried first
+# Bytes of Python objects while the order is found and the recipe is written.
+BYTES_PER_VARIABLE, BYTES_PER_LINK = 1500, 400
 
 
 class Tree(NamedTuple):
@@ -142,8 +144,19 @@ def _tree(graph: Discrete, separators: dict[int, set[int]]) -> Tree:
     )
 
 
-def _plan(graph: Discrete, free: Array, max_memory: float) -> Tree | None:
-    scopes, most_entries = [batch.variables for batch in graph.as_tables], max_memory / 8
+def _bytes_beside_messages(graph: Discrete, free: Array) -> float:
+    """The plan, the tables in the store and before it, and the marginals."""
+    n_links = sum(batch.variables.size for batch in graph.as_tables)
+    n_entries = 2 * len(graph.unary) + sum(batch.logs.size for batch in graph.as_tables)
+    return BYTES_PER_VARIABLE * int(free.sum()) + BYTES_PER_LINK * n_links + 16.0 * n_entries
+
+
+def _plan(graph: Discrete, free: Array, strategy: Strategy) -> Tree | None:
+    beside = _bytes_beside_messages(graph, free)
+    if beside > strategy.room:
+        return None
+    most_entries = min(strategy.max_memory, strategy.room - beside) / 8
+    scopes = [batch.variables for batch in graph.as_tables]
     if free.sum() > 2 * SAMPLE and _hopeless(graph, scopes, free, most_entries):
         return None
     best = ordering.best_elimination(_neighbours(scopes, free), graph.sizes.tolist(), most_entries)
@@ -162,13 +175,13 @@ def solve(
     key = free.tobytes(), strategy.max_memory
     known, tree = graph.memo.get("tree", (None, None))
     if known != key:
-        tree = _plan(graph, free, strategy.max_memory)
+        tree = _plan(graph, free, strategy)
         graph.memo["tree"] = key, tree
     if tree is None:
         if strategy.method == "exact":
-            strategy.refuse_if_exact(
-                _log2_bytes(graph, [b.variables for b in graph.as_tables], free)
-            )
+            messages = _log2_bytes(graph, [b.variables for b in graph.as_tables], free)
+            beside = math.log2(_bytes_beside_messages(graph, free))
+            strategy.refuse_if_exact(np.logaddexp2(messages, beside))
         return None
 
     first_possible = np.flatnonzero(possible)[np.cumsum(n_possible) - n_possible]

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from dfg.errors import DfgError, InvalidInputError
+from dfg.errors import InvalidInputError
 from dfg.graph.discrete import Discrete
 from dfg.graph.solution import Impossible, Solution, Strategy
+from dfg.graph.witness import Search
 from dfg.graph_records import FactorGroup
 from dfg.model.compact import as_index
 from dfg.protocol import Backend
@@ -52,33 +53,33 @@ def _bethe(
 
 
 def _log_weight(graph: Discrete, unary: Array, values: Array) -> float:
-    log_weight = unary[graph.start[:-1] + values].sum()
-    for variables, logs in graph.as_tables:
-        log_weight += logs[(np.arange(variables.shape[1]) % len(logs), *values[variables])].sum()
-    if log_weight == -np.inf:
-        raise DfgError(
-            "Loopy max-product ended on an assignment of probability zero. Raise max_memory for "
-            "an exact answer, or try more iterations or another damping."
-        )
-    return float(log_weight)
+    own = unary[graph.start[:-1] + values].sum()
+    return float(own + sum(batch.logs_at(values).sum() for batch in graph.as_tables))
+
+
+def _bytes_needed(graph: Discrete) -> float:
+    """Old and new messages, each also normalised; the tables; and several arrays of beliefs."""
+    messages = [variables.size * max(logs.shape[1:]) for variables, logs in graph.as_tables]
+    tables = sum(variables.size + logs.size for variables, logs in graph.as_tables)
+    return 8.0 * (4 * sum(messages) + tables + 5 * len(graph.unary) + 4 * len(graph.sizes))
 
 
 def _propagate(
-    backend: Backend, graph: Discrete, unary: Array, schedule: loopy.Schedule, maximise: bool
+    backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, maximise: bool
 ) -> tuple[list[FactorGroup], loopy.Outcome]:
-    groups = _groups(backend, graph)
+    strategy.require("Loopy belief propagation", _bytes_needed(graph))
+    groups, schedule = _groups(backend, graph), strategy.schedule(USUAL, backend.precision())
     start = unary + JITTER * np.random.default_rng(0).random(len(unary)) if maximise else unary
-    flat = [_flat(group) for group in groups]
-    return groups, loopy.discrete(backend, groups, backend.place(start), flat, schedule, maximise)
+    return groups, loopy.discrete(
+        backend, groups, backend.place(start), [*map(_flat, groups)], schedule, maximise
+    )
 
 
 def pair_marginals(
     backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, pairs: Array
 ) -> Array:
     """For each pair (2, F), the belief of a factor on just those two."""
-    _, outcome = _propagate(
-        backend, graph, unary, strategy.schedule(USUAL, backend.precision()), False
-    )
+    _, outcome = _propagate(backend, graph, unary, strategy, False)
     beliefs, width = np.asarray(outcome.beliefs, np.float64), int(graph.sizes[pairs].max())
     joint, found = np.full((pairs.shape[1], width, width), -np.inf), np.zeros(pairs.shape[1], bool)
     for (variables, logs), messages in zip(graph.as_tables, outcome.messages, strict=True):
@@ -108,20 +109,30 @@ def pair_marginals(
     return weights / weights.sum(axis=(1, 2), keepdims=True)
 
 
+def _likeliest(graph: Discrete, weights: Array) -> Array:
+    """Each variable's first value of weight 1."""
+    places, firsts = np.flatnonzero(weights == 1), graph.start[:-1]
+    return places[np.searchsorted(places, firsts)] - firsts
+
+
 def solve(
     backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, maximise: bool
 ) -> Solution:
     schedule = strategy.schedule(USUAL, backend.precision())
-    groups, outcome = _propagate(backend, graph, unary, schedule, maximise)
+    groups, outcome = _propagate(backend, graph, unary, strategy, maximise)
     beliefs, firsts = np.asarray(outcome.beliefs, np.float64), graph.start[:-1]
     peaks = np.maximum.reduceat(beliefs, firsts)
     if peaks.min() == -np.inf:
         raise Impossible(peaks.argmin())
     weights = np.exp(beliefs - np.repeat(peaks, graph.sizes))
+    iterations, residual = outcome.iterations, outcome.residual
+    converged = residual <= max(schedule.tolerance, USUAL.tolerance)
+    search = Search(graph, unary > -np.inf, max(1, schedule.iterations / USUAL.iterations))
     if maximise:
-        places = np.where(weights == 1, np.arange(len(weights)), len(weights))
-        values = np.minimum.reduceat(places, firsts) - firsts
-        log_z = _log_weight(graph, unary, values)
+        del groups, outcome  # the search may need the memory
+        likeliest = _likeliest(graph, weights)
+        values = search.repaired(likeliest)
+        log_z, converged = _log_weight(graph, unary, values), converged and values is likeliest
     else:
         sums = np.add.reduceat(weights, firsts)
         scopes = [np.zeros(0, int), *(batch.variables.ravel() for batch in graph.as_tables)]
@@ -130,5 +141,7 @@ def solve(
         log_z = _bethe(backend, groups, outcome, peaks + np.log(sums), degrees)
         if log_z == -np.inf:
             raise Impossible
-    converged = outcome.residual <= max(schedule.tolerance, USUAL.tolerance)
-    return Solution(values, log_z, "loopy", False, converged, outcome.iterations, outcome.residual)
+        del groups, outcome
+        if search.is_needed:
+            search.check_possible(_likeliest(graph, weights))
+    return Solution(values, log_z, "loopy", False, converged, iterations, residual)

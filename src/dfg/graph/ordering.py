@@ -7,6 +7,7 @@ import heapq
 import itertools
 import math
 import random
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -55,6 +56,19 @@ def is_forest(matrix: Any) -> bool:
 
     n = matrix.shape[0]
     return matrix.nnz // 2 < n and matrix.nnz // 2 == n - csgraph.connected_components(matrix)[0]
+
+
+def sides(pairs: Array, n: int) -> Array:
+    """A truth value for each variable, which differs within every pair (2, F) if any can."""
+    from scipy.sparse import csgraph, csr_array
+
+    # Node v stands for "v is true", and n + v for "v is false".
+    ends = np.hstack(
+        [np.add(pairs, [[0], [n]]), np.add(pairs, [[n], [0]])], dtype=np.int32, casting="unsafe"
+    )
+    matrix = csr_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(2 * n, 2 * n))
+    component = csgraph.connected_components(matrix, directed=False)[1]
+    return component[:n] < component[n:]
 
 
 def first_needed(scopes: Iterable[Array], order: Array) -> Array:
@@ -132,7 +146,17 @@ def _measure(
         if entries + largest > most_entries or work >= most_work:
             return None
         separators[variable] = around
+    if 2 * entries > most_entries and entries + _most_waiting(separators, sizes) > most_entries:
+        return None
     return Elimination(separators, work, entries + largest)
+
+
+def _most_waiting(separators: dict[int, set[int]], sizes: Sequence[int]) -> int:
+    """The most entries that one bucket receives. On the way down it holds them all twice."""
+    place, received = {v: i for i, v in enumerate(separators)}, Counter[int]()
+    for around in filter(None, separators.values()):
+        received[min(around, key=place.__getitem__)] += math.prod([sizes[v] for v in around])
+    return max(received.values(), default=0)
 
 
 def best_elimination(

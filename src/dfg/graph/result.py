@@ -91,7 +91,7 @@ class Result(_Report):
         Its axes are the views' shape, the first one's values and the second one's.
         """
         views = [self._find(key)[0] for key in (first, second)]
-        cells, pairs = self._binding.aligned(views, real=False)
+        cells, pairs = self._binding.aligned(views, real=False, in_statement=False)
         if pairs.size == 0:
             return np.zeros((*cells.ids.shape, *(self._layouts[v.array].widest for v in views)))
         joint = self._joint(pairs)
@@ -105,9 +105,8 @@ class Result(_Report):
         if ids.ndim == 0:  # a model file has thousands of these
             probs = self._probs[self._start[ids] : self._start[ids + 1]]
             return DiscreteMarginal(probs, len(probs), states)
-        assert layout.sizes is not None
         whole = self._probs[
-            self._start[layout.first] : self._start[layout.first + len(layout.sizes)]
+            self._start[layout.first] : self._start[layout.first + len(layout.marks)]
         ]
         sizes = np.array(self._binding.sizes(view, ids))
         width = int(sizes.max(initial=0))
@@ -122,14 +121,18 @@ class Result(_Report):
 
 
 class Assignment(_Report):
-    """``assignment[view]`` holds the values, and `log_weight` the log of the factors' product."""
+    """``assignment[view]`` holds the values, and `log_weight` the log of the factors' product.
+
+    A value is a position, marked as one where a number could be taken for a state's name.
+    """
 
     def __init__(self, binding: Binding, solution: Solution) -> None:
         super().__init__(binding, solution)
         self.log_weight, self._values = solution.log_z, solution.values
 
     def __getitem__(self, key: View | str) -> Array:
-        return self._values[self._find(key)[1]]
+        view, ids = self._find(key)
+        return view.array.axis.marked(self._values[ids]) if view.array.states else self._values[ids]
 
     def __repr__(self) -> str:
         return f"<Assignment: log weight {self.log_weight:.6g}, {self.ending()}>"

@@ -9,8 +9,6 @@ from dfg.errors import GraphError
 from dfg.graph.inputs import frozen
 from dfg.records import Array
 
-MOST_ELEMENTS = 50_000_000
-
 
 @dataclass(frozen=True, eq=False)
 class Jagged:
@@ -46,33 +44,37 @@ def _sizes(name: str, sizes: Any) -> Array:
     return array.astype(np.int64)
 
 
-def _check_count(name: str, count: float) -> None:
-    if count > MOST_ELEMENTS:
-        raise GraphError(
-            "size", f"{name} has {count:,.0f} elements; the limit is {MOST_ELEMENTS:,}."
-        )
-
-
 def _starts(lengths: Array) -> Array:
     return np.concatenate([[0], np.cumsum(lengths)])
 
 
-def rectangle(name: str, shape: Any, first: int) -> Cells:
-    sizes = _sizes(name, shape).reshape(-1)
-    _check_count(name, sizes.prod(dtype=float))
-    return Cells(np.arange(first, first + sizes.prod()).reshape(sizes))
+def rectangle(name: str, shape: Any) -> tuple[int, ...]:
+    return tuple(_sizes(name, shape).reshape(-1).tolist())
 
 
-def jagged(name: str, lengths: Any, first: int) -> Cells:
+def jagged(name: str, lengths: Any) -> tuple[tuple[int], tuple[Array, ...]]:
+    """The flat shape, and the levels of `Cells`."""
     levels, rows = [], [lengths]
     while nested := [np.iterable(row) for row in rows if np.iterable(row)]:
         if len(nested) < len(rows):
             raise GraphError("size", f"The row lengths of {name} must all be nested equally deep.")
         levels.append(_starts(_sizes(name, [len(row) for row in rows])))
         rows = [entry for row in rows for entry in row]
-    _check_count(name, _sizes(name, rows).sum(dtype=float))
+    count = int(_sizes(name, rows).sum(dtype=float))  # a float cannot wrap round
     levels.append(_starts(rows))
-    return Cells(np.arange(first, first + levels[-1][-1]), tuple(levels) if len(levels) > 1 else ())
+    return (count,), tuple(levels) if len(levels) > 1 else ()
+
+
+def flat_place(shape: tuple[int, ...], key: Any) -> int | None:
+    """Where one element of a rectangle lies, if the key is an integer in range for each axis."""
+    place, parts = 0, key if type(key) is tuple else (key,)
+    if len(parts) != len(shape):
+        return None
+    for index, size in zip(parts, shape, strict=True):
+        if type(index) not in (int, np.int64) or not -size <= index < size:
+            return None
+        place = place * size + int(index) % size
+    return place
 
 
 def _checked(name: str, index: Any, size: Any) -> Array:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfg.errors import TooLargeError
+from dfg.graph.limits import MAX_MEMORY
 from dfg.records import Array
 from dfg.schemes.loopy import Schedule
 
@@ -23,6 +24,18 @@ class Strategy(NamedTuple):
         return Schedule(
             self.iterations or usual.iterations, self.damping or usual.damping, tolerance
         )
+
+    @property
+    def room(self) -> float:
+        """The bytes that any engine may use. A lower `max_memory` binds only exact messages."""
+        return max(self.max_memory, MAX_MEMORY)
+
+    def require(self, what: str, n_bytes: float) -> None:
+        if n_bytes > self.room:
+            raise TooLargeError(
+                f"{what} would need about {n_bytes / 2**30:.3g} GiB, and the limit is "
+                f"{self.room / 2**30:.3g}. Raise max_memory if the machine has more."
+            )
 
     def refuse_if_exact(self, log2_bytes: float) -> None:
         """For when exact inference will not fit."""

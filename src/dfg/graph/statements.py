@@ -1,15 +1,19 @@
 """Turning each statement into one batch of factors. A statement that fails adds nothing."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfg import checks
 from dfg.errors import GraphError, InvalidInputError
-from dfg.graph.binding import MOST_VALUES, Binding
-from dfg.graph.expressions import Categorical, Linear, Lookup, Maximum, Normal, View, as_linear
+from dfg.graph import states
+from dfg.graph.binding import Binding
+from dfg.graph.expressions import Categorical, Linear, Lookup, Maximum, Normal, View
 from dfg.graph.inputs import Inputs
+from dfg.graph.limits import MOST_ENTRIES, too_many
 from dfg.graph.shapes import Cells
+from dfg.graph.singles import Form, Singles, plainly_right
 from dfg.model.compact import logs
 from dfg.records import Array
 
@@ -17,6 +21,11 @@ from dfg.records import Array
 class Tables(NamedTuple):
     variables: Array  # (arity, F)
     logs: Array  # (F|1, values…), at least as long on each axis as any of its variables
+
+    def logs_at(self, values: Array) -> Array:
+        """Each factor's log weight, given a value for every variable of the graph."""
+        own = np.arange(len(self.logs)) if len(self.logs) > 1 else 0
+        return self.logs[(own, *values[self.variables])]
 
 
 class Functions(NamedTuple):
@@ -39,28 +48,29 @@ class Factors(Binding):
     def __init__(self, inputs: Inputs) -> None:
         super().__init__(inputs)
         self.tables: list[Tables] = []
+        self.singles = Singles()
         self.functions: list[Functions] = []
         self.observed: list[tuple[Array, Array]] = []  # variables and their values
         self.normals: list[Normals] = []
         self.copies: list[Array] = []  # (2, F) source and copy
         self.maxima: list[Array] = []  # (3, F) x, y and max(x, y)
-        self.log_constant = 0.0
+        self.log_constant, self._n_entries = 0.0, 0
 
     def add_definition(self, target: View, rule: Any) -> None:
         name, real = target.array.name, target.array.is_real
-        if real and isinstance(rule, Normal):
+        if not real and isinstance(rule, Categorical):
+            self._add_categorical(target, rule)
+        elif real and isinstance(rule, Normal):
             normals = self._normals(-rule.mean + target, rule.variance)
             self.define([*(view for _, view in rule.mean.terms), target], normals.variables)
-            self.normals.append(normals)
+            self._keep(self.normals, normals, real)
         elif real and isinstance(rule, View | Maximum):
             views = [rule, target] if isinstance(rule, View) else [*rule.inputs, target]
             _, ids = self.aligned(views, real=True)
             self.define(views, ids)
-            (self.copies if isinstance(rule, View) else self.maxima).append(ids)
+            self._keep(self.copies if isinstance(rule, View) else self.maxima, ids, real)
         elif real:
             raise GraphError("kind", f"{name} is real: define it by a Normal, a copy or a maximum.")
-        elif isinstance(rule, Categorical):
-            self._add_categorical(target, rule)
         elif isinstance(rule, Lookup | Linear):
             self._add_function(target, rule)
         elif isinstance(rule, Normal | Maximum):
@@ -70,44 +80,49 @@ class Factors(Binding):
         else:
             observed = self.read_observation(target, rule)
             self.define([target], observed[0][None])
-            self.observed.append(observed)
+            self._keep(self.observed, observed)
 
-    def add_constraint(self, expression: Any, density: Any) -> None:
+    def add_constraint(self, expression: Linear, density: Any) -> None:
         if not isinstance(density, Normal):
             raise GraphError(
                 "kind", f"A real expression takes a dfg.Normal(value, variance=…); got {density!r}."
             )
-        self.normals.append(self._normals(as_linear(expression) - density.mean, density.variance))
+        normals = self._normals(expression - density.mean, density.variance)
+        self._keep(self.normals, normals, real=True)
 
-    def add_observation(self, target: Any, data: Any) -> None:
+    def add_observation(self, target: Linear, data: Any) -> None:
         if isinstance(target, View) and not target.array.is_real and not isinstance(data, Normal):
-            self.observed.append(self.read_observation(target, data))
+            self._keep(self.observed, self.read_observation(target, data))
         else:
             self.add_constraint(target, data)
 
     def add_factor(self, views: tuple[View, ...], table: Any, in_logs: bool) -> None:
         name = "log_table" if in_logs else "table"
-        array = checks.numbers(name, self.value(table)).astype(np.float64, copy=False)
+        array = checks.numbers(name, self.value(table))
+        if views and self._add_single(views, array, Form.LOGS if in_logs else Form.WEIGHTS):
+            return
+        array = array.astype(np.float64, copy=False)
         if not in_logs:
             checks.check_weights(name, array)
             array = logs(array)
         else:
             checks.check_logs(name, array)
         if views:
-            self.tables.append(self._tables(name, views, array))
+            self._keep(self.tables, self._tables(name, views, array))
         else:
             self.log_constant += float(array.sum())
 
-    def read_observation(self, target: View, data: Any) -> tuple[Array, Array]:
-        cells, (ids,) = self.aligned([target], real=False)
-        name, states, data = target.array.name, target.array.states, self.value(data)
-        if np.asarray(data).dtype.kind == "U":
-            unknown = set(np.ravel(data).tolist()) - set(states)
-            if unknown:
-                known = f"Choose from {', '.join(states)}." if states else "Give its number."
-                raise GraphError("value_range", f"{name} has no state {min(unknown)!r}. {known}")
-            data = np.vectorize(states.index)(data)
-        values, sizes = self.broadcast(f"The value of {name}", data, cells), self.sizes(target, ids)
+    def read_observation(
+        self, target: View, data: Any, in_statement: bool = True
+    ) -> tuple[Array, Array]:
+        """The variables, and the positions of their values."""
+        array, data = target.array, self._positions(target, data)
+        one = self.one_each([target])
+        if one and type(data) is int and 0 <= data < one[1][0]:
+            return np.array(one[0]), np.array([data])
+        cells, (ids,) = self.aligned([target], False, in_statement)
+        values = self.broadcast(f"The value of {array.name}", data, cells)
+        sizes = self.sizes(target, ids)
         wrong = ~((values >= 0) & (values < sizes) & (values == np.floor(values)))
         if wrong.any():
             i = wrong.argmax()
@@ -117,6 +132,32 @@ class Factors(Binding):
                 f"numbers from 0 to {sizes[i] - 1}.",
             )
         return ids, values.astype(np.int64)
+
+    def _positions(self, target: View, data: Any) -> Any:
+        self.check_kind(target, real=False)
+        return states.positions(target.array, self.layout(target.array).widest, self.value(data))
+
+    def _check_room(self, views: Any, n_entries: int) -> None:
+        if (total := self._n_entries + n_entries) > MOST_ENTRIES:
+            name = f"this table for {views[-1].array.name}"
+            raise too_many(name, total, "table entries", MOST_ENTRIES)
+
+    def _keep(self, batches: list[Any], batch: Any, real: bool = False) -> None:
+        batches.append(batch)
+        self._n_entries += batch[1].size if isinstance(batch, (Tables, Functions)) else 0
+        self.n_links[real] += (batch[0] if isinstance(batch, tuple) else batch).size
+
+    def _add_single(self, views: Any, table: Array, form: Form) -> bool:
+        """Add one small factor if it is plainly right, and say whether it was."""
+        one = self.one_each(views)
+        if one is None or one[1] != table.shape or not plainly_right(table, form):
+            return False
+        self._check_room(views, table.size)
+        if form is Form.PROBS and not self.define_one(views, one[0]):
+            return False
+        self.singles.add(one[0], table, form)
+        self._n_entries += table.size
+        return True
 
     def _numbers(self, name: str, value: Any, cells: Cells) -> Array:
         return checks.finite(name, self.broadcast(name, value, cells))
@@ -138,6 +179,7 @@ class Factors(Binding):
         return tuple(int(self.sizes(v, i).max(initial=0)) for v, i in zip(views, ids, strict=True))
 
     def _tables(self, name: str, views: Any, array: Array) -> Tables:
+        self._check_room(views, array.size)
         cells, ids = self.aligned(views, real=False)
         needed = self._widths(views, ids)
         lead, given = array.shape[: -len(views)], array.shape[-len(views) :]
@@ -157,6 +199,8 @@ class Factors(Binding):
     def _add_categorical(self, target: View, rule: Categorical) -> None:
         views, name = [*rule.given, target], f"The probs of {target.array.name}"
         array = checks.numbers(name, self.value(rule.probs))
+        if self._add_single(views, array, Form.PROBS):
+            return
         variables = self._tables("probs", views, array).variables
         if array.size:
             axes = ", ".join(
@@ -169,16 +213,17 @@ class Factors(Binding):
             target, variables[-1], (possible * np.arange(array.shape[-1])).max(axis=1)
         )
         self.define(views, variables)
-        self.tables.append(Tables(variables, logs(array)))
+        self._keep(self.tables, Tables(variables, logs(array)))
 
     def _add_function(self, target: View, rule: Lookup | Linear) -> None:
         views = [*(rule.inputs if isinstance(rule, Lookup) else [v for _, v in rule.terms]), target]
         _, ids = self.aligned(views, real=False)
         widths = self._widths(views[:-1], ids[:-1])
-        if np.prod(widths, dtype=float) > MOST_VALUES:
+        if math.prod(widths) > MOST_ENTRIES:
             raise GraphError("size", f"{target.array.name} has too many inputs. Use partial sums.")
+        self._check_room(views, math.prod(widths))
         if isinstance(rule, Lookup):
-            table = checks.numbers("The table of lookup", self.value(rule.table))
+            table = np.asarray(self._positions(target, rule.table))
         else:
             weights = [self.value(rule.constant), *(self.value(c) for c, _ in rule.terms)]
             if any(map(np.ndim, weights)):
@@ -198,7 +243,7 @@ class Factors(Binding):
             corners = tuple(self.sizes(v, i) - 1 for v, i in zip(views[:-1], ids, strict=False))
             self._check_range(target, ids[-1], highest[corners])
             self.define(views, ids)
-            self.functions.append(Functions(ids, table.astype(np.int64)))
+            self._keep(self.functions, Functions(ids, table.astype(np.int64)))
 
     def _check_range(self, target: View, ids: Array, highest: Array) -> None:
         sizes, highest = np.broadcast_arrays(self.sizes(target, ids), highest)

@@ -1,0 +1,58 @@
+"""Factors that are stated one at a time, as a file gives them.
+
+On a small table a NumPy call costs more than the work. So one that is plainly right is accepted in
+Python and kept as it is, and all those of one shape become one batch when the graph is run.
+Anything else is left to the general statements, which say what is wrong.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import IntEnum
+
+import numpy as np
+
+from dfg import checks
+from dfg.model.compact import logs
+from dfg.records import Array
+
+SMALL = 1024  # beyond this, NumPy checks a table sooner
+
+
+class Form(IntEnum):
+    WEIGHTS, LOGS, PROBS = range(3)
+
+
+def plainly_right(table: Array, form: Form) -> bool:
+    if table.size > SMALL:
+        return False
+    entries = table.ravel().tolist()
+    if not sum(entries) < math.inf:  # a NaN shows here too
+        return False
+    if form is Form.LOGS:
+        return True
+    if form is Form.PROBS:
+        for row in table.reshape(-1, table.shape[-1]).tolist():
+            if abs(sum(row) - 1) > checks.TABLE_TOLERANCE:
+                return False
+    return min(entries) >= 0
+
+
+class Singles:
+    def __init__(self) -> None:
+        self._alike: dict[tuple[tuple[int, ...], Form], tuple[list[int], list[Array]]]
+        self._alike = defaultdict(lambda: ([], []))
+
+    def add(self, variables: list[int], table: Array, form: Form) -> None:
+        scopes, tables = self._alike[table.shape, form]
+        scopes += variables
+        tables.append(table)
+
+    def batches(self) -> Iterator[tuple[Array, Array]]:
+        """Variables (arity, F) and their tables (F, values…), in logs."""
+        for (shape, form), (scopes, tables) in self._alike.items():
+            stack = np.array(tables, np.float64)
+            if form is Form.PROBS:
+                stack = checks.rescaled(stack, stack.sum(axis=-1, keepdims=True))
+            variables = np.array(scopes, np.int64).reshape(-1, len(shape)).T.copy()
+            yield variables, stack if form is Form.LOGS else logs(stack)
