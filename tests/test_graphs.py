@@ -187,7 +187,9 @@ def test_frustrated_spins_need_damping(backend):
     g.factor([x[first], x[second]], log_table=-2 * np.outer(spin, spin))
     g.factor([x], log_table=0.1 * spin)
     assert not g.infer(method="loopy", iterations=200, damping=1).converged
-    assert g.infer(method="loopy").converged
+    settled = g.infer(method="loopy")
+    assert settled.converged
+    assert not g.infer(method="loopy", iterations=settled.iterations - 10).converged
 
 
 @pytest.mark.parametrize("side", [40, 150])

@@ -273,6 +273,54 @@ def test_bad_input_is_named(changes, message):
         dfg.infer_policy(**tmaze.tables() | changes)
 
 
+@pytest.mark.parametrize(
+    ("goals", "message"),
+    [(np.full(16, 1 / 16), "one for each step"), (np.full((40, 16), 1 / 16), "some in policies")],
+)
+def test_an_agent_is_told_only_of_arguments_that_it_has(goals, message):
+    with pytest.raises(dfg.InvalidInputError, match=message) as caught:
+        dfg.PolicyAgent(**tmaze.tables() | {"goals": goals})
+    assert "horizon" not in str(caught.value)
+    assert "point_mass" not in str(caught.value)
+
+
+def test_an_agent_shares_no_array_with_its_caller():
+    def trial(spoil):
+        tables = tmaze.tables() | {"A": dfg.Dirichlet(tmaze.prior_counts())}
+        policies = np.array(tmaze.POLICIES)
+        agent, controls = dfg.PolicyAgent(**tables, policies=policies), []
+        spoil(tables["B"], tables["goals"], policies)
+        for outcome in (12, 6):
+            controls.append(agent.act())
+            belief = agent.observe(outcome)
+            spoil(belief.policy_free_energies, belief.A_counts, belief.policies)
+        return controls, agent.tables["A"].counts.tolist()
+
+    assert trial(lambda *arrays: [array.fill(0) for array in arrays]) == trial(lambda *_: None)
+
+
+def test_an_agent_follows_goals_that_change_within_a_trial():
+    for wanted in range(2):
+        moves = np.eye(2)[:, :, None].repeat(2, axis=2)  # control u leads to state u
+        agent = dfg.PolicyAgent(A=np.eye(2), B=moves, d=[1, 0], goals=np.full((2, 2), 0.5))
+        agent.observe(agent.act())
+        agent.tables["goals"][1] = 0.001 + 0.998 * np.eye(2)[wanted]
+        assert agent.act() == wanted
+
+
+def test_iterations_is_the_number_that_ran():
+    settled = dfg.infer_policy(**tmaze.tables())
+    assert 2 < settled.iterations == len(settled.free_energy_trace) < 1000
+    assert dfg.infer_policy(**tmaze.tables(), iterations=settled.iterations).converged
+    assert not dfg.infer_policy(**tmaze.tables(), iterations=settled.iterations - 1).converged
+
+
+def test_a_problem_too_large_for_memory_is_refused():
+    tables = tmaze.tables() | {"goals": np.full((7, 16), 1 / 16)}
+    with pytest.raises(dfg.TooLargeError, match=r"16,384 run.*1,000,000 sweeps.*GiB"):
+        dfg.infer_policy(**tables, point_mass="clamped", iterations=10**6)
+
+
 def test_the_t_maze_from_the_command_line(tmp_path):
     document = json.loads(command("run", "tmaze", "--learn", "--episodes", 9, "--json").stdout)
     assert document["success_rate"] == tmaze.play(9, learn=True).mean()

@@ -137,7 +137,8 @@ class Normal(Rule):
     variance: Any
 
     def __init__(self, mean: Any, *, variance: Any) -> None:
-        vars(self).update(mean=as_linear(mean), variance=frozen(variance))
+        object.__setattr__(self, "mean", as_linear(mean))
+        object.__setattr__(self, "variance", frozen(variance))
 
 
 class Categorical(Rule):
@@ -147,7 +148,8 @@ class Categorical(Rule):
     given: tuple[View, ...]
 
     def __init__(self, probs: Any, *, given: Sequence[View] = ()) -> None:
-        vars(self).update(probs=frozen(probs), given=views("given", given))
+        object.__setattr__(self, "probs", frozen(probs))
+        object.__setattr__(self, "given", views("given", given))
 
 
 class Bernoulli(Categorical):

@@ -103,7 +103,7 @@ def pair_marginals(
     if not found.all():
         raise InvalidInputError(
             "Loopy propagation knows the joint only of two variables that have a factor of their "
-            'own. Choose such pairs, or use method="exact".'
+            'own. Choose such pairs, or infer with method="exact".'
         )
     weights = np.exp(joint - joint.max(axis=(1, 2), keepdims=True))
     return weights / weights.sum(axis=(1, 2), keepdims=True)

@@ -56,6 +56,9 @@ class _Report:
             raise InvalidInputError(
                 f"{key!r} is not a variable of this result, nor a slice of one."
             )
+        layout = self._layouts[key.array]
+        if not key.steps and not layout.shape:  # a model file has thousands of these
+            return key, np.array(layout.first)
         return key, self._binding.cells(key).ids
 
     def ending(self) -> str:
@@ -102,8 +105,8 @@ class Result(_Report):
         if view.array.is_real:
             return RealMarginal(*self._moments[:, ids])
         layout, states = self._layouts[view.array], view.array.states
-        if ids.ndim == 0:  # a model file has thousands of these
-            probs = self._probs[self._start[ids] : self._start[ids + 1]]
+        if ids.ndim == 0:
+            probs = self._probs[self._start[int(ids)] : self._start[int(ids) + 1]]
             return DiscreteMarginal(probs, len(probs), states)
         whole = self._probs[
             self._start[layout.first] : self._start[layout.first + len(layout.marks)]

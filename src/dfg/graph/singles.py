@@ -8,7 +8,6 @@ Anything else is left to the general statements, which say what is wrong.
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from enum import IntEnum
 
 import numpy as np
 
@@ -17,21 +16,18 @@ from dfg.model.compact import logs
 from dfg.records import Array
 
 SMALL = 1024  # beyond this, NumPy checks a table sooner
+WEIGHTS, LOGS, PROBS = "weights", "logs", "probs"  # what a table holds
 
 
-class Form(IntEnum):
-    WEIGHTS, LOGS, PROBS = range(3)
-
-
-def plainly_right(table: Array, form: Form) -> bool:
+def plainly_right(table: Array, form: str) -> bool:
     if table.size > SMALL:
         return False
     entries = table.ravel().tolist()
     if not sum(entries) < math.inf:  # a NaN shows here too
         return False
-    if form is Form.LOGS:
+    if form == LOGS:
         return True
-    if form is Form.PROBS:
+    if form == PROBS:
         for row in table.reshape(-1, table.shape[-1]).tolist():
             if abs(sum(row) - 1) > checks.TABLE_TOLERANCE:
                 return False
@@ -40,10 +36,10 @@ def plainly_right(table: Array, form: Form) -> bool:
 
 class Singles:
     def __init__(self) -> None:
-        self._alike: dict[tuple[tuple[int, ...], Form], tuple[list[int], list[Array]]]
+        self._alike: dict[tuple[tuple[int, ...], str], tuple[list[int], list[Array]]]
         self._alike = defaultdict(lambda: ([], []))
 
-    def add(self, variables: list[int], table: Array, form: Form) -> None:
+    def add(self, variables: list[int], table: Array, form: str) -> None:
         scopes, tables = self._alike[table.shape, form]
         scopes += variables
         tables.append(table)
@@ -52,7 +48,7 @@ class Singles:
         """Variables (arity, F) and their tables (F, values…), in logs."""
         for (shape, form), (scopes, tables) in self._alike.items():
             stack = np.array(tables, np.float64)
-            if form is Form.PROBS:
+            if form == PROBS:
                 stack = checks.rescaled(stack, stack.sum(axis=-1, keepdims=True))
             variables = np.array(scopes, np.int64).reshape(-1, len(shape)).T.copy()
-            yield variables, stack if form is Form.LOGS else logs(stack)
+            yield variables, stack if form == LOGS else logs(stack)

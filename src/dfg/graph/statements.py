@@ -13,7 +13,7 @@ from dfg.graph.expressions import Categorical, Linear, Lookup, Maximum, Normal, 
 from dfg.graph.inputs import Inputs
 from dfg.graph.limits import MOST_ENTRIES, too_many
 from dfg.graph.shapes import Cells
-from dfg.graph.singles import Form, Singles, plainly_right
+from dfg.graph.singles import LOGS, PROBS, WEIGHTS, Singles, plainly_right
 from dfg.model.compact import logs
 from dfg.records import Array
 
@@ -99,7 +99,7 @@ class Factors(Binding):
     def add_factor(self, views: tuple[View, ...], table: Any, in_logs: bool) -> None:
         name = "log_table" if in_logs else "table"
         array = checks.numbers(name, self.value(table))
-        if views and self._add_single(views, array, Form.LOGS if in_logs else Form.WEIGHTS):
+        if views and self._add_single(views, array, LOGS if in_logs else WEIGHTS):
             return
         array = array.astype(np.float64, copy=False)
         if not in_logs:
@@ -147,13 +147,13 @@ class Factors(Binding):
         self._n_entries += batch[1].size if isinstance(batch, (Tables, Functions)) else 0
         self.n_links[real] += (batch[0] if isinstance(batch, tuple) else batch).size
 
-    def _add_single(self, views: Any, table: Array, form: Form) -> bool:
+    def _add_single(self, views: Any, table: Array, form: str) -> bool:
         """Add one small factor if it is plainly right, and say whether it was."""
         one = self.one_each(views)
         if one is None or one[1] != table.shape or not plainly_right(table, form):
             return False
         self._check_room(views, table.size)
-        if form is Form.PROBS and not self.define_one(views, one[0]):
+        if form == PROBS and not self.define_one(views, one[0]):
             return False
         self.singles.add(one[0], table, form)
         self._n_entries += table.size
@@ -199,7 +199,7 @@ class Factors(Binding):
     def _add_categorical(self, target: View, rule: Categorical) -> None:
         views, name = [*rule.given, target], f"The probs of {target.array.name}"
         array = checks.numbers(name, self.value(rule.probs))
-        if self._add_single(views, array, Form.PROBS):
+        if self._add_single(views, array, PROBS):
             return
         variables = self._tables("probs", views, array).variables
         if array.size:

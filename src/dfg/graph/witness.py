@@ -101,7 +101,8 @@ class Search:
         variables = np.flatnonzero(self._members(batches))
         allowed = self._allowed & np.repeat(free, graph.sizes)
         allowed[graph.start[:-1] + guess] = True
-        formula, solver = Formula(graph, variables, guess), Solver()
+        formula = Formula(graph, variables, guess)
+        solver = Solver(options={"polar": "false"})  # so that it starts from the guess
 
         def parts() -> Iterator[Array]:
             yield from formula.domains(allowed)

@@ -11,6 +11,7 @@ from dfg.dirichlet import Dirichlet
 from dfg.errors import InvalidInputError
 from dfg.policy.api import infer_policy
 from dfg.policy.result import Policy
+from dfg.records import Array
 
 PRECISION = 10 / math.log(2)  # ten for each bit
 
@@ -46,12 +47,18 @@ class PolicyAgent:
         self.tables = deepcopy({"A": A, "B": B, "d": d, "goals": goals})
         self._objective, self._rng = objective, np.random.default_rng(seed)
         self._precision = checks.positive("precision", precision, 1e12)
+        if checks.numbers("goals", _entries(goals)).ndim == 1:
+            raise InvalidInputError(
+                "goals has one row, but an agent needs one for each step of a trial: repeat it, "
+                "as in np.tile(goals, (steps, 1))."
+            )
         first = self._infer(policies, [])
         if np.ndim(first.free_energy):
             raise InvalidInputError("An agent takes one set of tables, not a batch.")
         self._policies, self._n_outcomes = np.asarray(first.policies), first.outcome_probs.shape[1]
         self.trials = 0
-        self._belief: Policy | None = None  # after the last outcome of a trial under way
+        # After the last outcome of a trial under way: the tables, and the free energies under them.
+        self._scored: tuple[dict[str, Any], Array] | None = None
         self._controls: list[int] = []
         self._outcomes: list[int] = []
 
@@ -72,8 +79,10 @@ class PolicyAgent:
                 "Call observe with the last control's outcome before acting again."
             )
         policies = self._still_open()
-        belief = self._belief or self._infer(policies, self._outcomes)
-        energies = np.asarray(belief.policy_free_energies, np.float64)
+        if self._scored and _same(self._scored[0], self.tables):
+            energies = self._scored[1]
+        else:
+            energies = _energies(self._infer(policies, self._outcomes))
         weights = np.exp(-self._precision * (energies - energies.min()))
         chosen = self._rng.choice(policies, p=weights / weights.sum())
         self._controls.append(int(chosen[len(self._controls)]))
@@ -85,10 +94,28 @@ class PolicyAgent:
             raise InvalidInputError("Call act before observe.")
         seen = [*self._outcomes, checks.count("outcome", outcome, 0, self._n_outcomes - 1)]
         belief = self._infer(self._still_open(), seen)
-        self._outcomes, self._belief = seen, belief
+        self._outcomes, self._scored = seen, (deepcopy(self.tables), _energies(belief))
         if len(seen) == self._policies.shape[1]:
             learned = {"A": belief.A_counts, "B": belief.B_counts, "goals": belief.goal_counts}
-            self.tables |= {name: Dirichlet(c) for name, c in learned.items() if c is not None}
+            self.tables |= {
+                name: Dirichlet(c) for name, c in deepcopy(learned).items() if c is not None
+            }
             self._controls, self._outcomes, self.trials = [], [], self.trials + 1
-            self._belief = None
+            self._scored = None
         return belief
+
+
+def _entries(table: Any) -> Any:
+    return table.counts if isinstance(table, Dirichlet) else table
+
+
+def _energies(belief: Policy) -> Array:
+    return np.array(belief.policy_free_energies, np.float64)
+
+
+def _same(before: dict[str, Any], now: dict[str, Any]) -> bool:
+    """`tables` is public, so it may have been changed since it was last used."""
+    return before.keys() == now.keys() and all(
+        type(table) is type(now[name]) and np.array_equal(_entries(table), _entries(now[name]))
+        for name, table in before.items()
+    )

@@ -57,8 +57,8 @@ def infer_policy(
         seed: for the small jitter that breaks symmetries.
 
     Raises:
-        InvalidInputError, ImpossibleObservationError. In a batch, or under a JAX transformation,
-        an impossible item gets its own `status` instead.
+        InvalidInputError, TooLargeError, ImpossibleObservationError. In a batch, or under a JAX
+        transformation, an impossible item gets its own `status` instead.
     """
     if point_mass not in (None, "readout", "clamped"):
         raise InvalidInputError(
@@ -112,8 +112,9 @@ def _read_policies(problem: Problem, policies: Any) -> Array:
         if horizon * math.log(n_controls) > math.log(MOST_POLICIES):
             raise InvalidInputError(
                 f"There are {n_controls}^{horizon} policies, and at most {MOST_POLICIES:,} are "
-                'compared. List some in policies, or use point_mass="readout".'
+                "compared. List some in policies, or plan fewer steps ahead."
             )
+        problem.extent.check(n_controls**horizon)
         return (
             np.arange(n_controls**horizon)[:, None]
             // n_controls ** np.arange(horizon)[::-1]
@@ -125,6 +126,7 @@ def _read_policies(problem: Problem, policies: Any) -> Array:
             f"policies has shape {listed.shape}, but needs (P, {horizon}), with P from 1 to "
             f"{MOST_POLICIES:,}."
         )
+    problem.extent.check(len(listed))
     return listed
 
 

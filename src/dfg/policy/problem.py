@@ -11,6 +11,7 @@ from dfg.model.compact import as_index
 from dfg.model.dynamics import Dynamics
 from dfg.ops.call import Call
 from dfg.planning.settings import MOST_STEPS
+from dfg.policy.memory import Extent
 from dfg.policy_records import PolicySwitches, PolicyTask, Trial
 from dfg.records import Array
 
@@ -23,6 +24,7 @@ class Problem(NamedTuple):
     trials: Trial  # with a leading axis
     n_items: int | None  # None unless it is a batch
     valid: Array
+    extent: Extent
 
 
 def _rank(call: Call, name: str, given: Any) -> int:
@@ -93,7 +95,8 @@ def read_problem(
             if not call.length("step"):
                 raise InvalidInputError("goals has one row. Give horizon, or a row for each step.")
             table = read_table(backend, name, given, axes.removeprefix("step, "), axis)
-            table = table._replace(values=xp.tile(table.values, (call.length("step"), 1)))
+            shape = call.length("step"), len(table.values)
+            table = table._replace(values=xp.broadcast_to(table.values, shape))
         else:
             table = read_table(backend, name, given, axes, axis, batch=True)
         batched = table.values.ndim > axes.count(",") + 1
@@ -104,16 +107,29 @@ def read_problem(
             )
         values[name] = table.values if batched else table.values[None]
         counts[name], valid = table.is_counts, valid & table.valid
-    seen, seen_valid = _outcomes(call, outcomes)
 
     (n_outcomes, n_states), steps = values["A"].shape[1:], call.length("step")
+    b = values["B"].mT
+    dense = counts["B"] or backend.is_traced(b)
+    seen, seen_valid = _outcomes(call, outcomes)
+    extent = Extent(
+        items=call.length("item", 1),
+        steps=steps,
+        states=n_states,
+        controls=b.shape[1],
+        outcomes=n_outcomes,
+        transitions=b[0].size if dense else int(np.count_nonzero(b.any(axis=0))),
+        learns_b=counts["B"],
+        sweeps=sweeps,
+    )
+    extent.check()
+
     rng = np.random.default_rng(checks.count("seed", seed, 0, 2**63))
     first = np.log1p(STATE_JITTER * rng.random((steps, n_states)))
     if initial_states is not None:
         first = call.logs_of("initial_states", initial_states, "step, state")
     jitter = COUNT_JITTER * rng.random((n_states, n_outcomes)) * counts["A"]
-    b = values["B"].mT
-    edges = _edges(call, b, dense=counts["B"] or backend.is_traced(b))
+    edges = _edges(call, b, dense)
     switches = PolicySwitches(generalised, counts["A"], counts["B"], counts["goals"])
     task = PolicyTask(switches, *edges, jitter, first, np.zeros((sweeps, 1)), tolerance)
     fields = (
@@ -127,6 +143,5 @@ def read_problem(
         xp.where(seen[:, :, None] == np.arange(n_outcomes)[None, None], 0.0, -np.inf),
         seen[:, :, None] >= 0,
     )
-    return Problem(
-        task, Trial(*map(call.contiguous, fields)), call.length("item") or None, valid & seen_valid
-    )
+    trials = Trial(*map(call.contiguous, fields))
+    return Problem(task, trials, call.length("item") or None, valid & seen_valid, extent)
