@@ -59,7 +59,7 @@ class _Report:
         layout = self._layouts[key.array]
         if not key.steps and not layout.shape:  # a model file has thousands of these
             return key, np.array(layout.first)
-        return key, self._binding.cells(key).ids
+        return key, key.cells(layout.cells, self._binding.inputs).ids
 
     def ending(self) -> str:
         if self.exact:

@@ -44,10 +44,12 @@ def positions(array: Declaration, widest: int, data: Any) -> Any:
 
 def _grouped(axis: Axis, data: Any) -> Any:
     """The data with each tuple that names a state as that name, so that it is not taken apart."""
-    if holds_positions(data) or not any(name.startswith("(") for name in axis):
+    if holds_positions(data) or not isinstance(data, (list, tuple, np.ndarray)):
+        return data
+    if not any(name.startswith("(") for name in axis):
         return data
     if not isinstance(nested := _unpacked(data), (list, tuple)):
-        return data
+        return nested
     name = label(_as_tuples(nested))
     return name if name in axis else [_grouped(axis, entry) for entry in nested]
 
