@@ -1,5 +1,9 @@
 """Loopy inference on hard zeros answers only if some assignment is possible."""
 
+import signal
+import sys
+import threading
+
 import numpy as np
 import pytest
 
@@ -9,6 +13,14 @@ from dfg.graph import witness
 
 def colouring(g, first, second, colours):
     g.factor([first, second], 1 - np.eye(colours))
+
+
+def pigeons():
+    """More than there are holes, which a SAT solver takes very long to see."""
+    g, (first, second) = dfg.Graph(), np.triu_indices(25, 1)
+    x = g.discrete("x", 25, values=24)
+    colouring(g, x[first], x[second], 24)
+    return g
 
 
 def cylinder(side, colours):
@@ -81,11 +93,22 @@ def test_the_search_agrees_with_exact_inference(seed):
 
 
 @pytest.mark.parametrize("query", ["infer", "most_probable"])
-@pytest.mark.parametrize("budget", [("ROUND", {"confl_limit": 10}), ("MOST_LITERALS", 100)])
+@pytest.mark.parametrize("budget", [("SECONDS", 0.05), ("MOST_LITERALS", 100)])
 def test_a_search_that_ends_undecided_says_so(monkeypatch, query, budget):
     monkeypatch.setattr(witness, *budget)
-    g, (first, second) = dfg.Graph(), np.triu_indices(14, 1)
-    pigeons = g.discrete("pigeons", 14, values=13)
-    colouring(g, pigeons[first], pigeons[second], 13)
     with pytest.raises(dfg.GraphError, match=r"found no assignment.*\[undecided\]"):
-        getattr(g, query)(method="loopy", iterations=10)
+        getattr(pigeons(), query)(method="loopy", iterations=10)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It sends a POSIX signal.")
+def test_a_search_can_be_interrupted():
+    g, main = pigeons(), threading.main_thread().ident
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.5, signal.pthread_kill, [main, signal.SIGINT])
+    try:
+        timer.start()
+        with dfg.use_backend("reference"), pytest.raises(KeyboardInterrupt):
+            g.infer(method="loopy", iterations=1)
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, before)

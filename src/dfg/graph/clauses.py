@@ -32,14 +32,30 @@ class Formula:
         self._literal[twos + 1] = -self._literal[twos]
         self._n_booleans, self._exclusive = len(self._places), graph.sizes == 2
 
-    def domains(self, allowed: Array) -> Iterator[Array]:
+    def written(
+        self, allowed: Array, batches: list[Tables], most_literals: float
+    ) -> tuple[bytes, bytes] | None:
+        """The clauses and the parities, unless they are too long."""
+        clauses, parities = [*self._domains(allowed)], []
+        room = most_literals - sum(map(len, clauses))
+        for batch in batches:
+            if (checks := self._parities(batch)) is not None:
+                parities.append(checks)
+                continue
+            for part in self._constraints(batch):
+                clauses.append(part)
+                if (room := room - len(part)) < 0:
+                    return None
+        return b"".join(clauses), b"".join(parities)
+
+    def _domains(self, allowed: Array) -> Iterator[Array]:
         """Each variable has a value, and none that is not `allowed`."""
         ends = np.cumsum(self._graph.sizes[self._variables])
         yield np.insert(self._literal[self._places], ends, 0)
         yield _closed([-self._literal[self._places[~allowed[self._places]]]])
 
-    def parities(self, tables: Tables) -> Iterator[tuple[list[int], bool]] | None:
-        """If the batch is parity checks: each one's Booleans, and whether an odd number hold."""
+    def _parities(self, tables: Tables) -> Array | None:
+        """If the batch is parity checks: for each, literals of which an odd number must hold."""
         variables, logs = tables
         if len(variables) < 3 or set(logs.shape[1:]) != {2}:
             return None
@@ -48,10 +64,10 @@ class Formula:
         if (possible != (np.bitwise_count(np.arange(possible.shape[1])) % 2 == wants_odd)).any():
             return None
         ones = self._literal[self._graph.start[variables] + 1]
-        odd = ((ones < 0).sum(axis=0) + wants_odd[:, 0]) % 2 == 1
-        return zip(np.abs(ones).T.tolist(), odd.tolist(), strict=True)
+        ones[0] *= np.where(wants_odd[:, 0], 1, -1)
+        return _closed(list(ones))
 
-    def constraints(self, tables: Tables) -> Iterator[Array]:
+    def _constraints(self, tables: Tables) -> Iterator[Array]:
         """No factor meets a zero. Lists the zeros or, if that is shorter, the rest of each row."""
         variables, logs = tables
         zeros = logs == -np.inf
@@ -90,10 +106,10 @@ class Formula:
             yield _closed([-reached[:, :-1], reached[:, 1:]])
             yield _closed([-reached[:, :-1], -taken[:, 1:]])
 
-    def values(self, booleans: tuple[bool | None, ...]) -> Array:
+    def values(self, booleans: bytes) -> Array:
         """The variables' values in a solution. Where several hold, any of them will do."""
         literals, sizes = self._literal[self._places], self._graph.sizes[self._variables]
-        holding = np.flatnonzero(np.array(booleans, bool)[np.abs(literals)] == (literals > 0))
+        holding = np.flatnonzero(np.frombuffer(booleans, bool)[np.abs(literals)] == (literals > 0))
         firsts = np.cumsum(sizes) - sizes
         return holding[np.searchsorted(holding, firsts)] - firsts
 

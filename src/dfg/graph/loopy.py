@@ -131,7 +131,7 @@ def solve(
     if maximise:
         del groups, outcome  # the search may need the memory
         likeliest = _likeliest(graph, weights)
-        values = search.repaired(likeliest)
+        values = search.possible_near(likeliest)
         log_z, converged = _log_weight(graph, unary, values), converged and values is likeliest
     else:
         sums = np.add.reduceat(weights, firsts)

@@ -9,18 +9,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from dfg.errors import GraphError
-from dfg.graph import ordering
+from dfg.graph import ordering, sat
 from dfg.graph.clauses import Formula
 from dfg.graph.discrete import Discrete, some
 from dfg.graph.solution import Impossible
 from dfg.graph.statements import Tables
 from dfg.records import Array
 
-# The solver cannot be interrupted, so it runs in rounds, each until the first of these limits.
-ROUND = {"time_limit": 1.0, "confl_limit": 50_000}
-ROUNDS = 10
+SECONDS = 10.0  # of CPU time for the whole graph; a repair gets a tenth
 MOST_LITERALS = 30_000_000  # the solver takes up to about 100 bytes for each
 REPAIR_RADII = (0, 1, 3, 7)  # how far from its zeros a guess is reopened, before all of it is
+LARGE = 10_000  # variables, below which a repair is no quicker than solving the whole
 
 
 class Search:
@@ -30,37 +29,47 @@ class Search:
     """
 
     def __init__(self, graph: Discrete, allowed: Array, effort: float) -> None:
-        self._graph, self._allowed, self._rounds = graph, allowed, round(ROUNDS * effort)
+        self._graph, self._allowed, self._effort = graph, allowed, effort
         self._hard = [batch for batch in graph.as_tables if batch.logs.min() == -np.inf]
         self.is_needed = bool(self._hard)
 
     def check_possible(self, likeliest: Array) -> None:
         """Raise `Impossible` if there is no such assignment, and an error if none is found."""
-        if not any(self._is_possible(guess) for guess in self._guesses(likeliest)):
-            self.repaired(likeliest)
+        if self._possible_guess(likeliest) is not None:
+            return
+        if len(likeliest) < LARGE or self._repair(likeliest) is None:
+            self._any(likeliest)
 
-    def repaired(self, guess: Array) -> Array:
+    def possible_near(self, guess: Array) -> Array:
         """The guess if it is possible; otherwise one that is, and near it if that is easy."""
         if self._is_possible(guess):
             return guess
+        repaired = self._repair(guess)
+        return self._any(guess) if repaired is None else repaired
+
+    def _repair(self, guess: Array) -> Array | None:
+        """Change only the variables near the zeros that the guess meets."""
         near = np.zeros(len(guess), bool)
         for batch in self._hard:
             near[batch.variables[:, batch.logs_at(guess) == -np.inf]] = True
         for radius in range(max(REPAIR_RADII) + 1):
             if near.mean() > 0.5:
                 break
-            if radius in REPAIR_RADII and (found := self._solve(guess, near, 1)[1]) is not None:
-                return found
+            if radius in REPAIR_RADII:
+                verdict, found = self._solve(guess, near, SECONDS / 10)
+                if verdict == sat.SATISFIABLE:
+                    return found
             near = self._members(self._touching(near))
-        everything = np.ones(len(guess), bool)
-        is_possible, found = self._solve(guess, everything, self._rounds)
-        if found is not None:
+        return None
+
+    def _any(self, guess: Array) -> Array:
+        verdict, found = self._solve(guess, np.ones(len(guess), bool), SECONDS * self._effort)
+        if verdict == sat.SATISFIABLE:
             return found
-        if is_possible is False:
+        if verdict == sat.UNSATISFIABLE:
             raise Impossible
-        for plain in self._guesses(guess):
-            if self._is_possible(plain):
-                return plain
+        if (plain := self._possible_guess(guess)) is not None:
+            return plain
         raise GraphError(
             "undecided",
             "The zeros in the tables may leave nothing possible: a search found no assignment of "
@@ -68,6 +77,9 @@ class Search:
             "would mean nothing without one. Raise iterations to search for longer, or give the "
             "zeros a small weight.",
         )
+
+    def _possible_guess(self, likeliest: Array) -> Array | None:
+        return next(filter(self._is_possible, self._guesses(likeliest)), None)
 
     def _is_possible(self, values: Array) -> bool:
         return all(batch.logs_at(values).min() > -np.inf for batch in self._hard)
@@ -93,36 +105,15 @@ class Search:
             members[batch.variables] = True
         return members
 
-    def _solve(self, guess: Array, free: Array, rounds: int) -> tuple[bool | None, Array | None]:
-        """Whether changing the free variables can do, or None if unknown; and the values."""
-        from pycryptosat import Solver
-
+    def _solve(self, guess: Array, free: Array, seconds: float) -> tuple[int, Array]:
+        """The solver's verdict on changing the free variables, and the guess with its changes."""
         graph, batches = self._graph, self._touching(free)
         variables = np.flatnonzero(self._members(batches))
         allowed = self._allowed & np.repeat(free, graph.sizes)
         allowed[graph.start[:-1] + guess] = True
-        formula = Formula(graph, variables, guess)
-        solver = Solver(options={"polar": "false"})  # so that it starts from the guess
-
-        def parts() -> Iterator[Array]:
-            yield from formula.domains(allowed)
-            for batch in batches:
-                if (parities := formula.parities(batch)) is None:
-                    yield from formula.constraints(batch)
-                for booleans, odd in parities or ():
-                    solver.add_xor_clause(booleans, odd)
-
-        room = MOST_LITERALS * max(1, rounds // ROUNDS)
-        for clauses in parts():
-            if (room := room - len(clauses)) < 0:
-                return None, None
-            solver.add_clauses(clauses)
-        for _ in range(rounds):
-            is_possible, booleans = solver.solve(**ROUND)
-            if is_possible:
-                found = guess.copy()
-                found[variables] = formula.values(booleans)
-                return True, found
-            if is_possible is False:
-                return False, None
-        return None, None
+        formula, found = Formula(graph, variables, guess), guess.copy()
+        written = formula.written(allowed, batches, MOST_LITERALS * self._effort)
+        verdict, booleans = sat.solve(*written, seconds) if written else (sat.UNKNOWN, b"")
+        if verdict == sat.SATISFIABLE:
+            found[variables] = formula.values(booleans)
+        return verdict, found
