@@ -66,8 +66,8 @@ def grid(rows, columns, table, **options):
 def chain_of_tables(entries):
     g, n = dfg.Graph(), entries // 100
     x = g.discrete("x", n + 1, values=10)
-    g.define(x[1:], dfg.Categorical(np.broadcast_to(sticky(10), (n, 10, 10)), given=[x[:-1]]))
     g.define(x[0], 0)
+    g.define(x[1:], dfg.Categorical(np.broadcast_to(sticky(10), (n, 10, 10)), given=[x[:-1]]))
     return g.infer()[x]
 
 
@@ -176,7 +176,7 @@ CASES: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
     "real links: a grid": at(lambda n: real_grid(n, 2000), MOST_LINKS[True] // 10_000),
     "memory: exact, a wide grid": around(lambda n: grid(n, 22, sticky(2), method="exact"), 22, 30),
     "memory: exact, a large tree": around(partial(tree, method="exact"), 1_800_000, 1_900_000),
-    "memory: exact, real": around(lambda n: real_grid(n, 20, method="exact"), 200_000, 220_000),
+    "memory: exact, real": around(lambda n: real_grid(n, 14, method="exact"), 420_000, 430_000),
     "memory: loopy": around(lambda n: grid(n, 1000, sticky(16)), 1450, 1600),
     "memory: loopy on hard zeros": around(lambda n: grid(n, 1000, 1 - np.eye(3)), 4990, 5100),
     "memory: a counter": around(counter, 38_000, 39_000),

@@ -14,6 +14,7 @@ from dfg.schemes import loopy
 
 USUAL = loopy.Schedule(iterations=1000, damping=0.5, tolerance=1e-9)
 JITTER = 1e-5  # breaks ties between best assignments, which could otherwise be mixed
+MOST_EFFORT = 1000  # times the usual budget of the search for a possible assignment
 
 
 def _groups(backend: Backend, graph: Discrete) -> list[FactorGroup]:
@@ -127,7 +128,8 @@ def solve(
     weights = np.exp(beliefs - np.repeat(peaks, graph.sizes))
     iterations, residual = outcome.iterations, outcome.residual
     converged = residual <= max(schedule.tolerance, USUAL.tolerance)
-    search = Search(graph, unary > -np.inf, max(1, schedule.iterations / USUAL.iterations))
+    effort = float(np.clip(schedule.iterations / USUAL.iterations, 1, MOST_EFFORT))
+    search = Search(graph, unary > -np.inf, effort)
     if maximise:
         del groups, outcome  # the search may need the memory
         likeliest = _likeliest(graph, weights)
