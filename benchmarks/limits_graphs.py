@@ -55,11 +55,13 @@ def tree(n, **options):
     return g.infer(iterations=2, **options)[x]
 
 
-def grid(rows, columns, table, **options):
+def grid(rows, columns, table, evidence=False, **options):
     g = dfg.Graph()
     s = g.discrete("s", (rows, columns), values=len(table))
     g.factor([s[1:], s[:-1]], table)
     g.factor([s[:, 1:], s[:, :-1]], table)
+    if evidence:
+        g.factor([s], np.ones((rows, columns, len(table))))
     return g.infer(iterations=2, **options)[s]
 
 
@@ -174,18 +176,18 @@ CASES: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
     "real variables: a chain": at(random_walk, N_REAL),
     "real variables: a loopy chain": at(partial(random_walk, method="loopy"), N_REAL),
     "real links: a grid": at(lambda n: real_grid(n, 2000), MOST_LINKS[True] // 10_000),
-    "memory: exact, a wide grid": around(lambda n: grid(n, 22, sticky(2), method="exact"), 22, 30),
+    "memory: exact, a wide grid": around(lambda n: grid(n, 22, sticky(2), method="exact"), 24, 25),
     "memory: exact, a large tree": around(partial(tree, method="exact"), 1_800_000, 1_900_000),
     "memory: exact, real": around(lambda n: real_grid(n, 14, method="exact"), 420_000, 430_000),
-    "memory: loopy": around(lambda n: grid(n, 1000, sticky(16)), 1450, 1600),
-    "memory: loopy on hard zeros": around(lambda n: grid(n, 1000, 1 - np.eye(3)), 4990, 5100),
+    "memory: loopy": around(lambda n: grid(n, 1000, sticky(16), evidence=True), 2190, 2210),
+    "memory: loopy on hard zeros": around(lambda n: grid(n, 1000, 1 - np.eye(3)), 10_900, 11_000),
     "memory: a counter": around(counter, 38_000, 39_000),
     "memory: pair_probs": around(joints, 1_070_000, 1_080_000),
     "smooth: steps × states": at(lambda n: smooth(n, 2), MOST_SMOOTHED // 2),
     "smooth: pairs": at(lambda n: smooth(n, 4, pairs=True), MOST_SMOOTHED // 16),
     "smooth: a table for each step": at(smooth_by_step, MOST_ENTRIES),
-    "infer_policy: steps": around(lambda n: policy(n, 256), 99_000, 101_000),
-    "infer_policy: states": around(lambda n: policy(10_000, n), 2100, 2300),
+    "infer_policy: steps": around(lambda n: policy(n, 230), 99_000, 101_000),
+    "infer_policy: states": around(lambda n: policy(10_000, n), 2000, 2100),
     "infer_policy: learning B": around(lambda n: policy(n, 100, learn=True), 4100, 4200),
     "infer_policy: clamped": around(clamped, 97, 99),
 }

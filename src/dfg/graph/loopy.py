@@ -59,10 +59,11 @@ def _log_weight(graph: Discrete, unary: Array, values: Array) -> float:
 
 
 def _bytes_needed(graph: Discrete) -> float:
-    """Old and new messages, each also normalised; the tables; and several arrays of beliefs."""
+    """Old and new messages, a group's normalised too; the groups; and the beliefs."""
     messages = [variables.size * max(logs.shape[1:]) for variables, logs in graph.as_tables]
-    tables = sum(variables.size + logs.size for variables, logs in graph.as_tables)
-    return 8.0 * (4 * sum(messages) + tables + 5 * len(graph.unary) + 4 * len(graph.sizes))
+    groups = sum(variables.size / 2 + logs.size for variables, logs in graph.as_tables)
+    beliefs = 3 * len(graph.unary) + 2 * len(graph.sizes)
+    return 8 * (2 * sum(messages) + 2 * max(messages, default=0) + groups + beliefs)
 
 
 def _propagate(

@@ -23,9 +23,11 @@ LARGE = 10_000  # variables, below which a repair is no quicker than solving the
 
 
 class Search:
-    """Args:
-    allowed: flat, the values that the unary factors and evidence leave; some for each variable.
-    effort: a multiple of the usual budget.
+    """A search among the factors that have zeros.
+
+    Args:
+        allowed: flat, the values that unary factors and evidence leave; some for each variable.
+        effort: a multiple of the usual budget.
     """
 
     def __init__(self, graph: Discrete, allowed: Array, effort: float) -> None:
