@@ -30,18 +30,19 @@ def plan(sizes, horizon, method="aif-mp", iterations=2, backend="numba", items=(
         return np.asarray(made.action if items else made.state_marginals)
 
 
-def solve(sizes, horizon, outcomes=0, backend="numba"):
+def solve(sizes, horizon, outcomes=0):
     chances = np.random.default_rng(0).dirichlet(np.ones(max(outcomes, 1)), 50).T[:, :, None]
     sensors = [dfg.Shared(chances, np.arange(sizes[0]) % 50)] if outcomes else None
-    with dfg.use_backend(backend):
-        return dfg.solve(ring(*sizes, observation=sensors), horizon=horizon, seconds=20)
+    return dfg.solve(ring(*sizes, observation=sensors), horizon=horizon, seconds=20)
 
 
-def solve_seen(n_states):
-    stay = sparse.identity(n_states)
-    pomdp = dfg.Pomdp([stay, stay], None, np.eye(2, n_states), discount=0.5)
-    with dfg.use_backend("jax"):
-        return dfg.solve(pomdp, seconds=5)
+def as_model(n_states, n_outcomes, fan):
+    rows = np.arange(n_states).repeat(fan)
+    columns = (rows + np.tile(np.arange(fan), n_states)) % n_states
+    moves = sparse.csr_array((np.full(len(rows), 1 / fan), (rows, columns)))
+    sights = np.random.default_rng(0).dirichlet(np.ones(n_outcomes), (1, n_states))
+    model = dfg.Pomdp([moves], sights, np.zeros((1, n_states))).to_model()
+    return dfg.Agent(model, horizon=1, goal=np.ones(model.n_states)).step("no reading")
 
 
 def build(n_states, n_hypotheses=1, fan=1, **more):
@@ -74,7 +75,8 @@ CASES = {
     "look-ahead's pairs": sides(solve, ((250_000, 2, 2), 5), ((250_001, 2, 2), 5)),
     "look-ahead's values": by_horizon(solve, (200_000, 2), 61),
     "look-ahead's readings": sides(solve, ((100_000, 2), 5, 1000), ((100_000, 2), 5, 1001)),
-    "look-ahead on JAX": sides(solve_seen, (11_180,), (11_181,)),
+    "a Pomdp's moves": sides(as_model, (100_000, 2, 250), (100_001, 2, 250)),
+    "a Pomdp's sensor": sides(as_model, (100_000, 500, 1), (100_001, 500, 1)),
     "builder's states": sides(build, (200_000,), (200_001,)),
     "builder's calls": sides(build, (100, 100_000), (100, 100_001)),
     "builder's moves": sides(build, (50, 50_000, 10), (50, 50_001, 10)),

@@ -155,6 +155,15 @@ def test_every_kind_of_goal_is_kept(goal, shape, tmp_path):
     np.testing.assert_allclose(loaded.dense_goal(), model.dense_goal())
 
 
+def test_version_2_opens():
+    model = dfg.io.load_model(DATA / "model-2.dfg")
+    shown = model.dense_observation()
+    assert shown[0, 1, :, 0].tolist() == [0, 1, 1]
+    assert shown[1, :, 0].tolist() == [[0.8, 0.3], [0.2, 0.7]]
+    assert dfg.plan(model).action_name == "go"
+    assert dfg.solve(model).value == pytest.approx(0.75)
+
+
 def test_version_1_opens():
     assert_same(dfg.io.load_model(DATA / "model-1.dfg"), paid_corridor())
 
@@ -162,7 +171,7 @@ def test_version_1_opens():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"header": {"version": 2}}, "Install a newer dfg"),
+        ({"header": {"version": 3}}, "Install a newer dfg"),
         ({"target": np.array([{}])}, "damaged"),
         ({"reward": np.zeros((2, 2))}, "damaged"),
         ({"action_prior": np.ones(3)}, "action_prior.* sums to 3"),

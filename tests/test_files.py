@@ -109,5 +109,5 @@ def test_infer_from_the_command_line(tmp_path):
     (tmp_path / "e.evid").write_text("1\n1 1 2")
     assert "2: 1.0000" in command("infer", SAMPLES[1], "--evidence", tmp_path / "e.evid").stdout
     refused(command("infer", SAMPLES[0], "--observe", "Rain=yes"), "Did you mean 'rain'")
-    refused(command("infer", SAMPLES[0], "--observe", "rain=maybe"), "Choose from yes, no")
+    refused(command("infer", SAMPLES[0], "--observe", "rain=maybe"), "Choose from 'yes', 'no'")
     refused(command("infer", tmp_path / "none.uai"), "No such file")

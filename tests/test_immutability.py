@@ -68,3 +68,10 @@ def test_a_change_is_refused_and_plans_stay_right(backend):
         with pytest.raises(AttributeError, match="cannot be changed"):
             setattr(owner, name, None)
     assert dfg.plan(model).action == 1
+
+
+def test_a_dirichlet_keeps_its_own_counts():
+    counts = np.ones(2)
+    belief = dfg.Dirichlet(counts)
+    counts[0] = 5
+    assert belief.counts.tolist() == [1, 1]

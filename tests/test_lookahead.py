@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import dfg
 from dfg import reference
-from dfg.backend import active
+from dfg.backend import searching
 from dfg.experiments import play
 from dfg.lookahead import bounds, outcomes, search
 from dfg.lookahead import vectors as lower_bound
@@ -54,8 +54,8 @@ def test_the_backup_is_one_step_of_look_ahead(backend, seed):
 
 
 @given(seeds, st.sampled_from([0.0, 0.2]))
-def test_the_primitives_match_the_oracle(fast_backend, seed, rare):
-    rng, backend, pomdp = np.random.default_rng(seed), active(), dfg.Pomdp(*random_tables(seed))
+def test_the_primitives_match_the_oracle(seed, rare):
+    rng, backend, pomdp = np.random.default_rng(seed), searching(), dfg.Pomdp(*random_tables(seed))
     process = as_process(from_pomdp(pomdp, pomdp.start))._replace(rare=rare)
     beliefs, vectors = sparse_rows(rng, 3, 5), rng.normal(size=(5, 6))
     items = np.array([0, 2, 2, 1])
@@ -75,7 +75,7 @@ def test_the_primitives_match_the_oracle(fast_backend, seed, rare):
         )
 
     for found, expected in zip(results(backend), results(reference), strict=True):
-        fast_backend.close(found, expected)
+        np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,6 +1,5 @@
 """Message passing on discrete factor graphs: choose an agent's next action under uncertainty."""
 
-import time
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -44,8 +43,7 @@ from dfg.schemes.methods import METHODS
 if TYPE_CHECKING:
     from dfg import envs, experiments, gym, io, ops, plot  # noqa: F401
 
-__version__ = "0.2.0"
-_imported_at = time.time()  # source that changes after this is not the source that is running
+__version__ = "0.3.0"
 
 __all__ = [
     "BACKENDS",

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import cast
 
 from dfg.errors import InvalidInputError
-from dfg.protocol import Backend
+from dfg.protocol import Backend, Searcher
 
 BACKENDS = ("numba", "jax", "reference")
 
@@ -62,6 +63,11 @@ def _load(name: str) -> Backend:
     from dfg import reference
 
     return reference
+
+
+def searching() -> Searcher:
+    """The backend for a search. Its shapes change at every step, so JAX leaves it to Numba."""
+    return cast(Searcher, _load("reference" if get_backend() == "reference" else "numba"))
 
 
 def active() -> Backend:

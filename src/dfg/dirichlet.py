@@ -1,5 +1,6 @@
 """A table that is known exactly, or believed in through Dirichlet counts."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,6 +19,9 @@ class Dirichlet:
     """Positive counts, with the shape of the table that they are a belief about."""
 
     counts: Any
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "counts", deepcopy(self.counts))
 
 
 class Table(NamedTuple):

@@ -5,10 +5,13 @@ messages or weights holds logarithms, with -inf for zero. An axis written ``T|1`
 when the values are the same all along it.
 """
 
+import time
 from enum import IntEnum
 from typing import Any, NamedTuple, SupportsFloat, TypeAlias
 
 Array: TypeAlias = Any  # a NumPy or a JAX array, as the backend chooses
+
+IMPORTED_AT = time.time()  # source that changes after this is not the source that is running
 
 LOG_ZERO = -1e12  # log 0 in the public primitives; anything below half of it is a zero
 SATURATED = -1e11  # where a diverging message stops, so that it never becomes a false zero

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from threading import Event
 from typing import TypeVar
 
@@ -26,9 +25,6 @@ def at_most(n_threads: int) -> Iterator[None]:
         yield
     finally:
         _most.reset(token)
-
-
-one_thread = partial(at_most, 1)
 
 
 def thread_count() -> int:
@@ -52,11 +48,20 @@ def in_chunks(job: Callable[[int, int], Result], n_items: int, size: int) -> lis
     n_threads = int(min(len(firsts), thread_count(), _most.get())) if len(firsts) > 1 else 1
     if n_threads == 1:
         return list(map(job, firsts, lasts))
-    # A pool that outlived the call would hang in a forked child.
+    with workers(n_threads) as pool:
+        return list(pool.map(job, firsts, lasts))
+
+
+@contextmanager
+def workers(n_threads: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads whose jobs are stopped when the block ends, as it does on Ctrl-C.
+
+    A pool that outlived the call would hang in a forked child.
+    """
     stop = Event()
     pool = ThreadPoolExecutor(n_threads, initializer=interrupts.obey, initargs=(stop,))
     try:
-        return list(pool.map(job, firsts, lasts))
+        yield pool
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)

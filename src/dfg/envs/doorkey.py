@@ -30,7 +30,7 @@ class DoorKey(GridWorld):
 
     name = "doorkey"
     iterations = 200
-    plans_jointly = True
+    plans_jointly = heeds_survival = True
     legend = "# wall, D door, K key, G goal"
     belief_caption = "P(wall)"
     action_names = ("turn left", "turn right", "forward", "pick up", "drop", "toggle", "done")

@@ -10,6 +10,7 @@ from dfg.model import Shared
 from dfg.records import Array
 
 MOST_STATES = 2_000_000
+MOST_READINGS = 260_000_000  # states × cells, since each cell has a channel
 
 
 class RockSample(GridWorld):
@@ -37,6 +38,11 @@ class RockSample(GridWorld):
             raise InvalidInputError(
                 f"size={size} with rocks={rocks} has {np.prod(self._shape):,} states, and the "
                 f"limit is {MOST_STATES:,}. Use a smaller grid or fewer rocks."
+            )
+        if (n_readings := np.prod(self._shape) * size**2) > MOST_READINGS:
+            raise InvalidInputError(
+                f"size={size} with rocks={rocks} has {n_readings:,} states × cells, and the "
+                f"limit is {MOST_READINGS:,}. Use a smaller grid or fewer rocks."
             )
         self.horizon = 2 * (size + rocks - 1)
         self.max_steps = 2 * self.horizon + 1

@@ -1,8 +1,7 @@
 """A sweep's units of work, and running them on local cores or on a Dask cluster."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, as_completed
 from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -13,8 +12,9 @@ from dfg.errors import ClusterError
 from dfg.experiments.episodes import play
 from dfg.experiments.results import Result, Setting
 from dfg.extras import require
+from dfg.interrupts import checkpoint
 from dfg.schemes.methods import LOOKAHEAD
-from dfg.threads import one_thread, thread_count
+from dfg.threads import at_most, thread_count, workers
 
 CONNECT_SECONDS = 10
 
@@ -41,12 +41,12 @@ def _versions(backend: str) -> str:
     return " ".join(f"{package}={version(package)}" for package in packages)
 
 
-def run(job: Job, on_progress: Callable[[float], Any] | None = None) -> list[Result]:
+def run(job: Job) -> list[Result]:
     """Play a job's episodes in this thread, in float64 whatever the backend."""
     setting = job.setting
     with ExitStack() as stack:
         stack.enter_context(use_backend(setting.backend))
-        stack.enter_context(one_thread())
+        stack.enter_context(at_most(1))
         if setting.backend == "jax":
             import jax
 
@@ -59,7 +59,7 @@ def run(job: Job, on_progress: Callable[[float], Any] | None = None) -> list[Res
             iterations=setting.iterations,
             damping=setting.damping,
             first_episode=job.first_episode,
-            on_progress=on_progress,
+            on_progress=lambda _: checkpoint(),
         )
     columns = played.number, played.theta, played.success, played.reward, played.steps
     rows = zip(*(column.tolist() for column in columns), strict=True)
@@ -69,21 +69,13 @@ def run(job: Job, on_progress: Callable[[float], Any] | None = None) -> list[Res
 @contextmanager
 def locally() -> Iterator[Runner]:
     """Threads are enough, since the kernels release the GIL; and none can outlive a kill."""
-    stopping, pool = threading.Event(), ThreadPoolExecutor(thread_count())
-
-    def give_up_if_stopping(_: float) -> None:
-        if stopping.is_set():
-            raise CancelledError
 
     def finished(jobs: Sequence[Job]) -> Iterator[list[Result]]:
-        for future in as_completed([pool.submit(run, job, give_up_if_stopping) for job in jobs]):
+        for future in as_completed([pool.submit(run, job) for job in jobs]):
             yield future.result()
 
-    try:
+    with workers(thread_count()) as pool:
         yield finished
-    finally:
-        stopping.set()
-        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 from dfg import checks
 from dfg.errors import GraphError, InvalidInputError
 from dfg.graph.expressions import Declaration
-from dfg.model.names import Axis, _unpacked, label
+from dfg.model.names import Axis, as_lists, label
 from dfg.model.positions import Position, Positions, holds_positions
 from dfg.records import Array
 
@@ -48,7 +48,7 @@ def _grouped(axis: Axis, data: Any) -> Any:
         return data
     if not any(name.startswith("(") for name in axis):
         return data
-    if not isinstance(nested := _unpacked(data), (list, tuple)):
+    if not isinstance(nested := as_lists(data), (list, tuple)):
         return nested
     name = label(_as_tuples(nested))
     return name if name in axis else [_grouped(axis, entry) for entry in nested]
@@ -64,7 +64,7 @@ def data_with_names(name: str, value: Any) -> Array:
         return np.array(value).view(Positions)
     if not isinstance(value, (list, tuple, Enum)):
         return np.array(value)
-    entries = np.array(_unpacked(value), object)
+    entries = np.array(as_lists(value), object)
     kinds = set(map(type, entries.flat))
     if kinds == {Position}:
         return entries.astype(np.int64).view(Positions)

@@ -2,7 +2,6 @@
 
 from dfg.host import interrupted
 from dfg.jax.actions import best_actions, choose, first_action, log_beliefs
-from dfg.jax.beliefs import backup, best_vectors, branch, sawtooth
 from dfg.jax.buckets import best_value, new_store, send_down, send_up
 from dfg.jax.chains import best_path, filter_chain, smooth
 from dfg.jax.control import (

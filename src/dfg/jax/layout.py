@@ -5,8 +5,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from dfg.belief_records import Process
-from dfg.jax.beliefs import dense_sensor
 from dfg.records import Array, Edges, Likelihoods, Moves, Sensors
 
 MANY = 128  # the least length for an axis that counts distinct kinds or tables
@@ -106,8 +104,6 @@ def place(record: Any) -> Any:
             record = _sensors(record)
         case Likelihoods():
             record = _likelihoods(record)
-        case Process():
-            record = dense_sensor(record)
         case Moves():
             record = _moves(record)
     # The model keeps the result, so it must not belong to whatever trace is under way.

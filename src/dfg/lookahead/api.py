@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dfg import checks
-from dfg.backend import active, get_backend
+from dfg.backend import get_backend, searching
 from dfg.errors import InvalidInputError
 from dfg.lookahead.budget import Budget
 from dfg.lookahead.pomdp import Pomdp
@@ -117,12 +117,12 @@ def _solve(
     tolerance: float,
     on_progress: Progress,
 ) -> Solution:
-    seconds, backend = read_seconds(seconds), active()
+    seconds, backend = read_seconds(seconds), searching()
     _compile(get_backend())
     budget = Budget(seconds)
     problem = flatten(budget.part(SENSORS_SHARE))
     largest = float(np.abs(problem.reward).max()) * (horizon or 1 / (1 - problem.discount))
-    if largest > float(np.finfo(backend.precision()).max) ** 0.5:
+    if largest > np.finfo(float).max ** 0.5:
         raise InvalidInputError(f"Rewards can add up to {largest:.3g}. Scale them down.")
     search = Search(backend, problem, horizon, budget)
     converged = search.run(tolerance, on_progress)
@@ -130,9 +130,8 @@ def _solve(
 
 
 @cache
-def _compile(name: str) -> None:
+def _compile(_: str) -> None:
     """Use every primitive once, so that compiling takes nothing from a time budget."""
-    if name != "jax":  # which compiles for each shape
-        guess = Pomdp([np.eye(2)] * 2, np.full((2, 2, 1), 1.0), [[0, 1], [2, -2]])
-        search = Search(active(), from_pomdp(guess, guess.start), 2, Budget(None))
-        search.back_up([(search.stages[-1], guess.start[None])] * 2, ceiling=True)
+    guess = Pomdp([np.eye(2)] * 2, np.full((2, 2, 1), 1.0), [[0, 1], [2, -2]])
+    search = Search(searching(), from_pomdp(guess, guess.start), 2, Budget(None))
+    search.back_up([(search.stages[-1], guess.start[None])] * 2, ceiling=True)

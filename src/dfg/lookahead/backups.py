@@ -11,7 +11,7 @@ from dfg.lookahead.problem import Problem
 from dfg.lookahead.scale import Scale
 from dfg.lookahead.vectors import Policy
 from dfg.model.compact import as_index
-from dfg.protocol import Backend
+from dfg.protocol import Searcher
 from dfg.ragged import entries_of
 from dfg.records import Array
 
@@ -56,10 +56,10 @@ class Backups:
         work: an estimate of the seconds spent, which depends on nothing but the calls made.
     """
 
-    def __init__(self, backend: Backend, problem: Problem) -> None:
+    def __init__(self, backend: Searcher, problem: Problem) -> None:
         self.backend, self.problem, self.work = backend, problem, 0.0
         self._process = backend.place(as_process(problem))
-        self.scale = Scale.of([problem.reward, problem.final_reward], backend.precision())
+        self.scale = Scale.of([problem.reward, problem.final_reward])
         self.n_actions, self.n_states = problem.reward.shape
         self.n_outcomes = problem.observation.shape[1]
         self._fan = problem.observation.nnz / max(1, (problem.observation.sum(axis=1) > 0).sum())

@@ -13,7 +13,7 @@ from dfg.lookahead.ceiling import Ceiling
 from dfg.lookahead.problem import Problem
 from dfg.lookahead.scale import Scale
 from dfg.lookahead.vectors import Vectors
-from dfg.protocol import Backend
+from dfg.protocol import Searcher
 from dfg.records import Array
 
 MOST_VALUES = 100_000_000  # in the vectors of all stages
@@ -32,7 +32,7 @@ class Stage:
 
     def __init__(
         self,
-        backend: Backend,
+        backend: Searcher,
         blind: "_Bound",
         informed: "_Bound",
         most: int,
@@ -142,7 +142,7 @@ def _by_steps_left(problem: Problem, budget: Budget) -> Iterator[tuple[_Bound, _
 
 
 def first_stages(
-    backend: Backend, problem: Problem, horizon: int | None, scale: Scale, budget: Budget
+    backend: Searcher, problem: Problem, horizon: int | None, scale: Scale, budget: Budget
 ) -> list[Stage]:
     """The stages before any search, by the steps left; or the only one."""
     (n_actions, n_states), n_stages = problem.reward.shape, (horizon or 0) + 1

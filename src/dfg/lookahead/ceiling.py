@@ -3,14 +3,14 @@
 import numpy as np
 
 from dfg.belief_records import Rows
-from dfg.protocol import Backend
+from dfg.protocol import Searcher
 from dfg.records import Array
 
 
 class Ceiling:
     """An upper bound: the value if the state were seen, lowered near the beliefs backed up."""
 
-    def __init__(self, backend: Backend, informed: Array) -> None:
+    def __init__(self, backend: Searcher, informed: Array) -> None:
         self._backend, self.informed = backend, informed  # (Z, A)
         self.corners = informed.max(axis=1, keepdims=True)
         self._number_of: dict[bytes, int] = {}

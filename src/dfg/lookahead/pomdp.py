@@ -6,12 +6,12 @@ import numpy as np
 
 from dfg import checks
 from dfg.errors import ImpossibleObservationError, InvalidInputError
-from dfg.model import Model, Names, Rules, Shared, SparseTransition
+from dfg.model import Model, Names, Noiseless, Rules, Shared, SparseTransition
 from dfg.model.frozen import Frozen
 from dfg.model.names import Axis
 from dfg.records import Array
 
-MOST_ENTRIES = 250_000_000  # in the sensor's table of a model
+MOST_ENTRIES = 50_000_000  # in the moves of a model, and in its sensor's table
 
 
 class Pomdp(Frozen):
@@ -120,14 +120,10 @@ class Pomdp(Frozen):
         state + states · (1 + action).
         """
         (n_actions, n_states), moves = self.reward.shape, self.transition.tocoo()
-        n_outcomes, copies = len(self.outcomes), np.arange(n_actions + 1)[:, None]
-        size = max(self.reward.size * n_outcomes, moves.nnz * len(copies))
-        checks.count("As a model, the number of entries in a table", size, 1, MOST_ENTRIES)
+        copies = np.arange(n_actions + 1)[:, None]
+        checks.count("As a model, the number of moves", moves.nnz * len(copies), 1, MOST_ENTRIES)
         action, source = np.divmod(moves.row, n_states)
-        sights = np.zeros((n_outcomes + 1, self.reward.size + 1, 1))
-        sights[-1, 0], sights[:-1, 1:, 0] = 1, self.observation.toarray().T
-        table_of = np.arange(len(copies) * n_states) - n_states + 1
-        table_of[:n_states] = table_of[n_states : 2 * n_states] if self.fully_observed else 0
+        sensor, outcomes = self._sensor()
         afters = ["", *(f" after {name}" for name in self.actions)]
         return Model(
             transition=SparseTransition(
@@ -136,11 +132,11 @@ class Pomdp(Frozen):
                 target=np.tile(moves.col + n_states * (1 + action), len(copies)),
                 probability=np.tile(moves.data, len(copies)),
             ),
-            observation=[Shared(sights, table_of)],
+            observation=[sensor],
             names=Names(
                 states=[name + after for after in afters for name in self.states],
                 actions=self.actions,
-                outcomes=[[*self.outcomes, "no reading"]],
+                outcomes=[outcomes],
             ),
             rules=Rules(
                 state_belief=np.r_[self.start, np.zeros(self.reward.size)],
@@ -148,6 +144,18 @@ class Pomdp(Frozen):
                 discount=self.discount or np.finfo(float).tiny,
             ),
         )
+
+    def _sensor(self) -> tuple[Noiseless | Shared, list[str]]:
+        """The channel of `to_model`, and the names of its outcomes."""
+        (n_actions, n_states), n_outcomes = self.reward.shape, len(self.outcomes)
+        if self.fully_observed:
+            return Noiseless(np.tile(np.arange(n_states), n_actions + 1)), [*self.outcomes]
+        size = self.reward.size * n_outcomes
+        checks.count("As a model, the size of the sensor's table", size, 1, MOST_ENTRIES)
+        sights = np.zeros((n_outcomes + 1, self.reward.size + 1, 1))
+        sights[-1, 0], sights[:-1, 1:, 0] = 1, self.observation.toarray().T
+        table_of = np.r_[np.zeros(n_states, int), 1 + np.arange(self.reward.size)]
+        return Shared(sights, table_of), [*self.outcomes, "no reading"]
 
     def __repr__(self) -> str:
         sizes = f"{len(self.states):,} states, {len(self.actions):,} actions"

@@ -4,38 +4,38 @@ Every tolerance is relative to the value at hand. A state that is avoidable, how
 must not blur the values of the rest.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dfg.records import Array
 
-ROUNDING_STEPS = 16  # what a backup can lose, in units of the last place
+ROUNDING = 16 * np.finfo(float).eps  # what a backup can lose
+TIE = 1e-12
 LEAST_SHARE = 1e-3  # of the smallest reward: values near zero are measured against this
 USUAL_SPREAD = 1000  # rewards up to this many times the start's value need no special care
 
 
 class Scale(NamedTuple):
     floor: float
-    eps: float
     largest: float  # reward
 
     @classmethod
-    def of(cls, rewards: list[Array], precision: Any) -> Self:
+    def of(cls, rewards: list[Array]) -> Self:
         sizes = np.abs(np.concatenate([reward.ravel() for reward in rewards]))
         largest = float(sizes.max())
         least = float(sizes.min(initial=largest, where=sizes > 0))
-        return cls(LEAST_SHARE * least, float(np.finfo(precision).eps), largest)
+        return cls(LEAST_SHARE * least, largest)
 
     def size(self, values: Array) -> Array:
         return np.maximum(np.abs(values), self.floor)
 
     def rounding(self, values: Array) -> Array:
-        return ROUNDING_STEPS * self.eps * self.size(values)
+        return ROUNDING * self.size(values)
 
     def tie(self, values: Array) -> Array:
         """How far below each value another may lie, and be as good."""
-        return max(2 * ROUNDING_STEPS * self.eps, 1e-12) * self.size(values)
+        return TIE * self.size(values)
 
     def negligible(self, usual: float, value: float) -> float:
         """A probability too small to change `value`: the usual one, unless the stakes are huge."""

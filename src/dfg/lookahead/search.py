@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice, takewhile
 from typing import Any
 
+from dfg.interrupts import checkpoint
 from dfg.lookahead.backups import CALL, Backups, masses
 from dfg.lookahead.bounds import first_stages, informed_values
 from dfg.lookahead.budget import Budget
@@ -12,7 +13,7 @@ from dfg.lookahead.problem import Problem
 from dfg.lookahead.ties import Ties
 from dfg.lookahead.walks import Layer, Walks
 from dfg.model.compact import distinct
-from dfg.protocol import Backend
+from dfg.protocol import Searcher
 
 USUAL_WORK = 10.0
 STALLED = 1e-4  # relative progress that counts as none
@@ -33,7 +34,7 @@ class Search:
     """
 
     def __init__(
-        self, backend: Backend, problem: Problem, horizon: int | None, budget: Budget
+        self, backend: Searcher, problem: Problem, horizon: int | None, budget: Budget
     ) -> None:
         self.budget, self.problem, self.backups = budget, problem, Backups(backend, problem)
         self.scale = self.backups.scale
@@ -98,6 +99,7 @@ class Search:
         spent, rounds = [0.0] * len(walks), [0] * len(walks)
         checked_at, last_gap, reported = 0.5, math.inf, 0.0
         while (gap := self.upper - self.lower) > self._enough(tolerance):
+            checkpoint()
             kind, before = spent.index(min(spent)), self.backups.work
             rounds[kind] += 1
             target = max(gap / 2, 0.9 * self._enough(tolerance))

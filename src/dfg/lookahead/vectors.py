@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfg.belief_records import Rows
-from dfg.protocol import Backend
+from dfg.protocol import Searcher
 from dfg.records import Array
 
 LEAST_ROOM, ROOM_GROWTH = 32, 16
@@ -31,7 +31,7 @@ class Vectors:
         numbers: the number of each one at hand.
     """
 
-    def __init__(self, backend: Backend, first: Array, most: int) -> None:
+    def __init__(self, backend: Searcher, first: Array, most: int) -> None:
         self._backend, self._most, self._clock = backend, most, 0
         self._n_first = self._n_made = first.shape[1]
         self.policies = {

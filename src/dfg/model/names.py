@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from difflib import get_close_matches
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -33,11 +33,11 @@ def label(value: Any) -> str:
     return str(value)
 
 
-def _unpacked(values: Any) -> Any:
+def as_lists(values: Any) -> Any:
     """Nested lists in place of arrays, since NumPy would drop the mark from those in a list."""
     if isinstance(values, np.ndarray):
         return values.tolist()
-    return [*map(_unpacked, values)] if isinstance(values, list) else values
+    return [*map(as_lists, values)] if isinstance(values, list) else values
 
 
 class Axis(Frozen, Sequence[str]):
@@ -124,8 +124,10 @@ class Axis(Frozen, Sequence[str]):
         if isinstance(values, np.ndarray) and values.dtype != object:
             kinds, kind = np.unique(values, return_inverse=True)
             return np.array([*map(self.find, kinds)], np.int64)[kind].reshape(values.shape)
-        entries = np.array(_unpacked(values), object)
-        return np.array([*map(self.find, entries.flat)], np.int64).reshape(entries.shape)
+        entries = np.array(as_lists(values), object)
+        find = lru_cache(None, typed=True)(self.find)  # a long list repeats a few values
+        found = [find(e) if type(e) in (int, str) else self.find(e) for e in entries.flat]
+        return np.array(found, np.int64).reshape(entries.shape)
 
     def marked(self, positions: Any) -> Any:
         """One position or an array of them, in a form that `find` reads back as it was meant."""

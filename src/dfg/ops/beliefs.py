@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dfg import checks
-from dfg.backend import active
+from dfg.backend import searching
 from dfg.errors import InvalidInputError
 from dfg.lookahead import Pomdp
 from dfg.lookahead.backups import Backups
@@ -33,7 +33,7 @@ def point_backup(pomdp: Pomdp, beliefs: Any, vectors: Any) -> tuple[Array, Array
             f"beliefs and vectors have shapes {beliefs.shape} and {vectors.shape}, but the last "
             f"axis of each must have the {len(pomdp.states)} states."
         )
-    backend, beliefs, table = active(), beliefs.copy(), vectors.T.copy()
+    backend, beliefs, table = searching(), beliefs.copy(), vectors.T.copy()
     backups = Backups(backend, from_pomdp(pomdp, pomdp.start))
     branches = backups.branch(beliefs)
     later, best = backend.best_vectors(branches.beliefs, table, len(vectors))

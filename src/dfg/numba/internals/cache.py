@@ -15,9 +15,9 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
-import dfg
+from dfg.records import IMPORTED_AT
 
-PACKAGE = Path(dfg.__file__).parent
+PACKAGE = Path(__file__).parents[2]
 COMPILED_SOURCES = ("*records.py", "host.py", "numba/**/*.py", "schemes/**/*.py")
 
 
@@ -34,7 +34,7 @@ def _origin() -> str | None:
     """A digest of the source and its compiler, or None if the source has changed since import."""
     sources = _sources()
     texts = [path.read_bytes() for path in sources]
-    if not sources or any(path.stat().st_ctime > dfg._imported_at for path in sources):
+    if not sources or any(path.stat().st_ctime > IMPORTED_AT for path in sources):
         return None
     return _digest(*texts, *(tool.__version__.encode() for tool in (numba, llvmlite, np)))
 
