@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import dfg
 
-DATA = Path(__file__).parent / "data"
+ROOT = Path(__file__).parent.parent
+DATA, SHARED = ROOT / "tests/data", ROOT.parent / "shared/data/public"
 CASES = json.loads((DATA / "planners.json").read_bytes())["cases"]
 THETA_PRIOR = ("region-extended", "precise-info-seeking", "aif-mp")
 seeds = st.integers(0, 2**32 - 1)

@@ -2,13 +2,11 @@
 
 import re
 import runpy
-from pathlib import Path
 
 import pytest
 
 import dfg
-
-ROOT = Path(__file__).parent.parent
+from tests.problems import ROOT
 
 
 @pytest.fixture(autouse=True)

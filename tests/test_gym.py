@@ -15,7 +15,7 @@ from scipy.stats import chisquare
 import dfg.gym
 from dfg.experiments import play
 from tests import problems
-from tests.test_worlds import checksum
+from tests.envs.test_worlds import checksum
 
 TAXI = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
 newer_options = pytest.mark.skipif(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from dfg.agent import Agent
 from dfg.backend import BACKENDS, get_backend, set_backend, use_backend
-from dfg.dirichlet import Dirichlet
+from dfg.core.status import Status
 from dfg.errors import (
     ClusterError,
     DfgError,
@@ -33,12 +33,13 @@ from dfg.graph import (
     run_length,
     smooth,
 )
-from dfg.lookahead import Pomdp, Solution, solve
 from dfg.model import Model, Names, Noiseless, Rules, Shared, SparseTransition, build_model
-from dfg.planning import Plan, Trace, plan, trace
-from dfg.policy import Policy, PolicyAgent, infer_policy
-from dfg.records import Status
-from dfg.schemes.methods import METHODS
+from dfg.model.dirichlet import Dirichlet
+from dfg.model.pomdp import Pomdp
+from dfg.planning.lookahead import Solution, solve
+from dfg.planning.messages import Plan, Trace, plan, trace
+from dfg.planning.policy import Policy, PolicyAgent, infer_policy
+from dfg.schemes.messages.methods import METHODS
 
 if TYPE_CHECKING:
     from dfg import envs, experiments, gym, io, ops, plot  # noqa: F401

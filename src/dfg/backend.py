@@ -7,7 +7,8 @@ from functools import cache
 from typing import cast
 
 from dfg.errors import InvalidInputError
-from dfg.protocol import Backend, Searcher
+from dfg.protocol import Backend
+from dfg.protocol.lookahead import SearchBackend
 
 BACKENDS = ("numba", "jax", "reference")
 
@@ -65,9 +66,9 @@ def _load(name: str) -> Backend:
     return reference
 
 
-def searching() -> Searcher:
+def searching() -> SearchBackend:
     """The backend for a search. Its shapes change at every step, so JAX leaves it to Numba."""
-    return cast(Searcher, _load("reference" if get_backend() == "reference" else "numba"))
+    return cast(SearchBackend, _load("reference" if get_backend() == "reference" else "numba"))
 
 
 def active() -> Backend:

@@ -44,8 +44,8 @@ class ZeroEvidenceError(GraphError, ImpossibleObservationError):
         self.args = (message,)
 
 
-class TooLargeError(DfgError):
-    """An exact answer would not fit in memory. Nothing has been allocated for it."""
+class TooLargeError(InvalidInputError):
+    """The input passes one of the limits in docs/limits.md. Nothing has been allocated for it."""
 
 
 class FileFormatError(InvalidInputError):

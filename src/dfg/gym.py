@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from dfg import checks, envs
-from dfg.envs.simulate import Simulation
+from dfg import envs
+from dfg.core import Array, checks
+from dfg.core.extras import require
 from dfg.errors import InvalidInputError
-from dfg.extras import require
 from dfg.io.tabular import tabular_model
 from dfg.model import Model
-from dfg.records import Array
+from dfg.model.simulator import Simulation
 
 if TYPE_CHECKING:
     import gymnasium

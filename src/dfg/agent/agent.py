@@ -4,22 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
-from dfg.agent import policy
-from dfg.agent.lookahead import Lookahead, refuse_unused
 from dfg.backend import active
+from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
-from dfg.filtering.beliefs import Beliefs, advance, independent, surviving
 from dfg.filtering.evidence import impossible, read_observation
-from dfg.lookahead import Solution
+from dfg.filtering.flat import Beliefs, advance, independent, surviving
 from dfg.model import Model
+from dfg.model.flat import check_model
 from dfg.model.goals import read_goal
-from dfg.model.model import check_model
-from dfg.planning import diagnosis
-from dfg.planning.request import prepare
-from dfg.planning.settings import read_settings
-from dfg.records import Array
-from dfg.schemes.methods import DEFAULT_METHOD, LOOKAHEAD
+from dfg.planning.lookahead import Solution
+from dfg.planning.lookahead.planner import Lookahead, refuse_unused
+from dfg.planning.messages import diagnosis
+from dfg.planning.messages import planner as policy
+from dfg.planning.messages.request import prepare
+from dfg.planning.messages.settings import read_settings
+from dfg.schemes.messages.methods import DEFAULT_METHOD, LOOKAHEAD
 
 
 class Agent:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import dfg
 from dfg import envs
 from dfg.errors import InvalidInputError
-from dfg.schemes.methods import LOOKAHEAD, METHODS
+from dfg.schemes.messages.methods import LOOKAHEAD, METHODS
 
 Env = Annotated[
     str, Argument(metavar="ENV", help=f"One of {', '.join(envs.WORLDS)}, or a model file.")

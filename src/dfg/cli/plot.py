@@ -9,10 +9,10 @@ import typer
 import dfg
 from dfg import envs
 from dfg.cli import options, terminal
-from dfg.dirichlet import OBJECTIVES
+from dfg.core.files import unused
 from dfg.experiments import record, results
 from dfg.experiments.episodes import world_settings
-from dfg.files import unused
+from dfg.model.dirichlet import OBJECTIVES
 
 app = typer.Typer(no_args_is_help=True, help="Draw an episode, a plan, scores or the T-maze.")
 

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from dfg.core import Array
 from dfg.envs import GridWorld, World
 from dfg.experiments import Frame
-from dfg.records import Array
 
 PAUSE = 0.4  # seconds between steps, on a terminal
 

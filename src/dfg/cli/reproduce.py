@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from dfg.cli import terminal
+from dfg.core.files import unused
 from dfg.experiments import paper
-from dfg.files import unused
 
 
 def reproduce(

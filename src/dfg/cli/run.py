@@ -7,12 +7,12 @@ import numpy as np
 import typer
 
 from dfg import envs
-from dfg.agent.lookahead import refuse_unused
 from dfg.cli import options, terminal
 from dfg.errors import InvalidInputError
 from dfg.experiments import Episodes, Estimate, Frame, play, scores
 from dfg.experiments.episodes import solve_world, world_settings
-from dfg.schemes.methods import LOOKAHEAD
+from dfg.planning.lookahead.planner import refuse_unused
+from dfg.schemes.messages.methods import LOOKAHEAD
 
 Option = typer.Option
 

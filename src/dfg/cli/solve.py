@@ -7,7 +7,7 @@ import typer
 
 import dfg
 from dfg.cli import options, terminal
-from dfg.lookahead.api import TOLERANCE
+from dfg.planning.lookahead.api import TOLERANCE
 
 Option = typer.Option
 

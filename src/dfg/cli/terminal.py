@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from dfg import progress as bars
 from dfg.backend import BACKENDS, set_backend
+from dfg.core import progress as bars
 from dfg.errors import InvalidInputError
 from dfg.experiments import Estimate
 

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
+from dfg.core.extras import require
 from dfg.envs.grid_world import GridWorld
-from dfg.extras import require
 from dfg.model import Model, Names, Rules
-from dfg.records import Array
 
 VIEW = 3
 UNSEEN, EMPTY, WALL, DOOR, KEY, GOAL = 0, 1, 2, 4, 5, 8  # MiniGrid's object numbers

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
 from dfg.envs import grid
 from dfg.envs.grid_world import GridWorld
 from dfg.model import Shared
-from dfg.records import Array
 
 
 class FrozenLake(GridWorld):

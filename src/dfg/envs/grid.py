@@ -7,9 +7,8 @@ from importlib.resources import files
 import numpy as np
 from numpy.random import Generator
 
-from dfg import checks
+from dfg.core import Array, checks
 from dfg.model import Shared, SparseTransition
-from dfg.records import Array
 
 MOVES = ("left", "down", "right", "up")
 LARGEST_GRID = 40

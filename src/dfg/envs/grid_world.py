@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.envs.world import World
 from dfg.model import Model, Names, Rules
-from dfg.records import Array
 
 
 class GridWorld(World, ABC):

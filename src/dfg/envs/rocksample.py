@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
 from dfg.envs import grid
 from dfg.envs.grid_world import GridWorld
 from dfg.errors import InvalidInputError
 from dfg.model import Shared
-from dfg.records import Array
 
 MOST_STATES = 2_000_000
 MOST_READINGS = 260_000_000  # states × cells, since each cell has a channel

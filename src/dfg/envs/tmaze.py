@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
-from dfg.dirichlet import Dirichlet, is_generalised
-from dfg.policy import PolicyAgent
-from dfg.records import Array
+from dfg.core import Array, checks
+from dfg.model.dirichlet import Dirichlet, is_generalised
+from dfg.planning.policy import PolicyAgent
 
 POSITIONS = ("origin", "left", "right", "cue")
 ORIGIN, LEFT, RIGHT, CUE = range(4)

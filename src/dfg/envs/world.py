@@ -4,13 +4,12 @@ from typing import Protocol
 
 import numpy as np
 
-from dfg import checks
-from dfg.envs.simulate import Simulation
+from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
 from dfg.model import Model
-from dfg.model.model import check_model
-from dfg.records import Array
-from dfg.schemes.methods import DEFAULT_METHOD, LOOKAHEAD
+from dfg.model.flat import check_model
+from dfg.model.simulator import Simulation
+from dfg.schemes.messages.methods import DEFAULT_METHOD, LOOKAHEAD
 
 USUAL_STEPS = 100
 

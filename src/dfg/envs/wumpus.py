@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
 from dfg.envs import grid
 from dfg.envs.grid_world import GridWorld
-from dfg.records import Array
 
 
 class Wumpus(GridWorld):

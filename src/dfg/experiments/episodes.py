@@ -6,17 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg import checks
-from dfg.agent import policy
-from dfg.agent.lookahead import Lookahead, refuse_unused
+from dfg.core import Array, checks
 from dfg.envs import World
-from dfg.filtering.beliefs import Beliefs, advance, independent, surviving
-from dfg.lookahead.api import Progress, Solution
+from dfg.filtering.flat import Beliefs, advance, independent, surviving
 from dfg.model import Model
 from dfg.model.objective import Objective
-from dfg.planning.settings import Settings, read_settings
-from dfg.records import Array
-from dfg.schemes.methods import LOOKAHEAD
+from dfg.planning.lookahead.api import Progress, Solution
+from dfg.planning.lookahead.planner import Lookahead, refuse_unused
+from dfg.planning.messages import planner as policy
+from dfg.planning.messages.settings import Settings, read_settings
+from dfg.schemes.messages.methods import LOOKAHEAD
 
 MOST_EPISODES = 10_000_000
 BATCH_VALUES = 8_000_000  # bounds the memory of a batch

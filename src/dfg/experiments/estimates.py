@@ -4,8 +4,8 @@ import math
 from statistics import NormalDist
 from typing import NamedTuple
 
+from dfg.core import Array
 from dfg.experiments.episodes import Episodes
-from dfg.records import Array
 
 Z = NormalDist().inv_cdf(0.975)
 

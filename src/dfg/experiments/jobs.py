@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from dfg import envs
 from dfg.backend import use_backend
+from dfg.core.extras import require
+from dfg.core.interrupts import checkpoint
+from dfg.core.threads import at_most, thread_count, workers
 from dfg.errors import ClusterError
 from dfg.experiments.episodes import play
 from dfg.experiments.results import Result, Setting
-from dfg.extras import require
-from dfg.interrupts import checkpoint
-from dfg.schemes.methods import LOOKAHEAD
-from dfg.threads import at_most, thread_count, workers
+from dfg.schemes.messages.methods import LOOKAHEAD
 
 CONNECT_SECONDS = 10
 

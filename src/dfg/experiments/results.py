@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from dfg import envs
+from dfg.core.files import replacing
 from dfg.errors import InvalidInputError
 from dfg.experiments.cells import read_cell
-from dfg.files import replacing
 
 FORMAT = "dfg-sweep-1"
 DELIMITERS = ",;\t|"

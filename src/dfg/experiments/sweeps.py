@@ -9,15 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dfg import checks, envs
+from dfg import envs
 from dfg.backend import active, get_backend
+from dfg.core import checks
+from dfg.core.files import writable
 from dfg.errors import InvalidInputError
 from dfg.experiments import jobs, results
 from dfg.experiments.episodes import MOST_EPISODES, world_settings
 from dfg.experiments.results import Result, Setting, Sheet
-from dfg.files import writable
-from dfg.planning.request import Request
-from dfg.schemes.methods import LOOKAHEAD
+from dfg.planning.messages.request import Request
+from dfg.schemes.messages.methods import LOOKAHEAD
 
 MOST_SETTINGS = 100_000
 # Episodes in a job. A kill costs at most the jobs under way, which take seconds.

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
 from dfg.errors import ImpossibleObservationError, InvalidInputError
-from dfg.filtering.beliefs import Beliefs
+from dfg.filtering.flat import Beliefs
 from dfg.model import Model
-from dfg.records import Array
 
 
 def read_observation(model: Model, observation: Any, batch: tuple[int, ...] = ()) -> Array:

@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg import checks
 from dfg.backend import active
+from dfg.core import Array, checks
+from dfg.core.arrays import as_index
+from dfg.core.checks import BELIEF_TOLERANCE
+from dfg.core.status import Status
 from dfg.errors import InvalidInputError
-from dfg.filtering.beliefs import Beliefs, all_moves, filter_step
 from dfg.filtering.evidence import impossible, read_observation, shaped_observation
+from dfg.filtering.flat import Beliefs, all_moves, filter_step
 from dfg.model import Model
-from dfg.model.compact import as_index
-from dfg.model.model import check_model
+from dfg.model.flat import check_model
 from dfg.protocol import Backend
-from dfg.records import BELIEF_TOLERANCE, Array, Status
 
 
 class BeliefUpdate(NamedTuple):

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.graph.discrete import Discrete
 from dfg.graph.solution import Impossible, Solution, Strategy
 from dfg.graph.statements import Functions
 from dfg.model.dynamics import Dynamics
 from dfg.protocol import Backend
-from dfg.records import Array, Backup, Kernel
+from dfg.protocol.messages import Backup, Kernel
 
 
 class Automaton(NamedTuple):

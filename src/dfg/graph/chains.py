@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfg.core import Array
+from dfg.core.arrays import as_index
 from dfg.graph.discrete import Discrete
 from dfg.graph.ordering import adjacency, narrow_order
 from dfg.graph.solution import Solution, Strategy, total_log
-from dfg.graph_records import Chain
-from dfg.model.compact import as_index
 from dfg.protocol import Backend
-from dfg.records import Array
-from dfg.schemes.chains import neighbours
+from dfg.protocol.graphs import Chain
+from dfg.schemes.graphs.chains import neighbours
 
 MOST_PADDING = 4
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.graph.discrete import Discrete
 from dfg.graph.statements import Tables
-from dfg.records import Array
 
 CHUNK = 2**20  # table entries that are written out at once
 

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from dfg.core import Array
+from dfg.core.arrays import distinct, entries_of
 from dfg.errors import TooLargeError
 from dfg.graph.batches import joined, joined_functions
 from dfg.graph.limits import MOST_EXPANDED
 from dfg.graph.statements import Factors, Functions, Tables
-from dfg.model.compact import distinct
-from dfg.ragged import entries_of
-from dfg.records import Array
 
 
 class Discrete:

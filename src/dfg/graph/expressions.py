@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
 from dfg.errors import GraphError
 from dfg.graph import shapes
 from dfg.graph.inputs import Inputs, apply, evaluate, frozen
@@ -16,7 +16,6 @@ from dfg.graph.operators import Expression
 from dfg.graph.shapes import Cells
 from dfg.model.names import Axis
 from dfg.model.positions import Positions
-from dfg.records import Array
 
 Step = tuple[Callable[[str, Cells, Any], Cells], Any]  # a way to select, and its argument
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from dfg.backend import active
+from dfg.core import Array
 from dfg.errors import GraphError
 from dfg.graph import gaussian_exact, gaussian_loopy
 from dfg.graph.solution import Solution, Strategy
 from dfg.graph.statements import Factors
-from dfg.records import Array
 
 
 def _originals(factors: Factors) -> tuple[Array, Array]:

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from dfg.core import Array
+from dfg.core.arrays import as_index
 from dfg.graph import ordering
 from dfg.graph.solution import Solution, Strategy
-from dfg.graph_records import SparseRows
-from dfg.model.compact import as_index
 from dfg.protocol import Backend
-from dfg.records import Array
+from dfg.protocol.graphs import SparseRows
 
 AFFORDABLE = 1e10  # the sum of the squared widths of R's rows: about half a minute's work
 BYTES_PER_ENTRY = 48

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from dfg.core import Array
+from dfg.core.arrays import as_index
 from dfg.errors import GraphError
 from dfg.graph import ordering
 from dfg.graph.gaussian_exact import scopes_by_arity
 from dfg.graph.solution import Solution, Strategy
-from dfg.graph_records import LinearGroup
-from dfg.model.compact import as_index
 from dfg.protocol import Backend
-from dfg.records import Array
-from dfg.schemes import loopy
+from dfg.protocol.graphs import LinearGroup
+from dfg.schemes.graphs import loopy
 
 USUAL = loopy.Schedule(iterations=10_000, damping=0.75, tolerance=1e-11)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import checks
 from dfg.errors import GraphError, InvalidInputError
 from dfg.graph import inputs as run_time
 from dfg.graph.expressions import Declaration, Linear, Normal, Rule, View, as_linear, views

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg import checks
 from dfg.backend import active
+from dfg.core import Array, checks
+from dfg.core.status import Status
 from dfg.errors import InvalidInputError, ZeroEvidenceError
 from dfg.graph.limits import MOST_ENTRIES, MOST_SMOOTHED
-from dfg.graph_records import Chain
 from dfg.protocol import Backend
-from dfg.records import Array, Status
-from dfg.schemes.chains import neighbours
+from dfg.protocol.graphs import Chain
+from dfg.schemes.graphs.chains import neighbours
 
 
 class Smoothed(NamedTuple):
@@ -99,7 +99,7 @@ def smooth(
     if traced or lengths is not None or not possible.all():
         probs = backend.xp.where(real.reshape(-1, steps, 1) & possible[:, None, None], probs, 0.0)
     failure = xp.where(valid, int(Status.IMPOSSIBLE_OBSERVATION), int(Status.INVALID_INPUT))
-    joint = backend.call(neighbours, chain, probs) if pairs else None
+    joint = backend.run(neighbours, chain, probs) if pairs else None
     status = xp.where(possible, int(Status.OK), failure)
     fields = probs, joint, backend.xp.asarray(log_z, probs.dtype), backend.xp.asarray(status)
     return Smoothed(*(field if batch or field is None else field[0] for field in fields))

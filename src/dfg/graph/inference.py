@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
 from dfg.backend import active
+from dfg.core import Array, checks
 from dfg.errors import GraphError, InvalidInputError, ZeroEvidenceError
 from dfg.graph import automata, chains, gaussian, junction, loopy
 from dfg.graph.discrete import Discrete
@@ -15,7 +15,6 @@ from dfg.graph.limits import MAX_MEMORY
 from dfg.graph.result import Assignment, Result
 from dfg.graph.solution import Impossible, Solution, Strategy
 from dfg.graph.statements import Factors
-from dfg.records import Array
 
 METHODS = ("auto", "exact", "loopy")
 

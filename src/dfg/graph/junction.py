@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.graph import ordering
 from dfg.graph.discrete import Discrete
 from dfg.graph.solution import Impossible, Solution, Strategy, total_log
-from dfg.graph_records import Buckets
 from dfg.protocol import Backend
-from dfg.records import Array
-from dfg.schemes import elimination
+from dfg.protocol.graphs import Buckets
+from dfg.schemes.graphs import elimination
 
 SAMPLE = 2500  # variables in the piece of a large graph that is tried first
 # Bytes of Python objects while the order is found and the recipe is written.
@@ -198,7 +198,7 @@ def solve(
 
     log_scales, assignment = np.zeros(len(tree.order)), np.zeros(len(tree.order), np.int64)
     store = backend.new_store(tables, tree.size)
-    store = backend.execute(elimination.solve, buckets, store, maximise, log_scales, assignment)
+    store = backend.run(elimination.solve, buckets, store, maximise, log_scales, assignment)
     log_z = float(log_z) + total_log(log_scales, tree.order)
     if maximise:
         values[tree.order] = assignment

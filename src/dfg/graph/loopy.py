@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from dfg.core import Array
+from dfg.core.arrays import as_index
 from dfg.errors import InvalidInputError
 from dfg.graph.discrete import Discrete
 from dfg.graph.solution import Impossible, Solution, Strategy
 from dfg.graph.witness import Search
-from dfg.graph_records import FactorGroup
-from dfg.model.compact import as_index
 from dfg.protocol import Backend
-from dfg.records import Array
-from dfg.schemes import loopy
+from dfg.protocol.graphs import FactorGroup
+from dfg.schemes.graphs import loopy
 
 USUAL = loopy.Schedule(iterations=1000, damping=0.5, tolerance=1e-9)
 JITTER = 1e-5  # breaks ties between best assignments, which could otherwise be mixed

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg.records import Array
+from dfg.core import Array
 
 Neighbours = dict[int, set[int]]
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.errors import InvalidInputError
 from dfg.graph.binding import Binding
 from dfg.graph.expressions import View
 from dfg.graph.solution import Solution
-from dfg.records import Array
 
 
 class RealMarginal(NamedTuple):

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.errors import GraphError
 from dfg.graph.inputs import frozen
-from dfg.records import Array
 
 
 @dataclass(frozen=True, eq=False)

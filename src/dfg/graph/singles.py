@@ -11,9 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dfg import checks
-from dfg.model.compact import logs
-from dfg.records import Array
+from dfg.core import Array, checks
+from dfg.core.arrays import logs
 
 SMALL = 1024  # beyond this, NumPy checks a table sooner
 WEIGHTS, LOGS, PROBS = "weights", "logs", "probs"  # what a table holds

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.errors import TooLargeError
 from dfg.graph.limits import MAX_MEMORY
-from dfg.records import Array
-from dfg.schemes.loopy import Schedule
+from dfg.schemes.graphs.loopy import Schedule
 
 
 class Strategy(NamedTuple):

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
+from dfg.core.arrays import logs
 from dfg.errors import GraphError, InvalidInputError
 from dfg.graph import states
 from dfg.graph.binding import Binding
@@ -14,8 +15,6 @@ from dfg.graph.inputs import Inputs
 from dfg.graph.limits import MOST_ENTRIES, too_many
 from dfg.graph.shapes import Cells
 from dfg.graph.singles import LOGS, PROBS, WEIGHTS, Singles, plainly_right
-from dfg.model.compact import logs
-from dfg.records import Array
 
 
 class Tables(NamedTuple):

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
 from dfg.errors import GraphError, InvalidInputError
 from dfg.graph.expressions import Declaration
 from dfg.model.names import Axis, as_lists, label
 from dfg.model.positions import Position, Positions, holds_positions
-from dfg.records import Array
 
 
 def state_names(values: Any) -> tuple[str, ...]:

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.errors import GraphError
 from dfg.graph import ordering, sat
 from dfg.graph.clauses import Formula
 from dfg.graph.discrete import Discrete, some
 from dfg.graph.solution import Impossible
 from dfg.graph.statements import Tables
-from dfg.records import Array
 
 SECONDS = 10.0  # of CPU time for the whole graph; a repair gets a tenth
 MOST_LITERALS = 30_000_000  # the solver takes up to about 100 bytes for each

@@ -7,10 +7,10 @@ from itertools import chain, cycle, repeat
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.errors import FileFormatError
 from dfg.io.bif_syntax import Probability, entries, listed
 from dfg.io.text import PIECE, Source, as_floats, row_sums
-from dfg.records import Array
 
 States = dict[str, int]  # the position of each name
 

@@ -12,14 +12,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from dfg.core import Array
+from dfg.core.files import replacing, writable
 from dfg.errors import DfgError, FileFormatError, TooLargeError
-from dfg.files import replacing, writable
 from dfg.io.opening import PathLike, opened
 from dfg.model import Model, Names, Noiseless, Rules, Shared, SparseTransition
 from dfg.model.channels import NoiselessChannel
-from dfg.model.model import check_model
+from dfg.model.flat import check_model
 from dfg.model.rules import EdgeRewards
-from dfg.records import Array
 
 FORMAT, VERSION = "dfg-model", 2
 MOST_BYTES = 2_000_000_000  # unpacked

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.errors import FileFormatError
 from dfg.io.text import Source
-from dfg.records import Array
 
 ANY = -1
 MOST_CELLS = 10_000_000  # that are not zero, in one table

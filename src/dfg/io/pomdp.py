@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from dfg.core import Array
+from dfg.core.arrays import entries_of
 from dfg.io.opening import PathLike
 from dfg.io.overwrites import ANY, MOST_CELLS, Overwrites
 from dfg.io.pomdp_syntax import Statement, check_line_counts, statements, tidy
 from dfg.io.text import Source, row_sums
-from dfg.lookahead import Pomdp
-from dfg.ragged import entries_of
-from dfg.records import Array
+from dfg.model.pomdp import Pomdp
 
 MOST_ROWS = 5_000_000  # actions × states, and actions × observations
 HEADER = ("discount", "values", "states", "actions", "observations")

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
+from dfg.core.arrays import distinct
 from dfg.errors import InvalidInputError
 from dfg.io.pymdp_factors import Factors, Table, check_sizes, transition
 from dfg.io.pymdp_labels import names
 from dfg.model import Model, Rules
-from dfg.model.compact import distinct
-from dfg.records import Array
 
 WIDEST_UTILITY = 700  # nats; beyond it a weight would round to zero, which forbids a state
 ROUNDING = 1e-5

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfg.core import Array
+from dfg.core.arrays import entries_of
 from dfg.errors import TooLargeError
 from dfg.model import Shared, SparseTransition
-from dfg.ragged import entries_of
-from dfg.records import Array
 
 MOST_VALUES = 2_000_000  # of x, and of θ; each gets a name
 MOST_ENTRIES = 25_000_000  # in the transitions, and in all the channels together

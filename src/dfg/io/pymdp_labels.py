@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.errors import InvalidInputError
 from dfg.io.pymdp_factors import Factors
 from dfg.model import Names
 from dfg.model.names import label
-from dfg.records import Array
 
 
 def names(agent: Any, labelled: Any, actions: Array, x: Factors, theta: Factors) -> Names:

@@ -4,11 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
 from dfg.model import Model, Noiseless, Rules, SparseTransition
 from dfg.model.names import Axis
-from dfg.records import Array
 
 
 class _Entries(NamedTuple):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.errors import FileFormatError
 from dfg.io.opening import PathLike, opened
-from dfg.records import Array
 
 MOST_BYTES = 500_000_000
 PIECE = 1_000_000  # characters split at a time: as a list, words take 20 times their text's memory

@@ -2,6 +2,7 @@
 
 import math
 
+from dfg.core import Array
 from dfg.errors import GraphError
 from dfg.graph import Graph
 from dfg.io import limits
@@ -10,7 +11,6 @@ from dfg.io.text import Source
 from dfg.io.uai_dialects import Scope, Written, table_axes
 from dfg.io.words import Words
 from dfg.model.positions import Position
-from dfg.records import Array
 
 
 def read_uai(path: PathLike, evidence: PathLike | None = None) -> Graph:

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.errors import FileFormatError
 from dfg.io.text import SILENT, WARNED, Source, row_sums
-from dfg.records import Array
 
 Scope = tuple[int, ...]
 

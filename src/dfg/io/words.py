@@ -5,9 +5,9 @@ import re
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.errors import FileFormatError
 from dfg.io.text import Source, as_floats, pieces, word_start
-from dfg.records import Array
 
 COMMENT_LINE = re.compile(r"\n[ \t]*+[cC].*")  # as in the competition of 2016
 

@@ -3,10 +3,11 @@
 import jax
 import jax.numpy as jnp
 
-from dfg.jax.edges import sum_by
+from dfg.core import Array
 from dfg.jax.logspace import ZERO
+from dfg.jax.messages.edges import sum_by
 from dfg.jax.tables import take
-from dfg.records import Array, Likelihoods, Moves
+from dfg.protocol.filtering import Likelihoods, Moves
 
 
 def predict(moves: Moves, belief: Array, actions: Array, n_targets: int) -> Array:

@@ -3,8 +3,9 @@
 import jax.numpy as jnp
 from jax import lax
 
-from dfg.jax.tracing import primitive
-from dfg.records import SATURATED, Array
+from dfg.core import Array
+from dfg.jax.support.tracing import primitive
+from dfg.protocol.tables import SATURATED
 
 ZERO = -jnp.inf
 
@@ -69,3 +70,7 @@ def normalise(values: Array) -> Array:
 def growth(old: Array, new: Array) -> Array:
     old, new = lax.stop_gradient((old, new))
     return jnp.where(new > old, (finite(new) - old) / (1 + jnp.abs(finite(new))), 0.0).max()
+
+
+def exponentiate(values: Array) -> Array:
+    return jnp.exp(values)

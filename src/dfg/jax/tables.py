@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 from jax import lax
 
-from dfg.jax.logspace import ZERO, finite, log_sum, normalise
-from dfg.jax.tracing import primitive
-from dfg.records import Array, ThetaMessages
+from dfg.core import Array
+from dfg.jax.logspace import ZERO, finite, log_sum
+from dfg.jax.support.tracing import primitive
 
 
 def zeros(shape: tuple[int, ...]) -> Array:
@@ -37,15 +37,3 @@ def expectation(vectors: Array, table: Array) -> Array:
     mean = jnp.matmul(jnp.exp(vectors), finite(table), precision=lax.Precision.HIGHEST)
     forbidden = (vectors > ZERO).astype(mean.dtype) @ (table == ZERO).astype(mean.dtype)
     return jnp.where(forbidden > 0, ZERO, mean)
-
-
-@primitive()
-def cavities(prior: Array, messages: ThetaMessages) -> tuple[ThetaMessages, Array]:
-    stacked = jnp.concatenate(messages)
-    flat = jnp.zeros_like(prior)
-    before = jnp.cumsum(jnp.concatenate([prior, stacked]), axis=0)
-    after = lax.cumsum(jnp.concatenate([stacked[1:], flat]), axis=0, reverse=True)
-    cavity = normalise(before[:-1] + after)
-    log_z = log_sum(before[-1:])[0] - finite(log_sum(cavity + stacked)).sum()
-    first = len(messages.dynamics)
-    return ThetaMessages(*jnp.split(cavity, [first, first + len(messages.observation)])), log_z

@@ -2,7 +2,7 @@
 
 from dfg.model.builder import build_model
 from dfg.model.compact import Noiseless, Shared, SparseTransition
-from dfg.model.model import Model
+from dfg.model.flat import Model
 from dfg.model.names import Names
 from dfg.model.rules import Rules
 

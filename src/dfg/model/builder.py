@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import checks
+from dfg.core.progress import progress
 from dfg.errors import InvalidInputError
 from dfg.model.explorer import Explorer, Function, read_distribution, read_weight
-from dfg.model.model import Model
+from dfg.model.flat import Model
 from dfg.model.names import Names
 from dfg.model.rules import Rules
-from dfg.progress import progress
 
 PATIENCE = 2.0  # seconds before a progress bar appears
 

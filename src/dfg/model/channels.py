@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
+from dfg.core.arrays import as_index, distinct
 from dfg.errors import InvalidInputError
-from dfg.model.compact import Noiseless, Shared, as_index, distinct, one_for_each_state, state_index
-from dfg.records import Array
+from dfg.model.compact import Noiseless, Shared, one_for_each_state, state_index
 
 
 class TableChannel(NamedTuple):

@@ -3,11 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from dfg import checks
+from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
-from dfg.records import Array
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -66,22 +63,3 @@ def one_for_each_state(name: str, array: Array, n_states: int) -> Array:
             f"{n_states} states."
         )
     return array
-
-
-def distinct(rows: Array) -> tuple[Array, Array]:
-    """The distinct entries along axis 0, and the position among them of each original."""
-    flat = np.ascontiguousarray(rows).reshape(len(rows), -1)
-    # Comparing rows as bytes is many times faster than np.unique(axis=0).
-    keys = flat if flat.shape[1] == 1 else flat.view(f"V{flat.shape[1] * flat.itemsize}")
-    _, first, position = np.unique(keys.ravel(), return_index=True, return_inverse=True)
-    return rows[first], position
-
-
-def as_index(array: Array) -> Array:
-    """Indices as the kernels take them: unsigned, so that Numba tests for no wrap-around."""
-    return np.ascontiguousarray(array, np.uint32)
-
-
-def logs(probabilities: Array) -> Array:
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities, dtype=np.float64, order="C")

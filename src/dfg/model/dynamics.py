@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
+from dfg.core.arrays import as_index, distinct, entries_of, logs
+from dfg.core.frozen import Frozen, read_only
 from dfg.errors import InvalidInputError
-from dfg.model.compact import SparseTransition, as_index, distinct, logs
-from dfg.model.frozen import Frozen, read_only
-from dfg.ragged import entries_of
-from dfg.records import Array, Edges
+from dfg.model.compact import SparseTransition
+from dfg.protocol.messages import Edges
 
 MOST_ROWS = 2**31 - 1
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
+from dfg.core.arrays import distinct
 from dfg.errors import InvalidInputError, TooLargeError
-from dfg.model.compact import Shared, SparseTransition, distinct
+from dfg.model.compact import Shared, SparseTransition
 from dfg.model.rules import EdgeRewards
-from dfg.records import Array
 
 Function = Callable[..., Any]
 

@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
+from dfg.core.arrays import as_index, logs
 from dfg.errors import InvalidInputError
-from dfg.model.compact import Shared, as_index, logs, state_index
+from dfg.model.compact import Shared, state_index
 from dfg.protocol import Backend
-from dfg.records import Array, GoalUse
+from dfg.protocol.messages import GoalUse
 
 
 class Goal(NamedTuple):

@@ -13,11 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
+from dfg.core.frozen import Frozen
 from dfg.errors import InvalidInputError
-from dfg.model.frozen import Frozen
 from dfg.model.positions import Positions, holds_positions
-from dfg.records import Array
 
 NUMERAL = re.compile(r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,3})?\Z", re.ASCII)
 

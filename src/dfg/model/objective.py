@@ -4,10 +4,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from dfg.core import Array
+from dfg.model.flat import Model
 from dfg.model.goals import Goal, by_state
-from dfg.model.model import Model
 from dfg.model.rules import Rules
-from dfg.records import Array
 
 
 def stated_goal(model: Model, override: Goal | None) -> Goal | None:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
+from dfg.core.arrays import as_index, distinct, logs
 from dfg.model.channels import Channel, TableChannel
-from dfg.model.compact import as_index, distinct, logs
-from dfg.records import Array, Likelihoods, Sensors
+from dfg.protocol.filtering import Likelihoods
+from dfg.protocol.messages import Sensors
 
 ROUNDING = 5e-7  # entries of one table this close, relatively, are equal: four float32 steps
 

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
+from dfg.core.frozen import Frozen, read_only
 from dfg.errors import InvalidInputError
-from dfg.model.frozen import Frozen, read_only
 from dfg.model.names import Names
-from dfg.records import Array
 
 AXES = {"reward": "x, u, θ", "terminal": "x, θ", "success": "x, θ"}
 

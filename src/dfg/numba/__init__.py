@@ -1,6 +1,7 @@
 """The primitives as compiled loops, in float64. A planner is compiled whole, and cached on disk."""
 
-from dfg.host import (
+from dfg.core.host import (
+    constant,
     footprint,
     is_traced,
     iterate,
@@ -14,20 +15,30 @@ from dfg.host import (
     within,
     xp,
 )
-from dfg.numba.actions import best_actions, choose, first_action, log_beliefs
-from dfg.numba.beliefs import backup, best_vectors, branch, sawtooth
-from dfg.numba.buckets import best_value, new_store, send_down, send_up
-from dfg.numba.chains import best_path, filter_chain, smooth
-from dfg.numba.control import batch, call, execute, run, run_each
-from dfg.numba.edges import sum_by_kind, sum_by_row
-from dfg.numba.entropy import successor_entropy
-from dfg.numba.factors import add_messages, factor_messages
+from dfg.numba.control import map, run
 from dfg.numba.filtering import predict, weigh
-from dfg.numba.gaussians import add_gaussians, linear_messages, sweep_maxima
-from dfg.numba.goals import curiosity, dirichlet_divergence, exponentiate, row_means, statistics
-from dfg.numba.interrupts import interrupted
-from dfg.numba.least_squares import moments, triangularise
-from dfg.numba.logspace import blend, divide, growth, log_sum, multiply, normalise, safe_log
-from dfg.numba.passes import backward, forward, sweep
-from dfg.numba.sensing import column_masses, harden, update_observation
-from dfg.numba.tables import cavities, expectation, gather_sum, log_matmul, transpose, zeros
+from dfg.numba.graphs.buckets import best_value, new_store, send_down, send_up
+from dfg.numba.graphs.chains import best_path, filter_chain, smooth
+from dfg.numba.graphs.factors import add_messages, factor_messages
+from dfg.numba.graphs.gaussians import add_gaussians, linear_messages, sweep_maxima
+from dfg.numba.graphs.least_squares import moments, triangularise
+from dfg.numba.logspace import (
+    blend,
+    divide,
+    exponentiate,
+    growth,
+    log_sum,
+    multiply,
+    normalise,
+    safe_log,
+)
+from dfg.numba.lookahead import backup, best_vectors, branch, sawtooth
+from dfg.numba.messages.actions import best_actions, choose, first_action, log_beliefs
+from dfg.numba.messages.edges import sum_by_kind, sum_by_row
+from dfg.numba.messages.entropy import successor_entropy
+from dfg.numba.messages.passes import backward, forward, sweep
+from dfg.numba.messages.sensing import column_masses, harden, update_observation
+from dfg.numba.messages.theta import cavities
+from dfg.numba.policy import curiosity, dirichlet_divergence, row_means, statistics
+from dfg.numba.support.interrupts import interrupted
+from dfg.numba.tables import expectation, gather_sum, log_matmul, transpose, zeros

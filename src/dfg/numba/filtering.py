@@ -5,11 +5,12 @@ NumPy makes the arrays, which leaves less for a first run to compile.
 
 import numpy as np
 
-from dfg.numba.compiler import loop
-from dfg.numba.interrupts import interrupted
-from dfg.numba.intrinsics import ZERO, exp, larger, log
-from dfg.numba.vector import top
-from dfg.records import Array, Likelihoods, Moves
+from dfg.core import Array
+from dfg.numba.support.compiler import loop
+from dfg.numba.support.interrupts import interrupted
+from dfg.numba.support.intrinsics import ZERO, exp, larger, log
+from dfg.numba.support.vector import top
+from dfg.protocol.filtering import Likelihoods, Moves
 
 
 def predict(moves: Moves, belief: Array, actions: Array, n_targets: int) -> Array:

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from dfg.numba.compiler import compiled, loop
-from dfg.numba.intrinsics import ZERO, larger
-from dfg.numba.vector import soft_max, total
-from dfg.records import SATURATED, Array
+from dfg.core import Array
+from dfg.numba.support.compiler import compiled, loop
+from dfg.numba.support.intrinsics import ZERO, larger
+from dfg.numba.support.vector import rescale, soft_max, total
+from dfg.protocol.tables import SATURATED
 
 
 @compiled
@@ -116,3 +117,10 @@ def growth(old: Array, new: Array) -> Array:
         rise = (after[i] - before[i]) / (1 + abs(after[i]))
         largest = larger(largest, rise if after[i] > before[i] else 0.0)
     return largest
+
+
+@compiled
+def exponentiate(values: Array) -> Array:
+    out = np.empty(values.shape)
+    rescale(values.ravel(), 0.0, out.ravel())
+    return out

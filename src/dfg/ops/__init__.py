@@ -5,6 +5,7 @@ in results a zero is exactly `LOG_ZERO`. Steps are numbered as in docs/planners.
 has axes (u) or (T, u).
 """
 
+from dfg.model.edge_values import EdgeValues
 from dfg.ops.basics import (
     EPSILON,
     backward_message_2d,
@@ -52,8 +53,7 @@ from dfg.ops.sparse import (
     sparse_reduced_dyn_channel,
     sparse_reduced_weighted,
 )
-from dfg.records import LOG_ZERO
-from dfg.sparse import EdgeValues
+from dfg.protocol.tables import LOG_ZERO
 
 __all__ = [
     "EPSILON",

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
+from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
 from dfg.ops.call import Call
-from dfg.records import Array
 
 EPSILON = 1e-10  # for users' own schemes; dfg itself adds no floors
 

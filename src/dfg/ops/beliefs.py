@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
 from dfg.backend import searching
+from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
-from dfg.lookahead import Pomdp
-from dfg.lookahead.backups import Backups
-from dfg.lookahead.problem import from_pomdp
-from dfg.records import Array
+from dfg.model.pomdp import Pomdp
+from dfg.planning.lookahead.backups import Backups
+from dfg.planning.lookahead.problem import from_pomdp
 
 
 def point_backup(pomdp: Pomdp, beliefs: Any, vectors: Any) -> tuple[Array, Array]:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from dfg import checks
 from dfg.backend import active
+from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
-from dfg.records import LOG_ZERO, Array
+from dfg.protocol.tables import LOG_ZERO
 
 # Axes that must have one length, whatever they are called.
 SAME_LENGTH = {"x_old": "x", "x_new": "x", "T+1": "T"}

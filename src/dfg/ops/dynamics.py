@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from dfg.core import Array
 from dfg.ops.call import Call
-from dfg.records import Array
 
 KERNELS = "T, x_old, x_new, θ, u"
 

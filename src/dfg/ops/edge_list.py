@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from dfg.core import Array
+from dfg.core.arrays import as_index
 from dfg.errors import InvalidInputError
 from dfg.model import Model
-from dfg.model.compact import as_index
 from dfg.model.dynamics import Dynamics
+from dfg.model.edge_values import EdgeValues
 from dfg.ops.call import Call
-from dfg.records import Array, Edges
-from dfg.sparse import EdgeValues
+from dfg.protocol.messages import Edges
 
 
 def read_dynamics(call: Call, given: Any, n_states: int | None = None) -> Dynamics:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from dfg.core import Array
 from dfg.ops.call import Call
-from dfg.records import Array, ThetaMessages
+from dfg.protocol.messages import ThetaMessages
 
 KERNELS = "t, k, y, x, θ"
 

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg import checks
-from dfg.dirichlet import is_generalised, read_table
+from dfg.core import Array, checks
 from dfg.errors import ImpossibleObservationError
+from dfg.model.dirichlet import is_generalised, read_table
 from dfg.ops.call import Call
-from dfg.policy_records import Statistics
-from dfg.records import Array
+from dfg.protocol.policy import Statistics
 from dfg.schemes import policy
 
 

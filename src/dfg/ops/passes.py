@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.errors import InvalidInputError
 from dfg.model.dynamics import Dynamics
+from dfg.model.edge_values import EdgeValues
 from dfg.ops.call import Call
 from dfg.ops.edge_list import as_kinds, own_kinds
-from dfg.records import Array, Backup, Edges, Kernel
-from dfg.sparse import EdgeValues
+from dfg.protocol.messages import Backup, Edges, Kernel
 
 
 @lru_cache(maxsize=4)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.model.dynamics import Dynamics
+from dfg.model.edge_values import EdgeValues
 from dfg.ops.call import Call
 from dfg.ops.dynamics import edge_ends, pair_marginal
 from dfg.ops.edge_list import as_kinds, over_theta, own_kinds, read_channel, read_dynamics
-from dfg.records import Array
-from dfg.sparse import EdgeValues
 
 
 def compute_log_base_sparse(

@@ -1,6 +1,6 @@
 """Pictures, with Matplotlib. Each function returns a `Figure` or an animation; `save` writes it."""
 
-from dfg.extras import require
+from dfg.core.extras import require
 
 require("matplotlib", "plot")
 

@@ -9,8 +9,8 @@ from matplotlib.animation import Animation, PillowWriter
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
+from dfg.core.files import replacing, writable
 from dfg.errors import InvalidInputError
-from dfg.files import replacing, writable
 
 FRAMES_PER_SECOND = 2
 

@@ -9,12 +9,12 @@ from matplotlib.animation import FuncAnimation
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from dfg.core import Array
 from dfg.envs import GridWorld, World
 from dfg.errors import InvalidInputError
 from dfg.experiments import Frame
 from dfg.model import Model
 from dfg.plot.canvas import FRAMES_PER_SECOND, new_figure
-from dfg.records import Array
 
 MOST_PANELS = 24
 MOST_ROWS = 60

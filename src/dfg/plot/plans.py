@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from dfg.envs import GridWorld, World
 from dfg.errors import InvalidInputError
 from dfg.model import Model
-from dfg.planning import Plan, trace
+from dfg.planning.messages import Plan, trace
 from dfg.plot.canvas import new_figure
 from dfg.plot.episodes import MOST_ROWS, draw_cells, draw_course, evenly, panels
-from dfg.schemes.methods import DEFAULT_METHOD
+from dfg.schemes.messages.methods import DEFAULT_METHOD
 
 
 def marginals(plan: Plan, world: World | None = None) -> Figure:

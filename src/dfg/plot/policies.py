@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from dfg.core import Array
 from dfg.errors import InvalidInputError
 from dfg.experiments.estimates import proportion
+from dfg.planning.policy import Policy
 from dfg.plot.canvas import new_figure
-from dfg.policy import Policy
-from dfg.records import Array
 
 
 def controls(policy: Policy, names: Sequence[str] | None = None) -> Figure:

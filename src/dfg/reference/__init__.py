@@ -1,6 +1,7 @@
 """The oracle: every primitive in plain NumPy, written to be read beside its equation."""
 
-from dfg.host import (
+from dfg.core.host import (
+    constant,
     footprint,
     interrupted,
     is_traced,
@@ -15,19 +16,29 @@ from dfg.host import (
     within,
     xp,
 )
-from dfg.reference.actions import best_actions, choose, first_action, log_beliefs
-from dfg.reference.beliefs import backup, best_vectors, branch, sawtooth
-from dfg.reference.buckets import best_value, new_store, send_down, send_up
-from dfg.reference.chains import best_path, filter_chain, smooth
-from dfg.reference.control import batch, call, execute, run, run_each
-from dfg.reference.edges import sum_by_kind, sum_by_row
-from dfg.reference.entropy import successor_entropy
-from dfg.reference.factors import add_messages, factor_messages
+from dfg.reference.control import map, run
 from dfg.reference.filtering import predict, weigh
-from dfg.reference.gaussians import add_gaussians, linear_messages, sweep_maxima
-from dfg.reference.goals import curiosity, dirichlet_divergence, exponentiate, row_means, statistics
-from dfg.reference.least_squares import moments, triangularise
-from dfg.reference.logspace import blend, divide, growth, log_sum, multiply, normalise, safe_log
-from dfg.reference.passes import backward, forward, sweep
-from dfg.reference.sensing import column_masses, harden, update_observation
-from dfg.reference.tables import cavities, expectation, gather_sum, log_matmul, transpose, zeros
+from dfg.reference.graphs.buckets import best_value, new_store, send_down, send_up
+from dfg.reference.graphs.chains import best_path, filter_chain, smooth
+from dfg.reference.graphs.factors import add_messages, factor_messages
+from dfg.reference.graphs.gaussians import add_gaussians, linear_messages, sweep_maxima
+from dfg.reference.graphs.least_squares import moments, triangularise
+from dfg.reference.logspace import (
+    blend,
+    divide,
+    exponentiate,
+    growth,
+    log_sum,
+    multiply,
+    normalise,
+    safe_log,
+)
+from dfg.reference.lookahead import backup, best_vectors, branch, sawtooth
+from dfg.reference.messages.actions import best_actions, choose, first_action, log_beliefs
+from dfg.reference.messages.edges import sum_by_kind, sum_by_row
+from dfg.reference.messages.entropy import successor_entropy
+from dfg.reference.messages.passes import backward, forward, sweep
+from dfg.reference.messages.sensing import column_masses, harden, update_observation
+from dfg.reference.messages.theta import cavities
+from dfg.reference.policy import curiosity, dirichlet_divergence, row_means, statistics
+from dfg.reference.tables import expectation, gather_sum, log_matmul, transpose, zeros

@@ -1,33 +1,25 @@
 """Running a scheme as plain Python."""
 
-from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from dfg import reference
-from dfg.host import each_item
-from dfg.records import Decision, Query, Task
+from dfg.protocol.control import Cost, Record, Scheme
 
 
-def call(scheme: Callable[..., Any], *arguments: Any) -> Any:
-    """Run a scheme that has no loop of its own."""
+def run(scheme: Scheme[Record], *arguments: Any, cost: Cost | None = None) -> Record:
+    """The scheme's result."""
     return scheme(reference, *arguments)
 
 
-def execute(scheme: Callable[..., Any], *arguments: Any) -> Any:
-    """Run a scheme whose loops follow the structure of its arguments."""
-    return scheme(reference, *arguments)
+def map(scheme: Scheme[Any], task: Any, items: Any, *rest: Any, cost: Cost) -> Any:
+    """Run `scheme(task, item, *rest)` on each item, and stack the fields of the results.
 
-
-def run(scheme: Callable[..., Any], task: Task, query: Query, *rest: Any) -> Any:
-    """Run a planner on one query."""
-    return scheme(reference, task, query, *rest)
-
-
-def batch(scheme: Callable[..., Any], task: Task, queries: Query, *rest: Any) -> Decision:
-    """Run a planner on every query, and stack the decisions."""
-    return each_item(lambda query: run(scheme, task, query, *rest)[0], queries, queries.batch_size)
-
-
-def run_each(scheme: Callable[..., Any], task: Any, items: Any) -> Any:
-    """Run a scheme on every item of a batch, and stack the results."""
-    return each_item(lambda item: scheme(reference, task, item), items, max(map(len, items)))
+    Each field of `items` has a leading axis, of length 1 if all items share it.
+    """
+    results = [
+        run(scheme, task, items._make(field[i % len(field)] for field in items), *rest)
+        for i in range(max(len(field) for field in items))
+    ]
+    return results[0]._make(np.array(field) for field in zip(*results, strict=True))

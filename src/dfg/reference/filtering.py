@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from dfg.records import Array, Likelihoods, Moves
-from dfg.reference.edges import sum_by
+from dfg.core import Array
+from dfg.protocol.filtering import Likelihoods, Moves
+from dfg.reference.messages.edges import sum_by
 
 
 def predict(moves: Moves, belief: Array, actions: Array, n_targets: int) -> Array:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from dfg.records import SATURATED, Array
+from dfg.core import Array
+from dfg.protocol.tables import SATURATED
 
 
 def safe_log(values: Array) -> Array:
@@ -42,3 +43,7 @@ def growth(old: Array, new: Array) -> Array:
     """The largest (new - old) / (1 + |new|) among the entries that rose, or 0."""
     rose = new > old
     return np.max((new[rose] - old[rose]) / (1 + np.abs(new[rose])), initial=0.0)
+
+
+def exponentiate(values: Array) -> Array:
+    return np.exp(values)

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from dfg.protocol import Backend
-from dfg.records import Array, Likelihoods, Moves
+from dfg.core import Array
+from dfg.protocol.control import Form
+from dfg.protocol.filtering import FilterBackend, Likelihoods, Moves
 
 INFINITY = float("inf")
 
@@ -15,8 +16,9 @@ class Posterior(NamedTuple):
     log_evidence: Array  # (N,); an impossible observation leaves zeros everywhere
 
 
+@Form.STRAIGHT
 def step(
-    backend: Backend,
+    backend: FilterBackend,
     moves: Moves | None,
     likelihoods: Likelihoods,
     states: Array,

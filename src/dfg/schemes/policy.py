@@ -7,9 +7,10 @@ goal node's rules take any number of steps at once, one in each row.
 
 from typing import NamedTuple
 
-from dfg.policy_records import Inferred, Parameters, PolicyTask, Statistics, Trial
-from dfg.protocol import Backend
-from dfg.records import STEP_OVERHEAD, Array, Backup, Kernel
+from dfg.core import Array
+from dfg.protocol.control import STEP_OVERHEAD
+from dfg.protocol.messages import Backup, Kernel
+from dfg.protocol.policy import Inferred, Parameters, PolicyBackend, PolicyTask, Statistics, Trial
 
 INFINITY = float("inf")
 
@@ -24,7 +25,7 @@ class Goals(NamedTuple):
     observed: Array
 
 
-def outcome_belief(backend: Backend, goals: Goals, states: Array) -> Array:
+def outcome_belief(backend: PolicyBackend, goals: Goals, states: Array) -> Array:
     """x: what was observed; or else Āq if generalised, and σ(Λq + ℓ) under Bethe."""
     if goals.generalised:
         predicted = backend.log_matmul(states, backend.safe_log(goals.a.mean))
@@ -35,7 +36,7 @@ def outcome_belief(backend: Backend, goals: Goals, states: Array) -> Array:
 
 
 def message_to_state(
-    backend: Backend, goals: Goals, states: Array, incoming: Array, old: Array
+    backend: PolicyBackend, goals: Goals, states: Array, incoming: Array, old: Array
 ) -> Array:
     """One node's σ(Λᵀx), or σ(φ(s*)) if it is generalised and unobserved."""
     outcome = goals.outcomes if goals.generalised else outcome_belief(backend, goals, states)
@@ -52,7 +53,7 @@ def message_to_state(
     return backend.normalise(message)
 
 
-def energy(backend: Backend, goals: Goals, states: Array, outcomes: Array) -> Array:
+def energy(backend: PolicyBackend, goals: Goals, states: Array, outcomes: Array) -> Array:
     """Each node's average energy, less the entropy of its outcome: (T, 1)."""
     fit = backend.row_means(outcomes, backend.expectation(states, goals.a.expected_log))
     if goals.generalised:
@@ -60,7 +61,7 @@ def energy(backend: Backend, goals: Goals, states: Array, outcomes: Array) -> Ar
     return -fit - backend.row_means(outcomes, backend.divide(goals.preference, outcomes))
 
 
-def count_increment(backend: Backend, goals: Goals, states: Array, outcomes: Array) -> Array:
+def count_increment(backend: PolicyBackend, goals: Goals, states: Array, outcomes: Array) -> Array:
     """Σ_t q_t x_tᵀ, of shape (S, X). An unobserved generalised node adds nothing."""
     counted = goals.outcomes if goals.generalised else outcomes
     return backend.expectation(backend.transpose(states), backend.exponentiate(counted))
@@ -94,7 +95,7 @@ def _row(table: Array, t: Array) -> Array:
     return table[t].reshape(1, -1)
 
 
-def _visit(backend: Backend, sweep: Sweep, front: Front) -> Front:
+def _visit(backend: PolicyBackend, sweep: Sweep, front: Front) -> Front:
     """Carry α across one transition, and replace the goal node's message there."""
     t, goals, kernel = front.t, sweep.goals, sweep.kernel
     one_step = Kernel(kernel.by_row[t].reshape(1, -1, 1), kernel.by_kind, kernel.by_target)
@@ -120,7 +121,7 @@ def _visit(backend: Backend, sweep: Sweep, front: Front) -> Front:
     )
 
 
-def _kernel(backend: Backend, task: PolicyTask, trial: Trial, b: Array) -> Kernel:
+def _kernel(backend: PolicyBackend, task: PolicyTask, trial: Trial, b: Array) -> Kernel:
     weights = backend.statistics(b, task.switches.learns_b).expected_log.reshape(1, -1)
     return Kernel(
         trial.control_priors,
@@ -130,7 +131,7 @@ def _kernel(backend: Backend, task: PolicyTask, trial: Trial, b: Array) -> Kerne
 
 
 def _backward(
-    backend: Backend, task: PolicyTask, kernel: Kernel, messages: Array
+    backend: PolicyBackend, task: PolicyTask, kernel: Kernel, messages: Array
 ) -> tuple[Array, Array, Array]:
     flat, horizon = backend.zeros(messages.shape), len(messages) - 1
     return backend.backward(
@@ -139,7 +140,7 @@ def _backward(
 
 
 def _learned(
-    backend: Backend, task: PolicyTask, trial: Trial, old: Inferred, increments: Parameters
+    backend: PolicyBackend, task: PolicyTask, trial: Trial, old: Inferred, increments: Parameters
 ) -> tuple[Parameters, Array, Array]:
     """Prior counts plus increments; the old beliefs' divergence from the priors; and the change."""
     on = task.switches
@@ -160,7 +161,7 @@ def _learned(
     return new, divergence, change
 
 
-def step(backend: Backend, problem: tuple[PolicyTask, Trial], progress: Progress) -> Progress:
+def step(backend: PolicyBackend, problem: tuple[PolicyTask, Trial], progress: Progress) -> Progress:
     """One sweep through the goal nodes in order. In parallel they would not converge."""
     (task, trial), old = problem, progress.inferred
     on, (horizon, n_controls, _) = task.switches, trial.control_priors.shape
@@ -223,7 +224,7 @@ def step(backend: Backend, problem: tuple[PolicyTask, Trial], progress: Progress
     return Progress(inferred, messages, beta, (residual > task.tolerance) & (log_z > -INFINITY))
 
 
-def solve(backend: Backend, task: PolicyTask, trial: Trial) -> Inferred:
+def solve(backend: PolicyBackend, task: PolicyTask, trial: Trial) -> Inferred:
     horizon, n_controls, _ = trial.control_priors.shape
     flat = backend.zeros((horizon + 1, trial.start.shape[1]))
     beta, _, _ = _backward(backend, task, _kernel(backend, task, trial, trial.b), flat)

@@ -1,0 +1,108 @@
+"""Every size past which dfg refuses. docs/limits.md is checked against this file.
+
+Each works from just below within 8 GiB, which benchmarks/limits.py tries.
+"""
+
+from typing import NamedTuple
+
+from dfg.errors import TooLargeError
+
+GIB = 2**30
+
+
+class Limit(NamedTuple):
+    where: str
+    what: str
+    most: int
+    advice: str = ""
+
+    def check(self, count: float, context: str = "") -> None:
+        """`context` says where the count was reached, as in "model.uai, line 3"."""
+        if count > self.most:
+            raise self.passed(count, context)
+
+    def passed(self, count: float, context: str = "") -> TooLargeError:
+        message = f"{count:,.0f} {self.what} pass the limit of {self.most:,}. {self.advice}"
+        return TooLargeError(f"{context}: {message}".removeprefix(": ").rstrip())
+
+
+_BY_MESSAGES = "Use a message-passing planner."
+_FEWER = "Use fewer hypotheses or states, or give dfg.Model its tables."
+
+HORIZON = Limit("planners", "steps of the horizon", 100_000)
+ITERATIONS = Limit("planners", "iterations", 10_000_000)
+MESSAGE_VALUES = Limit(
+    "planners",
+    "values in the messages of all steps",
+    75_000_000,
+    "Shorten the horizon, or take just the action of a method that is solved outright.",
+)
+
+SEARCH_HORIZON = Limit("look-ahead", "steps of the horizon", 10_000)
+SEARCH_PAIRS = Limit("look-ahead", "reachable (state, hypothesis) pairs", 500_000, _BY_MESSAGES)
+SEARCH_VALUES = Limit(
+    "look-ahead",
+    "pairs × (horizon + 1) × (2 · actions + 4)",
+    100_000_000,
+    "Shorten the horizon, or discount.",
+)
+SEARCH_READINGS = Limit("look-ahead", "pairs × noisy outcomes", 100_000_000, _BY_MESSAGES)
+
+POMDP_MOVES = Limit("a `Pomdp` as a model", "moves × (actions + 1)", 50_000_000)
+POMDP_SENSOR = Limit("a `Pomdp` as a model", "actions × states × outcomes", 50_000_000)
+
+BUILD_STATES = Limit(
+    "`build_model`",
+    "reachable states",
+    200_000,
+    "Bound whatever keeps growing, or raise max_states.",
+)
+BUILD_CALLS = Limit("`build_model`", "calls (states × actions × hypotheses)", 20_000_000, _FEWER)
+BUILD_WEIGHTS = Limit("`build_model`", "distinct moves × hypotheses", 50_000_000, _FEWER)
+BUILD_SENSOR = Limit(
+    "`build_model`",
+    "entries in a sensor's distinct tables",
+    100_000_000,
+    "Split it, such as into a row and a column.",
+)
+
+DISCRETE_VARIABLES = Limit("graphs", "discrete variables", 20_000_000)
+REAL_VARIABLES = Limit("graphs", "real variables", 10_000_000)
+DISCRETE_LINKS = Limit("graphs", "links between factors and discrete variables", 60_000_000)
+REAL_LINKS = Limit("graphs", "links between factors and real variables", 30_000_000)
+GRAPH_VALUES = Limit("graphs", "discrete values", 50_000_000)
+GRAPH_ENTRIES = Limit("graphs", "table entries", 60_000_000)
+EXPANDED_ENTRIES = Limit("graphs", "entries of sums and lookups, written out", 125_000_000)
+ENGINE_BYTES = Limit("graphs", "bytes for an engine", 4 * GIB, "Raise max_memory.")
+SMOOTHED = Limit("`smooth`", "probabilities of states, or of pairs", 100_000_000)
+
+POLICY_BYTES = Limit("`infer_policy`", "bytes of memory", 5 * GIB, "Make one of these smaller.")
+POLICY_SWEEPS = Limit("`infer_policy`", "iterations", 1_000_000)
+CLAMPED_POLICIES = Limit("`infer_policy`", "clamped policies", 20_000, "List some in policies=.")
+
+_SMALLER = "Use a smaller grid or fewer rocks."
+GRID_SIDE = Limit("bundled worlds", "cells along a side", 40)
+DOORKEY_SIDE = Limit("DoorKey", "cells along a side", 8)
+ROCKS = Limit("RockSample", "rocks", 12)
+ROCK_STATES = Limit("RockSample", "states", 2_000_000, _SMALLER)
+ROCK_READINGS = Limit("RockSample", "states × cells", 260_000_000, _SMALLER)
+
+COMBINATIONS = Limit("sweeps", "combinations", 100_000)
+EPISODES = Limit("`play` and sweeps", "episodes", 10_000_000)
+
+TEXT_BYTES = Limit("text files", "bytes, unpacked,", 500_000_000)
+FILE_VARIABLES = Limit("UAI, BIF", "variables", 1_000_000)
+ARITY = Limit("UAI, BIF", "variables in one table", 60)  # NumPy allows 64 axes
+UAI_FACTORS = Limit("UAI", "factors", 4_000_000)
+BIF_STATES = Limit("BIF", "states", 5_000_000)
+BIF_ENTRIES = Limit("BIF", "table entries", 50_000_000)
+POMDP_ROWS = Limit(".pomdp", "actions × states, or × observations,", 5_000_000)
+POMDP_CELLS = Limit(".pomdp", "non-zero entries, or lines, in a table", 10_000_000)
+
+MODEL_BYTES = Limit("saved models", "bytes, unpacked,", 2_000_000_000)
+LOADING_BYTES = Limit("saved models", "bytes of memory to load", 7_000_000_000)
+RULE_ENTRIES = Limit("saved models", "entries in a rule that is written as a table", 500_000_000)
+
+PYMDP_VALUES = Limit("pymdp", "joint values of x, or of θ,", 2_000_000)
+PYMDP_ENTRIES = Limit("pymdp", "entries in the flattened transitions, or sensors,", 25_000_000)
+PYMDP_FACTOR = Limit("pymdp", "entries in one factor's B, written out for every θ,", 100_000_000)

@@ -1,0 +1,115 @@
+"""The forward and backward passes along the chain of states.
+
+Arrays may be longer than the horizon, which is a run-time value. Steps beyond it change nothing.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+
+from dfg.core import Array
+from dfg.jax.logspace import blend, normalise, peak, scale, soft_max
+from dfg.jax.messages.edges import on_edges, sum_by, sum_rows_once
+from dfg.jax.support.loops import iterate
+from dfg.jax.support.tracing import primitive
+from dfg.jax.tables import take
+from dfg.protocol.control import STEP_OVERHEAD
+from dfg.protocol.messages import Backup, Edges, Kernel
+
+
+def _at(table: Array, t: Array) -> Array:
+    return table[0] if len(table) == 1 else lax.dynamic_index_in_dim(table, t, keepdims=False)
+
+
+def _back_up(
+    edges: Edges, by_row: Array, tempered: Array, ahead: Array, backup: Backup
+) -> tuple[Array, Array]:
+    sums = sum_rows_once(edges, tempered, scale(ahead, backup.temper), len(by_row))
+    values = by_row + scale(sums, 1 / backup.temper)
+    return values, jnp.where(backup.greedy, values.max(0), soft_max(values, 0, backup.sharpness))
+
+
+class _Sweep(NamedTuple):
+    beta: Array
+    log_scale: Array
+    moving: Array
+
+
+def _sweep_step(_: None, problem: tuple[Any, ...], state: _Sweep) -> _Sweep:
+    edges, by_row, tempered, local, temper, sharpness = problem
+    backup = Backup(temper, sharpness, False)
+    _values, beta = _back_up(edges, by_row, tempered, state.beta + local, backup)
+    top = peak(beta, 0)
+    return _Sweep(beta - top, state.log_scale + top[0], state.moving)
+
+
+def sweep(
+    edges: Edges,
+    kernel: Kernel,
+    local: Array,
+    terminal: Array,
+    backup: Backup,
+    horizon: int,
+    iterate: Callable[..., Any] = iterate,
+) -> tuple[Array, Array]:
+    by_row, ahead = kernel.by_row[0], local[0] + kernel.by_target[0]
+    tempered = on_edges(edges, scale(kernel.by_kind, backup.temper))[0]
+    problem = (edges, by_row, tempered, ahead, backup.temper, backup.sharpness)
+    start = _Sweep(terminal[0], jnp.zeros(()), True)
+    end, _ = iterate(_sweep_step, None, problem, start, horizon - 1, edges.row.size + STEP_OVERHEAD)
+    return _back_up(edges, by_row, tempered, end.beta + ahead, backup)[0], end.log_scale
+
+
+@primitive()
+def backward(
+    edges: Edges,
+    kernel: Kernel,
+    local: Array,
+    terminal: Array,
+    backup: Backup,
+    previous: Array,
+    damping: float,
+    horizon: int,
+) -> tuple[Array, Array, Array]:
+    tempered = on_edges(edges, scale(kernel.by_kind, backup.temper))
+    ahead = (local if len(local) == 1 else local[1:]) + kernel.by_target
+
+    def back(beta: Array, t: Array) -> tuple[Array, tuple[Array, ...]]:
+        by_row = _at(kernel.by_row, t)
+        values, new = _back_up(edges, by_row, _at(tempered, t), beta + _at(ahead, t), backup)
+        new = blend(_at(previous, t), new, damping)
+        top = peak(new, 0)
+        beta = jnp.where(t < horizon, new - top, beta)
+        return beta, (beta, values, top[0])
+
+    steps = jnp.arange(len(previous) - 1)
+    _, (beta, values, scales) = lax.scan(back, terminal[0], steps, reverse=True)
+    log_scale = jnp.where((steps > 0) & (steps < horizon), scales, 0.0).sum()
+    values = jnp.where((steps < horizon)[:, None, None], values, 0.0)
+    return jnp.concatenate([beta, terminal]), values, log_scale
+
+
+@primitive()
+def forward(
+    edges: Edges,
+    kernel: Kernel,
+    local: Array,
+    start: Array,
+    previous: Array,
+    damping: float,
+    horizon: int,
+) -> Array:
+    weights = on_edges(edges, kernel.by_kind)
+
+    def forth(alpha: Array, t: Array) -> tuple[Array, Array]:
+        leaving = (_at(kernel.by_row, t) + (alpha + _at(local, t))[None]).reshape(-1)
+        terms = take(leaving, edges.row) + _at(weights, t)
+        new = sum_by(edges.target, len(alpha), terms) + _at(kernel.by_target, t)
+        new = normalise(blend(_at(previous, t + 1), new, damping)[None])[0]
+        alpha = jnp.where(t < horizon, new, alpha)
+        return alpha, alpha
+
+    _, alpha = lax.scan(forth, start[0], jnp.arange(len(previous) - 1))
+    return jnp.concatenate([start, alpha])

@@ -1,0 +1,1 @@
+"""What only this backend needs: padded layouts, and loops that trace."""

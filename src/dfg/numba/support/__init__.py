@@ -1,0 +1,1 @@
+"""What only this backend needs: its compiler, and the loops that its kernels share."""

@@ -1,0 +1,50 @@
+"""Making machine code only for the functions that Python calls."""
+
+from graphlib import TopologicalSorter
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+from dfg.core.interrupts import checkpoint
+
+
+class LinkOnlyLibrary(JITCodeLibrary):
+    """Keeps a function as LLVM IR for its callers, and makes no machine code of its own.
+
+    Numba links, optimises and emits each function together with all that it calls, so the
+    innermost loops would be compiled again at every level above them.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """Everything that an entry point needs from here down, linked once, callers first."""
+        callees: dict[Any, list[Any]] = {}
+        waiting = [self]
+        while waiting:
+            library = waiting.pop()
+            if library not in callees:
+                deferred = isinstance(library, LinkOnlyLibrary)
+                callees[library] = library._linking_libraries if deferred else []
+                waiting += callees[library]
+        order = reversed([*TopologicalSorter(callees).static_order()])
+        merged, *others = map(JITCodeLibrary._get_module_for_linking, order)
+        merged = merged.clone()
+        for module in others:
+            merged.link_in(module, preserve=True)
+        return merged
+
+
+class LinkOnlyCompiler(Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        checkpoint()  # between two functions, compiling can be given up
+        super().__init__(*arguments)
+        self.state.library = LinkOnlyLibrary(self.state.targetctx.codegen(), "dfg")

@@ -1,0 +1,102 @@
+"""Many sensors as one, whose outcomes are the leaves of a decision tree.
+
+Together the sensors can have far too many outcomes to branch on. The tree asks the most
+informative ones first. An agent can always ignore what the tree leaves out, so a lower bound found
+with it still holds.
+"""
+
+import heapq
+from collections.abc import Sequence
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from dfg.core import Array
+from dfg.errors import TooLargeError
+from dfg.model.channels import Channel, TableChannel
+from dfg.planning.lookahead.budget import Budget
+
+LEAVES_PER_STATE = 256
+MOST_ENTRIES = 1_000_000  # unless that is under four for each state
+MOST_READINGS = 100_000_000  # states × the outcomes of the noisy sensors
+NOTHING = 1e-12  # nats
+
+
+class Outcomes(NamedTuple):
+    """The non-zero P(outcome | state)."""
+
+    state: Array
+    outcome: Array
+    chance: Array
+    complete: bool  # whether they tell as much as the sensors do
+
+
+class _Leaf(NamedTuple):
+    states: Array
+    chances: Array
+    unasked: Array  # a flag for each noisy sensor
+
+
+def _entropy_terms(chances: Array) -> Array:
+    return -chances * np.log(chances + (chances == 0))
+
+
+def combine(channels: Sequence[Channel], states: Array, thetas: Array, budget: Budget) -> Outcomes:
+    """One sensor for the given pairs (x, θ), which count as equally likely."""
+    group, noisy, width = np.zeros(len(states), np.int64), [], 0
+    for channel in channels:
+        if (shown := channel.certain_outcomes(states, thetas)) is not None:
+            group = np.unique(group * channel.n_outcomes + shown, return_inverse=True)[1]
+            continue
+        assert isinstance(channel, TableChannel)
+        width += channel.n_outcomes
+        if width * len(states) > MOST_READINGS:
+            raise TooLargeError(
+                f"{len(states):,} states × the outcomes of the noisy sensors pass look-ahead's "
+                f"limit of {MOST_READINGS:,}. Use a message-passing planner."
+            )
+        noisy.append(channel.rows(states, thetas))
+    if not noisy:
+        return Outcomes(np.arange(len(states)), group, np.ones(len(states)), True)
+
+    groups = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+    roots = [_Leaf(members, np.ones(len(members)), np.ones(len(noisy), bool)) for members in groups]
+    room = max(4 * len(states), min(LEAVES_PER_STATE * len(states), MOST_ENTRIES))
+    leaves, complete = _grow(roots, noisy, room - len(states), budget.part(1))
+    outcome = np.repeat(np.arange(len(leaves)), [len(leaf.states) for leaf in leaves])
+    members, chances, _ = zip(*leaves, strict=True)
+    return Outcomes(np.concatenate(members), outcome, np.concatenate(chances), complete)
+
+
+def _grow(
+    fresh: list[_Leaf], noisy: list[Array], room: int, budget: Budget
+) -> tuple[list[_Leaf], bool]:
+    """Split the leaf that gains most for its size, while there is gain, room and time."""
+    starts = np.cumsum([0, *(table.shape[1] for table in noisy[:-1])])
+    readings = np.concatenate(noisy, axis=1)
+    noise = np.add.reduceat(_entropy_terms(readings), starts, axis=1)
+    done: list[_Leaf] = []
+    waiting: list[tuple[float, int, int, _Leaf]] = []
+    order = count()
+    while True:
+        for i, leaf in enumerate(fresh):
+            if budget.is_over():
+                return done + fresh[i:] + [entry[-1] for entry in waiting], False
+            rows = slice(None) if len(leaf.states) == len(readings) else leaf.states
+            weights = leaf.chances / leaf.chances.sum()
+            spread = np.add.reduceat(_entropy_terms(weights @ readings[rows]), starts)
+            gains = (spread - weights @ noise[rows]) * leaf.unasked
+            best = int(gains.argmax())
+            if gains[best] > NOTHING:
+                worth = gains[best] * leaf.chances.mean()
+                heapq.heappush(waiting, (-worth, next(order), best, leaf))
+            else:
+                done.append(leaf)
+        if not waiting or room <= 0:
+            return done + [entry[-1] for entry in waiting], not waiting
+        _, _, sensor, leaf = heapq.heappop(waiting)
+        unasked = leaf.unasked & (np.arange(len(noisy)) != sensor)
+        joint = noisy[sensor][leaf.states].T * leaf.chances
+        fresh = [_Leaf(leaf.states[p > 0], p[p > 0], unasked) for p in joint[joint.any(axis=1)]]
+        room -= int(np.count_nonzero(joint)) - len(leaf.states)

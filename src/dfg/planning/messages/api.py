@@ -1,0 +1,184 @@
+"""`dfg.plan`."""
+
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from dfg.backend import active
+from dfg.core import Array, checks
+from dfg.errors import InvalidInputError
+from dfg.model import Model
+from dfg.model.flat import check_model
+from dfg.model.goals import read_goal
+from dfg.planning.messages import diagnosis, warm
+from dfg.planning.messages.request import Request, prepare
+from dfg.planning.messages.result import Plan
+from dfg.planning.messages.settings import MAX_ITERATIONS, read_settings
+from dfg.protocol.messages import Decision, Messages, Query
+from dfg.schemes.messages.methods import DEFAULT_METHOD
+
+_remembered_settings = lru_cache(maxsize=1024, typed=True)(read_settings)
+
+
+def plan(
+    model: Model,
+    state_belief: Any = None,
+    theta_belief: Any = None,
+    *,
+    horizon: int | None = None,
+    method: str = DEFAULT_METHOD,
+    iterations: int | None = None,
+    damping: float | None = None,
+    sharpness: float | None = None,
+    goal: Any = None,
+    terminal_goal: Any = None,
+    cautious_goal: Any = None,
+    goal_per_item: Any = None,
+    warm_start: Plan | None = None,
+    max_iterations: int = MAX_ITERATIONS,
+    tolerance: float | None = None,
+) -> Plan:
+    """Choose the next action.
+
+    Args:
+        state_belief: q(x_0), (S,), or (N, S) for a batch; or a name, or a dict of them.
+        theta_belief: q(θ), (H,) or (N, H), likewise. Both default to the rules' start.
+        horizon: how many steps to look ahead; by default, as in the model's rules.
+        method: one of `dfg.METHODS`.
+        iterations: run the published iterations this many times. Without it, the three θ-prior
+            methods are solved outright and the others iterate until they settle.
+        damping: the weight of a channel's new value in an iteration; each method has a default.
+        sharpness: how hard the maximum over actions is, in a plan solved outright. By default
+            100, and horizon² / 100 beyond 100 steps.
+        goal, terminal_goal, cautious_goal: replace the model's goal; see `Model`.
+        goal_per_item: a `goal` for each item of a batch, (N, S) or (N, S, H).
+        warm_start: an earlier plan of this method, to start the iterations from.
+        max_iterations, tolerance: when to give up settling, and the residual that counts as
+            settled: by default 1e-8, or 8e-6 in float32.
+
+    Raises:
+        InvalidInputError, UnreachableGoalError. In a batch, or under a JAX transformation, bad
+        values and unreachable goals set the item's `status` instead.
+    """
+    check_model(model)
+    backend = active()
+    horizon = model.usual_horizon() if horizon is None else horizon
+    choices = (method, horizon, iterations, damping, sharpness, max_iterations, tolerance)
+    try:
+        settings = _remembered_settings(*choices)
+    except TypeError:  # something unhashable, which the checks will name
+        settings = read_settings(*choices)
+    override = None
+    if not (goal is terminal_goal is cautious_goal is goal_per_item is None):
+        goals = {
+            "goal": goal,
+            "terminal_goal": terminal_goal,
+            "cautious_goal": cautious_goal,
+            "goal_per_item": goal_per_item,
+        }
+        override = read_goal(goals, model.n_states, backend)
+    request = prepare(backend, model, settings, override)
+    query = _read_query(request, state_belief, theta_belief)
+
+    if query.state_belief.ndim == 2:
+        result = _plan_batch(request, query, warm_start)
+    else:
+        result = _plan_one(request, query, warm_start)
+    if backend.is_traced(result.action_probs):
+        _register_with_jax()
+    elif not result.is_batch and int(result.action) < 0:
+        state, theta = np.asarray(query.state_belief), np.asarray(query.theta_belief)
+        checks.check_belief("state_belief", state)
+        checks.check_belief("theta_belief", theta)
+        raise diagnosis.unreachable(model, request.goal, settings.horizon, state, theta)
+    return result
+
+
+def read_belief(name: str, belief: Array, size: int, what: str) -> Array:
+    """Require the shape of one belief, or of a batch."""
+    if belief.ndim not in (1, 2) or belief.shape[-1] != size or belief.size == 0:
+        raise InvalidInputError(
+            f"{name} has shape {belief.shape}, but the model has {size} {what}. "
+            f"Give shape ({size},), or (N, {size}) for a batch."
+        )
+    return belief
+
+
+def _read_query(request: Request, state_belief: Any, theta_belief: Any) -> Query:
+    model, backend, goal = request.model, request.backend, request.goal
+    if not (type(state_belief) is type(theta_belief) is np.ndarray):
+        state_belief, theta_belief = model.spread(state_belief, theta_belief)
+    state = checks.floats("state_belief", state_belief, backend)
+    theta = checks.floats("theta_belief", theta_belief, backend)
+    read_belief("state_belief", state, model.n_states, "states")
+    read_belief("theta_belief", theta, model.n_hypotheses, "hypotheses")
+    if state.ndim == theta.ndim == 1 and goal.name != "goal_per_item":
+        query = Query(state, theta, request.single_goal)
+    else:
+        sizes = {"state_belief": state.shape[:-1], "theta_belief": theta.shape[:-1]}
+        if goal.name == "goal_per_item":
+            sizes[goal.name] = goal.log_table.shape[:1]
+        if len(set(sizes.values()) - {()}) > 1:
+            found = " and ".join(f"{name} has {size[0]}" for name, size in sizes.items() if size)
+            raise InvalidInputError(f"A batch needs one number of items, but {found}.")
+        query = Query(
+            state.reshape(-1, model.n_states),
+            theta.reshape(-1, model.n_hypotheses),
+            request.log_goal,
+        )
+    if goal.valid is not True:
+        # A traced goal's fault cannot raise, so it spoils the belief, which sets the status.
+        valid = goal.valid[:, None] if query.state_belief.ndim == 2 else goal.valid
+        query = query._replace(state_belief=backend.xp.where(valid, query.state_belief, -1.0))
+    return query
+
+
+def _plan_one(request: Request, query: Query, earlier: Plan | None) -> Plan:
+    start = None if earlier is None else _start_from(request, earlier)
+    decision, messages = request.solve(query, start)
+    return Plan(request, query, decision, messages, start)
+
+
+def _plan_batch(request: Request, queries: Query, earlier: Plan | None) -> Plan:
+    if earlier is None or request.is_outright:
+        return Plan(request, queries, request.solve_batch(queries))
+    paired = isinstance(earlier, Plan) and earlier.is_batch
+    if paired and earlier._query.batch_size != queries.batch_size:
+        raise InvalidInputError(
+            f"warm_start has {earlier._query.batch_size} items, but the batch has "
+            f"{queries.batch_size}."
+        )
+    items = [
+        _plan_one(request, queries.item(i), earlier[i] if paired else earlier)
+        for i in range(queries.batch_size)
+    ]
+    fields = zip(*(item._decision for item in items), strict=True)
+    decision = Decision(*(request.backend.xp.asarray(field) for field in fields))
+    return Plan(request, queries, decision, items=items)
+
+
+def _start_from(request: Request, earlier: Plan) -> Messages | None:
+    if not isinstance(earlier, Plan) or earlier.is_batch:
+        raise InvalidInputError(f"warm_start must be one Plan from dfg.plan; got {earlier!r}.")
+    if request.is_outright or earlier._messages is None:
+        return None  # a sweep neither needs messages nor leaves any
+    old = earlier._request
+    for what, same in {
+        "model": old.model is request.model,
+        "method": old.settings.method == request.settings.method,
+        "backend": old.backend is request.backend,
+    }.items():
+        if not same:
+            raise InvalidInputError(
+                f"warm_start comes from another {what}. Use the same one, or leave warm_start out."
+            )
+    xp, horizon = request.backend.xp, request.settings.horizon
+    return warm.shifted(xp, earlier._messages, earlier.horizon, request.cold_start(), horizon)
+
+
+@cache
+def _register_with_jax() -> None:
+    import jax
+
+    jax.tree_util.register_pytree_node_class(Plan)

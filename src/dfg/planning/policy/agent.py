@@ -1,0 +1,120 @@
+"""`dfg.PolicyAgent`."""
+
+import math
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from dfg.core import Array, checks
+from dfg.errors import InvalidInputError
+from dfg.model.dirichlet import Dirichlet
+from dfg.planning.policy.api import infer_policy
+from dfg.planning.policy.result import Policy
+
+PRECISION = 10 / math.log(2)  # ten for each bit
+
+
+class PolicyAgent:
+    """Acts, observes and learns, over trials of as many steps as `goals` has rows.
+
+    Before each move it clamps every policy that agrees with its moves so far, and samples one from
+    σ(-precision · F). At a trial's end, each `Dirichlet` table's posterior becomes its prior. A
+    call that raises changes nothing.
+
+    Args:
+        A, B, d, goals, objective, policies: see `infer_policy`.
+        seed: an integer or a NumPy generator, for its choices.
+
+    Attributes:
+        tables: A, B, d and goals, with what has been learned.
+        trials: how many it has finished.
+    """
+
+    def __init__(
+        self,
+        *,
+        A: Any,
+        B: Any,
+        d: Any,
+        goals: Any,
+        objective: str = "generalised",
+        policies: Any = None,
+        precision: float = PRECISION,
+        seed: Any = 0,
+    ) -> None:
+        self.tables = deepcopy({"A": A, "B": B, "d": d, "goals": goals})
+        self._objective, self._rng = objective, np.random.default_rng(seed)
+        self._precision = checks.positive("precision", precision, 1e12)
+        if checks.numbers("goals", _entries(goals)).ndim == 1:
+            raise InvalidInputError(
+                "goals has one row, but an agent needs one for each step of a trial: repeat it, "
+                "as in np.tile(goals, (steps, 1))."
+            )
+        first = self._infer(policies, [])
+        if np.ndim(first.free_energy):
+            raise InvalidInputError("An agent takes one set of tables, not a batch.")
+        self._policies, self._n_outcomes = np.asarray(first.policies), first.outcome_probs.shape[1]
+        self.trials = 0
+        # After the last outcome of a trial under way: the tables, and the free energies under them.
+        self._scored: tuple[dict[str, Any], Array] | None = None
+        self._controls: list[int] = []
+        self._outcomes: list[int] = []
+
+    def _infer(self, policies: Any, seen: list[int]) -> Policy:
+        outcomes = [*seen, *[None] * (self._policies.shape[1] - len(seen))] if seen else None
+        options: dict[str, Any] = {"objective": self._objective, "point_mass": "clamped"}
+        return infer_policy(**self.tables, policies=policies, outcomes=outcomes, **options)
+
+    def _still_open(self) -> Any:
+        return self._policies[
+            (self._policies[:, : len(self._controls)] == self._controls).all(axis=1)
+        ]
+
+    def act(self) -> int:
+        """The next control."""
+        if len(self._controls) > len(self._outcomes):
+            raise InvalidInputError(
+                "Call observe with the last control's outcome before acting again."
+            )
+        policies = self._still_open()
+        if self._scored and _same(self._scored[0], self.tables):
+            energies = self._scored[1]
+        else:
+            energies = _energies(self._infer(policies, self._outcomes))
+        weights = np.exp(-self._precision * (energies - energies.min()))
+        chosen = self._rng.choice(policies, p=weights / weights.sum())
+        self._controls.append(int(chosen[len(self._controls)]))
+        return self._controls[-1]
+
+    def observe(self, outcome: int) -> Policy:
+        """Take in the outcome of the last control, and learn if that ends the trial."""
+        if len(self._controls) == len(self._outcomes):
+            raise InvalidInputError("Call act before observe.")
+        seen = [*self._outcomes, checks.count("outcome", outcome, 0, self._n_outcomes - 1)]
+        belief = self._infer(self._still_open(), seen)
+        self._outcomes, self._scored = seen, (deepcopy(self.tables), _energies(belief))
+        if len(seen) == self._policies.shape[1]:
+            learned = {"A": belief.A_counts, "B": belief.B_counts, "goals": belief.goal_counts}
+            self.tables |= {
+                name: Dirichlet(c) for name, c in deepcopy(learned).items() if c is not None
+            }
+            self._controls, self._outcomes, self.trials = [], [], self.trials + 1
+            self._scored = None
+        return belief
+
+
+def _entries(table: Any) -> Any:
+    return table.counts if isinstance(table, Dirichlet) else table
+
+
+def _energies(belief: Policy) -> Array:
+    return np.array(belief.policy_free_energies, np.float64)
+
+
+def _same(before: dict[str, Any], now: dict[str, Any]) -> bool:
+    """`tables` is public, so it may have been changed since it was last used."""
+    return before.keys() == now.keys() and all(
+        type(table) is type(now[name]) and np.array_equal(_entries(table), _entries(now[name]))
+        for name, table in before.items()
+    )

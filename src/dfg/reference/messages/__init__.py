@@ -1,0 +1,1 @@
+"""The primitives of the message-passing planners."""

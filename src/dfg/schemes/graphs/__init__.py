@@ -1,0 +1,1 @@
+"""Inference on general factor graphs."""

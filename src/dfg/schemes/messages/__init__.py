@@ -1,0 +1,1 @@
+"""The eight planners: iterated, or solved outright."""

@@ -1,0 +1,91 @@
+"""The limit of the three θ-prior planners, in one backward sweep.
+
+With θ held at its prior the graph is a chain. The observation channels harden on their own, the
+dynamics channel settles at r(x'|x,u) ∝ √(P̄ ℓβ), and the action channel sharpens into a soft max.
+"""
+
+from typing import NamedTuple
+
+from dfg.core import Array
+from dfg.protocol.control import Form
+from dfg.protocol.messages import Backup, Channels, Decision, Kernel, MessageBackend, Query, Task
+from dfg.schemes.messages.decision import Priors, decide, priors
+
+
+class Reduced(NamedTuple):
+    """The chain that is left once θ is summed out."""
+
+    given: Priors
+    kernel: Kernel
+    local: Array
+    backup: Backup
+    observation_channel: Array
+    masses: Array
+
+
+class Swept(NamedTuple):
+    """All of a plan that does not depend on q(x_0)."""
+
+    values: Array  # (A, S) Q_0
+    local: Array
+    log_scale: Array
+    sharpness: Array
+
+
+def reduce(backend: MessageBackend, task: Task, query: Query) -> Reduced:
+    given = priors(backend, task, query)
+    masses = backend.column_masses(task.sensors, given.theta)
+    by_table, observation_channel = backend.harden(task.sensors, masses)
+    local = backend.multiply(backend.gather_sum(by_table, task.sensors.table_of), given.preference)
+    kernel = Kernel(task.log_action_prior, given.kinds, backend.zeros(local.shape))
+    backup = Backup(
+        0.5 if task.switches.dynamics_channel else 1.0,
+        task.options.sharpness if task.switches.action_channel else 1.0,
+        False,
+    )
+    return Reduced(given, kernel, local, backup, observation_channel, masses)
+
+
+def sweep(backend: MessageBackend, task: Task, query: Query) -> Swept:
+    """It keeps no messages, so its memory does not grow with the horizon."""
+    given, kernel, local, backup, _, _ = reduce(backend, task, query)
+    values, log_scale = backend.sweep(
+        task.edges, kernel, local, given.terminal, backup, task.options.horizon
+    )
+    return Swept(values, local, log_scale, backup.sharpness)
+
+
+def finish(backend: MessageBackend, task: Task, query: Query, swept: Swept) -> Decision:
+    state, _, valid = backend.log_beliefs(query.state_belief, query.theta_belief)
+    scores = backend.first_action(
+        swept.values, backend.multiply(state, swept.local), swept.sharpness
+    )
+    return decide(backend, task, valid, scores, swept.log_scale, 0.0, 1)
+
+
+def solve(backend: MessageBackend, task: Task, query: Query) -> Decision:
+    return finish(backend, task, query, sweep(backend, task, query))
+
+
+@Form.STRAIGHT
+def explain(
+    backend: MessageBackend, task: Task, query: Query, flat: Array
+) -> tuple[Array, Channels]:
+    """The state marginals and the channels. `flat` is zero, with the marginals' shape."""
+    given, kernel, local, backup, observation, masses = reduce(backend, task, query)
+    edges, horizon = task.edges, task.options.horizon
+    beta, values, _ = backend.backward(
+        edges, kernel, local, given.terminal, backup, flat, 1.0, horizon
+    )
+    policy = backend.normalise(backup.sharpness * backend.normalise(values))
+    by_kind = backup.temper * given.kinds
+    by_target = backup.temper * backend.multiply(beta[1:], local)
+    by_row = backend.sum_by_row(edges, by_kind, by_target, values.shape[1])
+    posterior = Kernel(backend.divide(policy, by_row), by_kind, by_target)
+    start = backend.normalise(given.state + local + beta[:1])
+    marginals = backend.forward(edges, posterior, flat, start, flat, 1.0, horizon)
+
+    claims = task.sensors.log_columns + 2 * observation + masses
+    outcome = 0.5 * backend.log_sum(claims.reshape(1, claims.shape[0], -1))
+    outcome = backend.normalise(outcome.reshape(1, claims.shape[1], -1))
+    return marginals, Channels(policy, Kernel(by_row, by_kind, by_target), observation, outcome)
