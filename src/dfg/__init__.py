@@ -18,7 +18,7 @@ from dfg.errors import (
     UnreachableGoalError,
     ZeroEvidenceError,
 )
-from dfg.filtering import BeliefUpdate, update_belief
+from dfg.filtering import Belief, BeliefUpdate, update_belief
 from dfg.graph import (
     Assignment,
     Bernoulli,
@@ -36,6 +36,7 @@ from dfg.graph import (
 from dfg.model import Model, Names, Noiseless, Rules, Shared, SparseTransition, build_model
 from dfg.model.dirichlet import Dirichlet
 from dfg.model.pomdp import Pomdp
+from dfg.planning import Choice, Planner, register_planner
 from dfg.planning.lookahead import Solution, solve
 from dfg.planning.messages import Plan, Trace, plan, trace
 from dfg.planning.policy import Policy, PolicyAgent, infer_policy
@@ -51,9 +52,11 @@ __all__ = [
     "METHODS",
     "Agent",
     "Assignment",
+    "Belief",
     "BeliefUpdate",
     "Bernoulli",
     "Categorical",
+    "Choice",
     "ClusterError",
     "DfgError",
     "Dirichlet",
@@ -69,6 +72,7 @@ __all__ = [
     "Noiseless",
     "Normal",
     "Plan",
+    "Planner",
     "Policy",
     "PolicyAgent",
     "Pomdp",
@@ -93,6 +97,7 @@ __all__ = [
     "maximum",
     "ops",
     "plan",
+    "register_planner",
     "run_length",
     "set_backend",
     "smooth",

@@ -162,5 +162,5 @@ def test_jax_gives_the_same_in_slices(jax64, monkeypatch):
         return [(p.action_probs, p.iterations) for p in plans], policy.free_energy_trace
 
     whole = results()
-    monkeypatch.setattr(control, "CPU_SLICE_WORK", 5e3)
+    monkeypatch.setattr(control, "CPU_SLICE_WORK", 3e3)
     jax.tree.map(lambda a, b: jax64.close(a, b, 1e-12), results(), whole)

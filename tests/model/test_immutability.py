@@ -31,7 +31,9 @@ def arrays_in(value):
         for part in value.values() if isinstance(value, dict) else value:
             yield from arrays_in(part)
     elif hasattr(value, "__dict__"):
-        yield from arrays_in({k: v for k, v in vars(value).items() if k != "_placed"})
+        yield from arrays_in(
+            {k: v for k, v in vars(value).items() if k not in ("_prepared", "_model")}
+        )
 
 
 def a_model():

@@ -9,14 +9,14 @@ from typer import Argument, Option
 import dfg
 from dfg import envs
 from dfg.errors import InvalidInputError
-from dfg.schemes.messages.methods import LOOKAHEAD, METHODS
+from dfg.schemes.messages.methods import METHODS
 
 Env = Annotated[
     str, Argument(metavar="ENV", help=f"One of {', '.join(envs.WORLDS)}, or a model file.")
 ]
 Method = Annotated[
     str | None,
-    Option(help=f"One of {', '.join(METHODS)}, {LOOKAHEAD}. The bundled worlds run aif-mp."),
+    Option(help=f"One of {', '.join(METHODS)}, lookahead. The bundled worlds run aif-mp."),
 ]
 Seconds = Annotated[
     float | None, Option(help="Look-ahead's budget. By default a fixed amount of work, about 10 s.")
@@ -53,6 +53,4 @@ def open_world(
         )
     if layout_seed or size is not None or rocks is not None:
         raise InvalidInputError("--layout-seed, --size and --rocks are not for a model file.")
-    problem = read_problem(path)
-    model = problem.to_model() if isinstance(problem, dfg.Pomdp) else problem
-    return envs.World(model, path.name, max_steps)
+    return envs.World(read_problem(path), path.name, max_steps)

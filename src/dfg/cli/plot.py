@@ -11,7 +11,7 @@ from dfg import envs
 from dfg.cli import options, terminal
 from dfg.core.files import unused
 from dfg.experiments import record, results
-from dfg.experiments.episodes import world_settings
+from dfg.experiments.episodes import Player
 from dfg.model.dirichlet import OBJECTIVES
 
 app = typer.Typer(no_args_is_help=True, help="Draw an episode, a plan, scores or the T-maze.")
@@ -65,11 +65,10 @@ def marginals(
     """Where the first plan expects to be at each step."""
     path = _path(out, "marginals")
     world = options.open_world(env, layout_seed, size, rocks)
-    settings = world_settings(world, method or world.method, horizon, iterations)
-    chosen = {
-        name: getattr(settings, name) for name in ("method", "horizon", "iterations", "damping")
-    }
-    plan = dfg.plan(world.model, world.state_belief(), world.theta_belief(), **chosen)
+    player = Player(world, method, {"horizon": horizon, "iterations": iterations})
+    facts = player.planner.facts()
+    chosen: Any = {name: facts.get(name) for name in ("horizon", "iterations", "damping")}
+    plan = dfg.plan(world.model, method=player.method, **chosen)
     _save(dfg.plot.marginals(plan, world), path, as_json)
 
 

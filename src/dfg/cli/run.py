@@ -9,10 +9,8 @@ import typer
 from dfg import envs
 from dfg.cli import options, terminal
 from dfg.errors import InvalidInputError
-from dfg.experiments import Episodes, Estimate, Frame, play, scores
-from dfg.experiments.episodes import solve_world, world_settings
-from dfg.planning.lookahead.planner import refuse_unused
-from dfg.schemes.messages.methods import LOOKAHEAD
+from dfg.experiments import Episodes, Estimate, Frame, scores
+from dfg.experiments.episodes import Player
 
 Option = typer.Option
 
@@ -52,47 +50,18 @@ def run(
         _run_tmaze(30 if episodes is None else episodes, objective, learn, first_episode, as_json)
         return
     world = options.open_world(env, layout_seed, size, rocks, max_steps)
-    method = world.method if method is None else method
-    facts: dict[str, Any] = {"env": world.name, "method": method, "backend": backend}
-    if isinstance(world, envs.GridWorld):
-        facts |= {"layout_seed": layout_seed, "size": world.size}
+    choices = {"seconds": seconds, "horizon": horizon, "joint": joint}
+    player = Player(world, method, choices | {"iterations": iterations, "damping": damping})
     if episodes is None:
         episodes = 1 if render else 100
 
     frames: list[Frame] = []
     started = time.perf_counter()
-    if method == LOOKAHEAD:
-        refuse_unused(method, horizon=horizon, iterations=iterations, damping=damping, joint=joint)
-        with terminal.progress("Looking ahead", 1) as advance:
-            solution = solve_world(world, seconds, advance)
-        facts |= {"horizon": solution.horizon, "iterations": None}
-        facts |= {
-            "value": solution.value,
-            "upper_bound": solution.upper_bound,
-            "discount": solution.discount,
-        }
-        solved = f"best possible from {solution.value:.4g} to {solution.upper_bound:.4g}"
-        solved += f" at discount {solution.discount:g}" * (solution.discount < 1)
-    else:
-        settings = world_settings(world, method, horizon, iterations, damping)
-        facts |= {"horizon": settings.horizon, "iterations": settings.iterations}
-        count = f"{settings.iterations} iterations" if settings.iterations else "until settled"
-        solved = "outright" if settings.outright else count
+    with terminal.progress("Planning", 1) as advance:
+        player.start(advance)
     with terminal.progress(world.name, episodes) as advance:
-        played = play(
-            world,
-            episodes,
-            method=method,
-            seconds=seconds,
-            horizon=horizon,
-            iterations=iterations,
-            damping=damping,
-            joint=joint,
-            first_episode=first_episode,
-            batch_size=batch_size,
-            on_frame=frames.append if render else None,
-            on_progress=advance,
-        )
+        on_frame = frames.append if render else None
+        played = player.play(episodes, first_episode, batch_size, on_frame, advance)
     elapsed = time.perf_counter() - started
 
     if render:
@@ -100,7 +69,11 @@ def run(
 
         show_episode(world, frames, to_stderr=as_json)
     extras = world.extra_scores(played.last_state, played.theta)
-    title = f"{world.name}, {method}, {solved}"
+    facts: dict[str, Any] = {"env": world.name, "method": player.method, "backend": backend}
+    if isinstance(world, envs.GridWorld):
+        facts |= {"layout_seed": layout_seed, "size": world.size}
+    facts |= {"horizon": None, "iterations": None} | player.planner.facts()
+    title = ", ".join(filter(None, [world.name, player.method, facts.pop("summary", "")]))
     _report(title, facts, played, extras, elapsed, as_json)
 
 
@@ -142,5 +115,5 @@ def _report(
         [terminal.label(name), terminal.number(name, score.mean), terminal.interval(name, score)]
         for name, score in shown.items()
     ]
-    caption = f"{n:,} episode{'s' * (n > 1)} in {seconds:.2f} s"
+    caption = f"{n:,} {'episode' if n == 1 else 'episodes'} in {seconds:.2f} s"
     terminal.print_table(title, ["score", "mean", "95% interval"], rows, caption)

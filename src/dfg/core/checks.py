@@ -144,16 +144,15 @@ def indices(name: str, value: Any, size: Any, what: str) -> Array:
     return array.astype(np.int64)
 
 
-def count(name: str, value: Any, least: int, most: int) -> int:
+def count(name: str, value: Any, least: int, most: int = 2**62) -> int:
     """An integer from `least` to `most`."""
     try:
         number = None if isinstance(value, bool) else operator.index(value)
     except TypeError:
         number = None
     if number is None or not least <= number <= most:
-        raise InvalidInputError(
-            f"{name} must be an integer from {least:,} to {most:,}; got {value!r}."
-        )
+        end = "up" if most == 2**62 else f"to {most:,}"
+        raise InvalidInputError(f"{name} must be an integer from {least:,} {end}; got {value!r}.")
     return number
 
 

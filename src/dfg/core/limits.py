@@ -3,8 +3,9 @@
 Each works from just below within 8 GiB, which benchmarks/limits.py tries.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from dfg.core import checks
 from dfg.errors import TooLargeError
 
 GIB = 2**30
@@ -20,6 +21,11 @@ class Limit(NamedTuple):
         """`context` says where the count was reached, as in "model.uai, line 3"."""
         if count > self.most:
             raise self.passed(count, context)
+
+    def read(self, name: str, value: Any) -> int:
+        """An argument that is a positive integer, and within the limit."""
+        self.check(count := checks.count(name, value, 1), name)
+        return count
 
     def passed(self, count: float, context: str = "") -> TooLargeError:
         message = f"{count:,.0f} {self.what} pass the limit of {self.most:,}. {self.advice}"

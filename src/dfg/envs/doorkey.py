@@ -29,7 +29,7 @@ class DoorKey(GridWorld):
 
     name = "doorkey"
     iterations = 200
-    plans_jointly = heeds_survival = True
+    papers_protocol = False
     legend = "# wall, D door, K key, G goal"
     belief_caption = "P(wall)"
     action_names = ("turn left", "turn right", "forward", "pick up", "drop", "toggle", "done")

@@ -8,14 +8,16 @@ import numpy as np
 from dfg.core import Array
 from dfg.envs.world import World
 from dfg.model import Model, Names, Rules
+from dfg.schemes.messages.methods import METHOD_TABLE, METHODS
 
 
 class GridWorld(World, ABC):
     """Its methods take arrays, with one entry for each episode."""
 
     method = "aif-mp"
-    plans_jointly = False
-    heeds_survival = False
+    iterations: int  # the paper's, for the methods that are not solved outright
+    aif_damping = 0.9
+    papers_protocol = True  # to plan from the marginals, and learn nothing from surviving
     legend: str
     belief_caption: str
     size: int
@@ -31,6 +33,18 @@ class GridWorld(World, ABC):
             reward=reward,
         )
         super().__init__(Model(**tables, names=Names(actions=self.action_names), rules=rules))
+
+    def defaults(self, method: str) -> dict[str, Any]:
+        defaults = super().defaults(method)
+        if method not in METHODS:
+            return defaults
+        defaults["joint"] = not self.papers_protocol
+        if METHOD_TABLE[method].switches.observation_channels:
+            return defaults | {"damping": self.aif_damping}
+        return defaults | {"iterations": self.iterations}
+
+    def heeds_survival(self, method: str) -> bool:
+        return not (self.papers_protocol and method in METHODS)
 
     @abstractmethod
     def is_success(self, states: Array, thetas: Array) -> Array:

@@ -1,15 +1,16 @@
 """A model, as something to play episodes in."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
-from dfg.model import Model
-from dfg.model.flat import check_model
+from dfg.filtering import Belief
+from dfg.filtering.flat import first_belief
+from dfg.model import Model, Pomdp, as_model
 from dfg.model.simulator import Simulation
-from dfg.schemes.messages.methods import DEFAULT_METHOD, LOOKAHEAD
+from dfg.planning import usual_method
 
 USUAL_STEPS = 100
 
@@ -29,31 +30,40 @@ class World:
 
     Attributes:
         max_steps: the most actions in an episode: as given, as in the rules, or 100.
-        method, horizon, iterations, aif_damping, plans_jointly: how to plan, unless told otherwise.
-        heeds_survival: whether the filter learns from an episode's going on. The paper's does not.
+        method, horizon: how to plan, unless told otherwise.
     """
 
     name = "model"
-    method = DEFAULT_METHOD
-    iterations: int | None = None
-    aif_damping = 0.9
-    plans_jointly = True
-    heeds_survival = True
 
-    def __init__(self, model: Model, name: str | None = None, max_steps: int | None = None) -> None:
-        check_model(model)
-        self.model, self.name = model, name or self.name
-        if model.rules.state_belief is None:
+    def __init__(
+        self, model: Model | Pomdp, name: str | None = None, max_steps: int | None = None
+    ) -> None:
+        self.model, self.name = as_model(model), name or self.name
+        rules = self.model.rules
+        if rules.state_belief is None:
             raise InvalidInputError(
                 f"{self.name} does not say where an episode starts. Build it with dfg.build_model, "
                 "or give it rules=dfg.Rules(state_belief=...)."
             )
-        max_steps = (model.rules.max_steps or USUAL_STEPS) if max_steps is None else max_steps
-        self.max_steps = checks.count("max_steps", max_steps, 1, 2**62)
-        self.horizon = model.rules.horizon or self.max_steps
-        self.action_names = tuple(model.names.actions)
-        if model.goal is None:
-            self.method = LOOKAHEAD
+        max_steps = (rules.max_steps or USUAL_STEPS) if max_steps is None else max_steps
+        self.max_steps = checks.count("max_steps", max_steps, 1)
+        self.horizon = rules.horizon or self.max_steps
+        self.action_names = tuple(self.model.names.actions)
+
+    @property
+    def method(self) -> str:
+        return usual_method(self.model)
+
+    def defaults(self, method: str) -> dict[str, Any]:
+        """The options that a method gets here, unless others are given."""
+        return {"horizon": self.horizon, "max_steps": self.max_steps}
+
+    def heeds_survival(self, method: str) -> bool:
+        """Whether the filter learns from an episode's going on."""
+        return True
+
+    def first_belief(self) -> Belief:
+        return first_belief(self.model)
 
     def begin(self, numbers: Array) -> Ongoing:
         """Start the episodes with these numbers, which seed them."""
@@ -61,7 +71,7 @@ class World:
 
     def state_belief(self) -> Array:
         """The belief that an episode starts with."""
-        return self.model.rules.state_belief.copy()
+        return self.model.as_stated(self.model.rules.state_belief[None])[0].copy()
 
     def theta_belief(self) -> Array:
         return self.model.rules.theta_belief.copy()

@@ -1,23 +1,21 @@
 """The paper's episode protocol, played as a batch."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.agent.loop import Course
+from dfg.core import Array, checks, limits
 from dfg.envs import World
-from dfg.filtering.flat import Beliefs, advance, independent, surviving
-from dfg.model import Model
+from dfg.envs.world import Ongoing
+from dfg.filtering import Belief
+from dfg.model import Model, Pomdp
 from dfg.model.objective import Objective
-from dfg.planning.lookahead.api import Progress, Solution
-from dfg.planning.lookahead.planner import Lookahead, refuse_unused
-from dfg.planning.messages import planner as policy
-from dfg.planning.messages.settings import Settings, read_settings
-from dfg.schemes.messages.methods import LOOKAHEAD
+from dfg.planning import Choice, make_planner
+from dfg.planning.planner import OnProgress, check_method, unused
 
-MOST_EPISODES = 10_000_000
+MOST_EPISODES = limits.EPISODES.most
 BATCH_VALUES = 8_000_000  # bounds the memory of a batch
 
 
@@ -53,37 +51,132 @@ class Frame(NamedTuple):
         return f"{world.action_names[self.action]} ({self.action_probs[self.action]:.0%})"
 
 
-class _Player(NamedTuple):
-    choose: Callable[[Beliefs, int], policy.Choice]
-    heeds_survival: bool
+OnFrame = Callable[[Frame], None] | None
+
+
+class Player:
+    """A planner in a world. `options` are the user's, and `defaults` replace the world's."""
+
+    def __init__(
+        self,
+        world: World | Model | Pomdp,
+        method: str | None,
+        options: dict[str, Any],
+        defaults: dict[str, Any] | None = None,
+    ) -> None:
+        self.world = world = world if isinstance(world, World) else World(world)
+        self.method = method = world.method if method is None else method
+        check_method(method)
+        given = {name: value for name, value in (defaults or {}).items() if value is not None}
+        self.planner = make_planner(method, world.model, options, world.defaults(method) | given)
+        if options.get("horizon") is not None and not self.planner.recedes:
+            raise unused("horizon", method)
+        self._start: Course | None = None
+
+    def start(self, on_progress: OnProgress = None) -> Course:
+        """Let the planner do what it does beforehand, once for all the episodes."""
+        if self._start is None:
+            world, belief = self.world, self.world.first_belief()
+            self.planner = self.planner.starting_from(belief, world.max_steps, True, on_progress)
+            heeds_survival = world.heeds_survival(self.method)
+            self._start = Course(self.planner, belief, world.max_steps, heeds_survival, True)
+        return self._start
+
+    def play(
+        self,
+        episodes: int,
+        first_episode: int = 0,
+        batch_size: int | None = None,
+        on_frame: OnFrame = None,
+        on_progress: OnProgress = None,
+    ) -> Episodes:
+        model, first = self.world.model, checks.count("first_episode", first_episode, 0)
+        numbers = np.arange(first, first + limits.EPISODES.read("episodes", episodes))
+        if batch_size is None:
+            batch_size = min(max(BATCH_VALUES // (model.n_states * model.n_hypotheses), 16), 1000)
+        size = checks.count("batch_size", batch_size, 1)
+        batches = [
+            self._play_batch(numbers[i : i + size], None if i else on_frame, on_progress)
+            for i in range(0, len(numbers), size)
+        ]
+        played = Episodes(*map(np.concatenate, zip(*batches, strict=True)))
+        return played._replace(
+            theta=model.names.hypotheses.marked(played.theta),
+            last_state=self._stated(played.last_state),
+            success=None if model.rules.success is None else played.success,
+        )
+
+    def _play_batch(self, numbers: Array, on_frame: OnFrame, on_progress: OnProgress) -> Episodes:
+        world, model, n = self.world, self.world.model, len(numbers)
+        course, ongoing = self.start().select(np.zeros(n, int)), world.begin(numbers)
+        objective = Objective.of(model, None, world.max_steps, model.rules.discount)
+        rewards, steps = objective.at_start(ongoing.states, ongoing.thetas), np.zeros(n, int)
+        playing, n_rounds = np.arange(n), world.max_steps + 1
+        for step in range(n_rounds):
+            here, truth = ongoing.states[playing], ongoing.thetas[playing]
+            course, log_evidence = course.observed(ongoing.observe(playing))
+            seen, choice = course.belief, None
+            going = (
+                ~model.rules.ends(here, truth) & (log_evidence > -np.inf) & (step < world.max_steps)
+            )
+            if going.any():
+                course, choice = course.select(going).decided()
+                going[going] = acting = choice.action >= 0
+                course = course.select(acting)
+            if on_frame and playing[0] == 0:
+                shown = (course.belief, choice) if going[0] else (seen, None)
+                on_frame(self._frame(int(numbers[0]), step, ongoing, *shown))
+            if on_progress:
+                on_progress(float(np.where(going, 1, n_rounds - step).sum()) / n_rounds)
+            if not going.any():
+                break
+
+            playing = playing[going]
+            ongoing.act(playing, course.chosen)
+            move = here[going], course.chosen, ongoing.states[playing], truth[going]
+            rewards[playing] += objective.discount**step * objective.for_move(*move)
+            steps[playing] += 1
+        success = world.is_success(ongoing.states, ongoing.thetas)
+        rewards += objective.after_ending(ongoing.states, ongoing.thetas, steps)
+        return Episodes(numbers, ongoing.thetas, ongoing.states, success, rewards, steps)
+
+    def _stated(self, states: Array) -> Array:
+        model = self.world.model
+        return model.names.states.marked(
+            states % len(model.pomdp.states) if model.pomdp else states
+        )
+
+    def _frame(
+        self, episode: int, step: int, ongoing: Ongoing, belief: Belief, choice: Choice | None
+    ) -> Frame:
+        names, first = self.world.model.names, belief.select([0])
+        return Frame(
+            episode,
+            step,
+            self._stated(int(ongoing.states[0])),
+            names.hypotheses.marked(int(ongoing.thetas[0])),
+            first.state_marginals()[0],
+            first.theta_marginals()[0],
+            None if choice is None else names.actions.marked(int(choice.action[0])),
+            None if choice is None else choice.action_probs[0],
+        )
+
+
+def solve_world(world: World, seconds: float | None = None, on_progress: OnProgress = None) -> Any:
+    """The look-ahead solution that `play` follows."""
+    return Player(world, "lookahead", {"seconds": seconds}).start(on_progress).planner.solution
 
 
 def world_settings(
-    world: World,
-    method: str,
-    horizon: int | None = None,
-    iterations: int | None = None,
-    damping: float | None = None,
-) -> Settings:
-    """A planner's settings, with the paper's for this world as the defaults."""
-    horizon = world.horizon if horizon is None else horizon
-    settings = read_settings(method, horizon, iterations, damping)
-    if not settings.switches.observation_channels:
-        return settings._replace(iterations=settings.iterations or world.iterations)
-    return settings._replace(damping=world.aif_damping) if damping is None else settings
-
-
-def solve_world(
-    world: World, seconds: float | None = None, on_progress: Progress = None
-) -> Solution:
-    """The look-ahead solution that `play` follows."""
-    start = np.outer(world.state_belief(), world.theta_belief())
-    lookahead = Lookahead(world.model, None, None, seconds)
-    return lookahead.solve(start, True, world.max_steps, on_progress)
+    world: World, method: str, horizon: Any = None, iterations: Any = None, damping: Any = None
+) -> Any:
+    return Player(
+        world, method, {"horizon": horizon, "iterations": iterations, "damping": damping}
+    ).planner.settings  # type: ignore[attr-defined]
 
 
 def play(
-    world: World | Model,
+    world: World | Model | Pomdp,
     episodes: int = 100,
     *,
     method: str | None = None,
@@ -94,8 +187,9 @@ def play(
     joint: bool | None = None,
     first_episode: int = 0,
     batch_size: int | None = None,
-    on_frame: Callable[[Frame], None] | None = None,
-    on_progress: Callable[[float], None] | None = None,
+    on_frame: OnFrame = None,
+    on_progress: OnProgress = None,
+    **options: Any,
 ) -> Episodes:
     """Play episodes. Episode i draws all of its luck from the seed i.
 
@@ -112,90 +206,16 @@ def play(
             only the paper's three worlds do not.
         on_frame: called at every step of the first episode.
         on_progress: called with each advance, in episodes.
+        options: whatever else the method's planner takes.
     """
-    world = world if isinstance(world, World) else World(world)
-    first = checks.count("first_episode", first_episode, 0, 2**62)
-    numbers = np.arange(first, first + checks.count("episodes", episodes, 1, MOST_EPISODES))
-    model = world.model
-    if batch_size is None:
-        batch_size = min(max(BATCH_VALUES // (model.n_states * model.n_hypotheses), 16), 1000)
-    size = checks.count("batch_size", batch_size, 1, MOST_EPISODES)
-    method = world.method if method is None else method
-    if str(method) == LOOKAHEAD:
-        refuse_unused(method, horizon=horizon, iterations=iterations, damping=damping, joint=joint)
-        choose = partial(Lookahead(model, None, None, seconds).choose, solve_world(world, seconds))
-    else:
-        refuse_unused(method, seconds=seconds)
-        joint = world.plans_jointly if joint is None else joint
-        settings = world_settings(world, method, horizon, iterations, damping)
-        choose = partial(policy.choose, model, settings, None, joint)
-    choose_once = partial(policy.once_each, choose, joint is None or joint)
-    player = _Player(choose_once, world.heeds_survival or method == LOOKAHEAD)
-    batches = [
-        _play_batch(world, player, numbers[i : i + size], None if i else on_frame, on_progress)
-        for i in range(0, len(numbers), size)
-    ]
-    played = Episodes(*map(np.concatenate, zip(*batches, strict=True)))
-    return played._replace(
-        theta=model.names.hypotheses.marked(played.theta),
-        last_state=model.names.states.marked(played.last_state),
-        success=None if model.rules.success is None else played.success,
-    )
+    options |= {"seconds": seconds, "horizon": horizon, "joint": joint}
+    options |= {"iterations": iterations, "damping": damping}
+    player = Player(world, method, options)
+    return player.play(episodes, first_episode, batch_size, on_frame, on_progress)
 
 
-def _play_batch(
-    world: World,
-    player: _Player,
-    numbers: Array,
-    on_frame: Callable[[Frame], None] | None,
-    on_progress: Callable[[float], None] | None,
-) -> Episodes:
-    model, rules, n = world.model, world.model.rules, len(numbers)
-    ongoing, steps = world.begin(numbers), np.zeros(n, int)
-    objective, names = Objective.of(model, None, world.max_steps, rules.discount), model.names
-    rewards = objective.at_start(ongoing.states, ongoing.thetas)
-    playing, actions, n_rounds = np.arange(n), None, world.max_steps + 1
-    beliefs = independent(model, world.state_belief(), world.theta_belief(), n)
-    for step in range(n_rounds):
-        here, truth = ongoing.states[playing], ongoing.thetas[playing]
-        beliefs, log_evidence = advance(model, beliefs, actions, ongoing.observe(playing))
-
-        actions, probs = np.full(len(playing), -1), np.zeros((len(playing), model.n_actions))
-        going = ~rules.ends(here, truth) & (log_evidence > -np.inf)
-        if going.any() and step < world.max_steps:
-            held = beliefs.select(going)
-            held = surviving(model, held) if player.heeds_survival else held
-            actions[going], probs[going], _ = player.choose(held, world.max_steps - step)
-            held = held.select(actions[going] >= 0)
-        going = actions >= 0
-        if on_frame and playing[0] == 0:
-            facts = names.states.marked(int(here[0])), names.hypotheses.marked(int(truth[0]))
-            choice = (names.actions.marked(int(actions[0])), probs[0]) if going[0] else (None, None)
-            marginals = _first_marginals(world, held if going[0] else beliefs)
-            on_frame(Frame(int(numbers[0]), step, *facts, *marginals, *choice))
-        if on_progress:
-            on_progress(float(np.where(going, 1, n_rounds - step).sum()) / n_rounds)
-        if not going.any():
-            break
-
-        playing, actions, beliefs = playing[going], actions[going], held
-        ongoing.act(playing, actions)
-        paid = objective.for_move(here[going], actions, ongoing.states[playing], truth[going])
-        rewards[playing] += rules.discount**step * paid
-        steps[playing] += 1
-    success = world.is_success(ongoing.states, ongoing.thetas)
-    rewards += objective.after_ending(ongoing.states, ongoing.thetas, steps)
-    return Episodes(numbers, ongoing.thetas, ongoing.states, success, rewards, steps)
-
-
-def record(world: World | Model, episode: int = 0, **options: Any) -> list[Frame]:
+def record(world: World | Model | Pomdp, episode: int = 0, **options: Any) -> list[Frame]:
     """Every step of one episode. `options` are those of `play`."""
     frames: list[Frame] = []
     play(world, 1, first_episode=episode, on_frame=frames.append, **options)
     return frames
-
-
-def _first_marginals(world: World, beliefs: Beliefs) -> tuple[Array, Array]:
-    state = np.zeros(world.model.n_states)
-    state[beliefs.states] = np.exp(beliefs.state[0])
-    return state, np.exp(beliefs.theta[0])

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from dfg import envs
-from dfg.backend import active, get_backend
+from dfg.backend import get_backend
 from dfg.core import checks
 from dfg.core.files import writable
 from dfg.errors import InvalidInputError
 from dfg.experiments import jobs, results
 from dfg.experiments.episodes import MOST_EPISODES, world_settings
 from dfg.experiments.results import Result, Setting, Sheet
-from dfg.planning.messages.request import Request
 from dfg.schemes.messages.methods import LOOKAHEAD
 
 MOST_SETTINGS = 100_000
@@ -39,7 +38,6 @@ def _how(world: envs.World, method: str, *choice: Any) -> tuple[str, Any, int, i
     if str(method) == LOOKAHEAD:
         return method, None, world.max_steps, None
     planner = world_settings(world, method, *choice)
-    Request(active(), world.model, planner, None)  # refuses what would not fit in memory
     on = planner.switches
     damped = not planner.outright and (on.action_channel or on.dynamics_channel)
     return method, planner.damping if damped else None, planner.horizon, planner.iterations

@@ -1,12 +1,11 @@
-"""Checking an observation, and explaining one that cannot be."""
+"""Checking an observation."""
 
 from typing import Any
 
 import numpy as np
 
 from dfg.core import Array, checks
-from dfg.errors import ImpossibleObservationError, InvalidInputError
-from dfg.filtering.flat import Beliefs
+from dfg.errors import InvalidInputError
 from dfg.model import Model
 
 
@@ -49,21 +48,3 @@ def shaped_observation(model: Model, outcomes: Array, batch: tuple[int, ...]) ->
             "each of the model's channels. If nothing was observed, pass None."
         )
     return outcomes.reshape(shape)
-
-
-def impossible(model: Model, predicted: Beliefs, outcomes: Array, when: str) -> Exception:
-    """The error for an observation of probability zero, naming the channel that rules it out."""
-    item, state, theta = np.nonzero(predicted.joint > -np.inf)
-    culprit, names = "Its outcomes", model.names
-    for k, channel in enumerate(model.channels):
-        fits = channel.chances(outcomes[k], predicted.states[state], theta) > 0
-        if not fits.any():
-            culprit = f"Outcome {names.outcomes[k][outcomes[k]]} of channel {names.sensors[k]}"
-            culprit += "" if len(state) == len(item) else ", with those of the earlier channels,"
-            break
-        state, theta = state[fits], theta[fits]
-    return ImpossibleObservationError(
-        f"The observation{when} is impossible. {culprit} has probability zero under the current "
-        "belief, which is left unchanged. Check the observation and the last action, or give the "
-        "model's sensor some noise."
-    )

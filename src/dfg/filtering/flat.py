@@ -1,15 +1,15 @@
-"""Joint beliefs as agents keep them: in logs, and only on the possible states."""
+"""The belief of a flat model: exact, in logs, and only on the possible states."""
 
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from dfg.backend import active
 from dfg.core import Array
-from dfg.core.arrays import as_index, logs
+from dfg.core.arrays import as_index, distinct, logs
+from dfg.errors import DfgError, ImpossibleObservationError
 from dfg.model import Model
-from dfg.protocol import Backend
+from dfg.model.prepared import Prepared
 from dfg.protocol.filtering import Moves
 from dfg.schemes import filtering
 
@@ -17,122 +17,132 @@ from dfg.schemes import filtering
 SMALL = 2048
 
 
-class Beliefs(NamedTuple):
-    """A batch of joint beliefs, in logs, on the states that any of them holds possible."""
-
-    states: Array  # (n,) ascending
-    joint: Array  # (N, n, H)
-    state: Array  # (N, n)
-    theta: Array  # (N, H)
-
-    def select(self, items: Array) -> "Beliefs":
-        return Beliefs(self.states, self.joint[items], self.state[items], self.theta[items])
-
-
-def independent(model: Model, state_belief: Array, theta_belief: Array, n_items: int) -> Beliefs:
-    """`n_items` copies of q(x) q(θ)."""
-    states = np.arange(model.n_states) if _is_small(model) else np.flatnonzero(state_belief)
-    state = logs(state_belief[states] / state_belief.sum())
-    theta = logs(theta_belief / theta_belief.sum())
-    fields = (state[:, None] + theta, state, theta)
-    return Beliefs(as_index(states), *(np.repeat(field[None], n_items, 0) for field in fields))
+def first_belief(model: Model, state_belief: Any = None, theta_belief: Any = None) -> "FlatBelief":
+    """A batch of one, q(x) q(θ): as given, or as in the rules."""
+    state, theta = model.start(state_belief, theta_belief)
+    states = np.arange(model.n_states) if _is_small(model) else np.flatnonzero(state)
+    state, theta = logs(state[None, states]), logs(theta[None])
+    return FlatBelief(model, as_index(states), state[:, :, None] + theta[:, None], state, theta)
 
 
 def _is_small(model: Model) -> bool:
     return model.n_states * model.n_hypotheses <= SMALL
 
 
-def _weights_by_kind(model: Model) -> Array:
-    return np.ascontiguousarray(model.dynamics.edges.log_weights.T)
+@dataclass(frozen=True, eq=False)
+class FlatBelief:
+    """A `Belief` on the states that any of its items holds possible; on all, in a small model."""
+
+    model: Model
+    states: Array  # (n,) ascending
+    log_joint: Array  # (N, n, H)
+    log_state: Array  # (N, n)
+    log_theta: Array  # (N, H)
+
+    def __len__(self) -> int:
+        return len(self.log_joint)
+
+    def select(self, items: Array) -> "FlatBelief":
+        fields = self.log_joint[items], self.log_state[items], self.log_theta[items]
+        return FlatBelief(self.model, self.states, *fields)
+
+    def distinct(self, by_marginals: bool = False) -> tuple["FlatBelief", Array]:
+        if len(self) == 1:
+            return self, np.zeros(1, int)
+        seen = np.hstack([self.log_state, self.log_theta]) if by_marginals else self.log_joint
+        position = distinct(seen)[1]
+        return self.select(np.unique(position, return_index=True)[1]), position
+
+    def advanced(
+        self, actions: Array | None, observations: Array | None
+    ) -> tuple["FlatBelief", Array]:
+        prepared, moves, states = self.model.prepared(), None, self.states
+        if actions is not None and _is_small(self.model):
+            moves = prepared.moves
+        elif actions is not None:
+            moves, states = _moves_from(prepared, states, actions)
+        inputs = _padded(prepared, states, self.log_joint, actions, observations)
+        posterior = prepared.backend.run(filtering.step, moves, prepared.likelihoods, *inputs)
+        joint, state, theta, log_evidence = (np.asarray(field)[: len(self)] for field in posterior)
+        if not _is_small(self.model):
+            kept = np.flatnonzero(state.max(axis=0) > -np.inf)
+            states, joint, state = states[kept], joint.take(kept, 1), state.take(kept, 1)
+        return FlatBelief(self.model, states, joint, state, theta), log_evidence
+
+    def with_joint(self, log_joint: Array) -> "FlatBelief":
+        """Other weights on the same states, normalised."""
+        unnormalised = FlatBelief(self.model, self.states, log_joint, None, None)
+        return unnormalised.advanced(None, None)[0]
+
+    def surviving(self) -> "FlatBelief":
+        model = self.model
+        if not model.rules.can_end:
+            return self
+        ended = model.prepared().ended if _is_small(model) else model.ends_at(self.states)
+        if not (self.log_joint[:, ended] > -np.inf).any():
+            return self
+        alive = np.where(ended, -np.inf, self.log_joint)
+        can_go_on = alive.max(axis=(1, 2), keepdims=True) > -np.inf
+        return self.with_joint(np.where(can_go_on, alive, self.log_joint))
+
+    def why_impossible(self, outcomes: Array, when: str) -> DfgError:
+        state, theta = np.nonzero(self.log_joint[0] > -np.inf)
+        culprit, names, n_possible = "Its outcomes", self.model.names, len(state)
+        for k, channel in enumerate(self.model.channels):
+            fits = channel.chances(outcomes[k], self.states[state], theta) > 0
+            if not fits.any():
+                culprit = f"Outcome {names.outcomes[k][outcomes[k]]} of channel {names.sensors[k]}"
+                if len(state) < n_possible:
+                    culprit += ", with those of the earlier channels,"
+                break
+            state, theta = state[fits], theta[fits]
+        return ImpossibleObservationError(
+            f"The observation{when} is impossible. {culprit} has probability zero under the "
+            "current belief, which is left unchanged. Check the observation and the last action, "
+            "or give the model's sensor some noise."
+        )
+
+    def on_all_states(self, values: Array) -> Array:
+        """Values (N, n, …) on the listed states, with zeros for the others."""
+        full = np.zeros((len(values), self.model.n_states, *values.shape[2:]))
+        full[:, self.states] = values
+        return full
+
+    def possible(self) -> tuple[Array, Array]:
+        """Flags for the states and for the hypotheses that the first item allows."""
+        return self.on_all_states(self.log_state > -np.inf)[0], self.log_theta[0] > -np.inf
+
+    def joint(self) -> Array:
+        return self.model.as_stated(self.on_all_states(np.exp(self.log_joint)))
+
+    def state_marginals(self) -> Array:
+        return self.model.as_stated(self.on_all_states(np.exp(self.log_state)))
+
+    def theta_marginals(self) -> Array:
+        return np.exp(self.log_theta)
 
 
-def all_moves(backend: Backend, model: Model) -> Moves:
-    def build() -> Moves:
-        edges = model.dynamics
-        moves = edges.source, edges.action, edges.target, edges.edges.kind
-        return backend.place(Moves(*moves, _weights_by_kind(model)))
-
-    return model.placed(backend, "moves", build)
-
-
-def _moves_from(
-    backend: Backend, model: Model, states: Array, actions: Array
-) -> tuple[Moves, Array]:
+def _moves_from(prepared: Prepared, states: Array, actions: Array) -> tuple[Moves, Array]:
     """The edges that leave the given states by the given actions, and the states they reach."""
-    dynamics, actions = model.dynamics, np.flatnonzero(np.bincount(actions))
-    edge, row = dynamics.edges_of((actions[:, None] * model.n_states + states).ravel())
+    dynamics, actions = prepared.model.dynamics, np.flatnonzero(np.bincount(actions))
+    edge, row = dynamics.edges_of((actions[:, None] * dynamics.n_states + states).ravel())
     reached, target = np.unique(dynamics.target[edge], return_inverse=True)
     action, source = np.divmod(row, len(states))
-    columns = as_index(source), as_index(actions[action]), as_index(target)
-    weights = model.placed(backend, "weights by kind", partial(_weights_by_kind, model))
-    return backend.place(Moves(*columns, dynamics.edges.kind[edge], weights)), reached
+    lists = as_index(source), as_index(actions[action]), as_index(target), dynamics.edges.kind[edge]
+    return prepared.backend.place(Moves(*lists, prepared.weights_by_kind)), reached
 
 
-def filter_step(
-    backend: Backend,
-    model: Model,
-    moves: Moves | None,
-    states: Array,
-    joint: Array,
-    actions: Array | None,
-    observations: Array | None,
-) -> filtering.Posterior:
-    likelihoods = model.placed(backend, "likelihoods", lambda: backend.place(model.likelihoods()))
-    return backend.run(filtering.step, moves, likelihoods, states, joint, actions, observations)
-
-
-def advance(
-    model: Model, beliefs: Beliefs, actions: Array | None, observations: Array | None
-) -> tuple[Beliefs, Array]:
-    """The beliefs after checked actions (N,) and observations (N, K), and each log evidence."""
-    backend, small = active(), _is_small(model)
-    moves, states, joint = None, beliefs.states, beliefs.joint
-    if actions is not None and small:
-        moves = all_moves(backend, model)
-    elif actions is not None:
-        moves, states = _moves_from(backend, model, states, actions)
-
-    # A backend that compiles for each shape gets repeated items and impossible states as padding.
-    n_items, n_states, old_states = len(joint), len(states), joint.shape[1]
-    size = n_items if n_items == 1 else backend.padded(n_items, model.lengths("filter items"))
-    listed = states
-    if size > n_items:
+def _padded(prepared: Prepared, states: Array, *by_item: Array | None) -> tuple[Any, ...]:
+    """For a backend that compiles for each shape: items repeated, and impossible states added."""
+    backend, lengths = prepared.backend, prepared.lengths
+    joint: Array = by_item[0]
+    n_items, n_before, n_hypotheses = joint.shape
+    if n_items > 1 and (size := backend.padded(n_items, lengths["filter items"])) > n_items:
         items = np.arange(size) % n_items
-        joint, actions, observations = (
-            None if field is None else field[items] for field in (joint, actions, observations)
-        )
-    if not small:
-        width = backend.padded(max(n_states, old_states), model.lengths("filter states"))
-        listed = np.resize(states, width)
-        padding = np.full((size, width - old_states, model.n_hypotheses), -np.inf)
-        joint = np.concatenate([joint, padding], axis=1)
-
-    posterior = filter_step(backend, model, moves, listed, joint, actions, observations)
-    joint, state, theta, log_evidence = (np.asarray(field)[:n_items] for field in posterior)
-    if not small:
-        possible = np.flatnonzero(state.max(axis=0) > -np.inf)
-        states, joint, state = states[possible], joint.take(possible, 1), state.take(possible, 1)
-    return Beliefs(states, joint, state, theta), log_evidence
-
-
-def surviving(model: Model, beliefs: Beliefs) -> Beliefs:
-    """The beliefs, given that the episode goes on. One in which it cannot is left as it is."""
-    if not model.rules.can_end:
-        return beliefs
-    ended = _ended(model, beliefs.states)
-    if not (beliefs.joint[:, ended] > -np.inf).any():
-        return beliefs
-    joint = np.where(ended, -np.inf, beliefs.joint)
-    joint = np.where(joint.max(axis=(1, 2), keepdims=True) > -np.inf, joint, beliefs.joint)
-    return advance(model, beliefs._replace(joint=joint), None, None)[0]
-
-
-def _ended(model: Model, states: Array) -> Array:
-    """Where the episode has ended, with axes (state, θ)."""
-
-    def table() -> Array:
-        pairs = np.broadcast_arrays(states[:, None].astype(int), np.arange(model.n_hypotheses))
-        return model.rules.ends(*pairs)
-
-    # A small model's beliefs always list all of its states.
-    return model.placed(active(), "ended", table) if _is_small(model) else table()
+        by_item = tuple(None if field is None else field[items] for field in by_item)
+        joint = by_item[0]
+    if not _is_small(prepared.model):
+        width = backend.padded(max(len(states), n_before), lengths["filter states"])
+        padding = np.full((len(joint), width - n_before, n_hypotheses), -np.inf)
+        states, joint = np.resize(states, width), np.concatenate([joint, padding], axis=1)
+    return states, joint, *by_item[1:]

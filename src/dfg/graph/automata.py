@@ -13,6 +13,7 @@ from dfg.graph.discrete import Discrete
 from dfg.graph.solution import Impossible, Solution, Strategy
 from dfg.graph.statements import Functions
 from dfg.model.dynamics import Dynamics
+from dfg.model.transitions import from_next_state
 from dfg.protocol import Backend
 from dfg.protocol.messages import Backup, Kernel
 
@@ -80,7 +81,7 @@ def solve(
     width, horizon = int(graph.sizes[states].max()), len(inputs)
     strategy.require("A counter or run", 8 * (horizon + 4) * width * (4 * table.shape[1] + 6))
     table = np.pad(table[:width], ((0, max(0, width - len(table))), (0, 0))).clip(max=width - 1)
-    dynamics = Dynamics.from_next_state(table[:, :, None])
+    dynamics = Dynamics(*from_next_state(table[:, :, None]))
     edges, local = backend.place(dynamics.edges), graph.padded(unary, states, width)
     choices = graph.padded(unary, inputs, table.shape[1])
     kernel = Kernel(

@@ -16,9 +16,8 @@ from dfg.core import Array
 from dfg.core.files import replacing, writable
 from dfg.errors import DfgError, FileFormatError, TooLargeError
 from dfg.io.opening import PathLike, opened
-from dfg.model import Model, Names, Noiseless, Rules, Shared, SparseTransition
+from dfg.model import Model, Names, Noiseless, Pomdp, Rules, Shared, SparseTransition, as_model
 from dfg.model.channels import NoiselessChannel
-from dfg.model.flat import check_model
 from dfg.model.rules import EdgeRewards
 
 FORMAT, VERSION = "dfg-model", 2
@@ -93,9 +92,9 @@ def _check_memory(shapes: dict[str, tuple[int, ...]]) -> None:
         )
 
 
-def save_model(model: Model, path: PathLike) -> None:
+def save_model(model: Model | Pomdp, path: PathLike) -> None:
     """Write a model with its names and rules. A crash leaves any earlier file as it was."""
-    check_model(model)
+    model = as_model(model)
     path, names, arrays = writable("path", path), model.names, _arrays(model)
     _check_memory({name: array.shape for name, array in arrays.items()})
     if sum(array.nbytes for array in arrays.values()) > 0.9 * MOST_BYTES:

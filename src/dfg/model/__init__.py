@@ -4,6 +4,17 @@ from dfg.model.builder import build_model
 from dfg.model.compact import Noiseless, Shared, SparseTransition
 from dfg.model.flat import Model
 from dfg.model.names import Names
+from dfg.model.pomdp import Pomdp, as_model
 from dfg.model.rules import Rules
 
-__all__ = ["Model", "Names", "Noiseless", "Rules", "Shared", "SparseTransition", "build_model"]
+__all__ = [
+    "Model",
+    "Names",
+    "Noiseless",
+    "Pomdp",
+    "Rules",
+    "Shared",
+    "SparseTransition",
+    "as_model",
+    "build_model",
+]

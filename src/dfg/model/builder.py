@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dfg.core import checks
+from dfg.core import checks, limits
 from dfg.core.progress import progress
 from dfg.errors import InvalidInputError
 from dfg.model.explorer import Explorer, Function, read_distribution, read_weight
@@ -33,7 +33,7 @@ def build_model(
     max_steps: int | None = None,
     horizon: int | None = None,
     discount: float = 1.0,
-    max_states: int = 200_000,
+    max_states: int = limits.BUILD_STATES.most,
 ) -> Model:
     """List the states that can be reached from `start`, and tabulate the functions on them.
 

@@ -52,7 +52,18 @@ class NoiselessChannel(NamedTuple):
 Channel = TableChannel | NoiselessChannel
 
 
-def read_channels(observation: Any, n_states: int) -> list[Channel]:
+Stated = tuple[Array | None, Array]  # tables (n, Y, H|1) and each state's; or None and its outcome
+
+
+def merged(tables: Array | None, index: Array) -> Channel:
+    """A stated channel, with each distinct table once."""
+    if tables is None:
+        return NoiselessChannel(index, int(index.max()) + 1)
+    tables, position = distinct(tables)
+    return TableChannel(tables, as_index(position)[index])
+
+
+def read_channels(observation: Any, n_states: int) -> list[Stated]:
     """Check a (K, Y, S, H) table, or a list of channels: (Y, S, H), `Shared` or `Noiseless`."""
     if observation is None:
         return []
@@ -67,18 +78,17 @@ def read_channels(observation: Any, n_states: int) -> list[Channel]:
     return [_read(f"observation[{k}]", given, n_states) for k, given in enumerate(observation)]
 
 
-def _read(name: str, given: Any, n_states: int) -> Channel:
+def _read(name: str, given: Any, n_states: int) -> Stated:
     if isinstance(given, Noiseless):
         name = f"{name}.outcome"
         outcome = checks.indices(name, given.outcome, n_states, "an outcome")
-        outcome = as_index(one_for_each_state(name, outcome, n_states))
-        return NoiselessChannel(outcome, int(outcome.max()) + 1)
+        return None, as_index(one_for_each_state(name, outcome, n_states))
     shared = isinstance(given, Shared)
     table = checks.numbers(name, given.table if shared else given)
     table = checks.distributions(name, table, 0, "y, x, θ")
     if not shared:
         _check_states(name, table.shape, n_states, "y, x, θ")
-    index = state_index(name, given, table.shape[1], n_states) if shared else slice(None)
+    index = state_index(name, given, table.shape[1], n_states) if shared else np.arange(n_states)
     return _channel(table, index)
 
 
@@ -90,6 +100,6 @@ def _check_states(name: str, shape: tuple[int, ...], n_states: int, axes: str) -
         )
 
 
-def _channel(table: Array, index: Any) -> Channel:
-    tables, position = distinct(table.transpose(1, 0, 2) + 0.0)  # adding turns -0.0 into 0.0
-    return TableChannel(tables, as_index(position)[index])
+def _channel(table: Array, index: Array) -> Stated:
+    # Adding makes the model's own copy, and turns -0.0 into 0.0.
+    return np.add(table.transpose(1, 0, 2), 0.0, order="C"), as_index(index)

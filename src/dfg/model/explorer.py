@@ -9,17 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.core import Array, checks, limits
 from dfg.core.arrays import distinct
-from dfg.errors import InvalidInputError, TooLargeError
+from dfg.errors import InvalidInputError
 from dfg.model.compact import Shared, SparseTransition
 from dfg.model.rules import EdgeRewards
 
 Function = Callable[..., Any]
-
-MOST_CALLS = 20_000_000  # of `step`: states × actions × hypotheses
-MOST_WEIGHTS = 50_000_000  # distinct moves × hypotheses
-MOST_ENTRIES = 100_000_000  # in one sensor's distinct tables
 
 
 class Explorer:
@@ -76,18 +72,10 @@ class Explorer:
         return self._number.get(state, x)
 
     def _check_states(self, most: int) -> None:
-        n_states, n_actions, n_hypotheses = map(len, (self.states, self.actions, self.hypotheses))
-        if n_states > most:
-            raise TooLargeError(
-                f"More than max_states={most:,} states can be reached, such as "
-                f"{self.states[-1]!r}. Bound whatever keeps growing, or raise max_states."
-            )
-        if n_states * n_actions * n_hypotheses > MOST_CALLS:
-            raise TooLargeError(
-                f"At least {n_states:,} states × {n_actions:,} actions × {n_hypotheses:,} "
-                f"hypotheses pass the limit of {MOST_CALLS:,} calls to step. Use fewer "
-                "hypotheses, or give dfg.Model its tables."
-            )
+        if len(self.states) > most:
+            limit, last = limits.BUILD_STATES._replace(most=most), self.states[-1]
+            raise limit.passed(len(self.states), f"With {last!r}")
+        limits.BUILD_CALLS.check(len(self.states) * len(self.actions) * len(self.hypotheses))
 
     def _leave(self, x: int, h: int, number: Callable[[Any], int]) -> dict[int, None]:
         """Record the moves from one state under one hypothesis; the states that they reach."""
@@ -102,11 +90,7 @@ class Explorer:
                 self._places.append(edge * n_hypotheses + h)
                 self._chances.append(chance)
                 reached[target] = None
-        if len(self._edge) * n_hypotheses > MOST_WEIGHTS:
-            raise TooLargeError(
-                f"At least {len(self._edge):,} distinct moves × {n_hypotheses:,} hypotheses pass "
-                f"the limit of {MOST_WEIGHTS:,} probabilities. Use fewer hypotheses or states."
-            )
+        limits.BUILD_WEIGHTS.check(len(self._edge) * n_hypotheses)
         n_pairs = len(self.states) * n_hypotheses
         self._advance(len(self.actions), n_pairs * (len(self.actions) + self._n_tables))
         return reached
@@ -138,11 +122,8 @@ class Explorer:
             outcomes = sorted(outcomes)
         tables, index = distinct(np.reshape(columns, (len(self.states), -1)))
         tables = tables[:, :1] if (tables == tables[:, :1]).all() else tables
-        if len(outcomes) * tables.size > MOST_ENTRIES:
-            raise TooLargeError(
-                f"Sensor {name} has {len(outcomes):,} outcomes, and its table would pass the limit "
-                f"of {MOST_ENTRIES:,} entries. Split it, such as into a row and a column."
-            )
+        context = f"Sensor {name} has {len(outcomes):,} outcomes"
+        limits.BUILD_SENSOR.check(len(outcomes) * tables.size, context)
         position = {outcome: y for y, outcome in enumerate(outcomes)}
         chances = np.zeros((len(outcomes), len(kinds)))
         for column, kind in enumerate(kinds):

@@ -1,23 +1,25 @@
 """`Model`: the tables of a planning problem."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import numpy as np
 
+from dfg.backend import active
 from dfg.core import Array, checks
+from dfg.core.arrays import as_index
 from dfg.core.frozen import Frozen, read_only
 from dfg.core.notebook import html_table
 from dfg.errors import InvalidInputError
-from dfg.model import observations
-from dfg.model.channels import read_channels
-from dfg.model.compact import SparseTransition
+from dfg.model.channels import merged, read_channels
 from dfg.model.dynamics import Dynamics
 from dfg.model.goals import Goal, by_state, read_goal
 from dfg.model.names import Names
+from dfg.model.prepared import Prepared
 from dfg.model.rules import Rules
+from dfg.model.structure import Parameters, Structure
+from dfg.model.transitions import read_transitions
 from dfg.protocol import Backend
-from dfg.protocol.filtering import Likelihoods
 
 Record = TypeVar("Record")
 
@@ -46,7 +48,10 @@ class Model(Frozen):
         n_outcomes: the number of outcomes of each channel.
         dynamics: the edge list, which the sparse functions of `dfg.ops` accept.
         names, rules: as given, and completed. Whatever has no name is called by its number.
+        structure, parameters: the model as it was stated, before equal tables were merged.
     """
+
+    pomdp: Any = None  # the `Pomdp` that it stands for, if any
 
     def __init__(
         self,
@@ -62,47 +67,58 @@ class Model(Frozen):
         names: Names | None = None,
         rules: Rules | None = None,
     ) -> None:
-        self.dynamics = _read_dynamics(transition, next_state)
-        self.n_states, self.n_actions = self.dynamics.n_states, self.dynamics.n_actions
-        self.channels = tuple(read_channels(observation, self.n_states))
+        moves = read_transitions(transition, next_state)
+        self.n_states, self.n_actions = moves.n_states, moves.n_actions
+        sensors = read_channels(observation, self.n_states)
+        self.parameters = Parameters(
+            moves.weights,
+            tuple(tables for tables, _ in sensors),
+            read_goal(self.n_states, goal, terminal_goal, cautious_goal),
+            _read_action_prior(action_prior, self.n_actions),
+        )
+        self.goal, self.action_prior = self.parameters.goal, self.parameters.action_prior
+        self.dynamics = Dynamics(*moves)
+        self.channels = tuple(merged(*sensor) for sensor in sensors)
         self.n_outcomes = tuple(channel.n_outcomes for channel in self.channels)
-        self.action_prior = _read_action_prior(action_prior, self.n_actions)
-        goals = {"goal": goal, "terminal_goal": terminal_goal, "cautious_goal": cautious_goal}
-        self.goal = read_goal(goals, self.n_states)
 
-        sizes = {"transition" if next_state is None else "next_state": self.dynamics.n_hypotheses}
+        sizes = {"transition" if next_state is None else "next_state": moves.n_hypotheses}
         sizes |= {f"observation[{k}]": c.n_hypotheses for k, c in enumerate(self.channels)}
         if self.goal:
             sizes[self.goal.name] = self.goal.log_table.shape[1]
         names, rules = _optional("names", names, Names), _optional("rules", rules, Rules)
         self.n_hypotheses = _agreed_hypotheses(sizes | rules.hypothesis_counts())
+        self.planner_channels = _other_channels(filter_only, len(sensors))
         shape = self.n_states, self.n_actions, self.n_hypotheses
+        row, target = as_index(moves.row), as_index(moves.target)
+        indices = tuple(index for _, index in sensors)
+        self.structure = Structure(*shape, row, target, indices, self.planner_channels)
         self.names = names.checked(*shape, self.n_outcomes)
         self.rules = rules.checked(self.names)
-
-        listed = list(filter_only) if isinstance(filter_only, Iterable) else filter_only
-        hidden = checks.indices("filter_only", listed, len(self.channels), "a channel")
-        self.planner_channels = tuple(sorted(set(range(len(self.channels))) - set(hidden.flat)))
-        self.sensors, self.outcome_of = observations.sensors(
-            [self.channels[k] for k in self.planner_channels], self.n_states, self.n_hypotheses
-        )
-        self._placed: dict[Hashable, Any] = {}
+        self._prepared: dict[tuple[Any, Any], Prepared] = {}
         self._freeze()
 
-    def likelihoods(self) -> Likelihoods:
-        """The channels as the filter takes them, made anew."""
-        return observations.likelihoods(self.channels, self.n_states, self.n_hypotheses)
+    def prepared(self) -> Prepared:
+        """The tables, laid out for the active backend in its present precision."""
+        backend = active()
+        key = backend, backend.precision()
+        return self._prepared.get(key) or self._prepared.setdefault(key, Prepared(self, backend))
 
-    def placed(self, backend: Backend, key: Hashable, build: Callable[[], Record]) -> Record:
-        """Something derived from the tables, built once for each backend and precision."""
-        entry = (id(backend), backend.precision(), key)
-        if entry not in self._placed:
-            self._placed[entry] = build()
-        return self._placed[entry]
+    def as_stated(self, weights: Array) -> Array:
+        """Probabilities with axes (N, x, …), on the states that the user speaks of."""
+        return weights
 
-    def lengths(self, axis: str) -> set[int]:
-        """The padded lengths that an axis of varying size has had, for `Backend.padded`."""
-        return self._placed.setdefault(axis, set())
+    def from_stated(self, weights: Array) -> Array:
+        """The reverse, for a belief before any action."""
+        return weights
+
+    def read_goal(self, *goals: Any, backend: Backend | None = None) -> Goal | None:
+        """A goal that replaces the model's, from the arguments of `goals.read_goal`."""
+        return read_goal(self.n_states, *goals, backend=backend)
+
+    def ends_at(self, states: Array) -> Array:
+        """Whether an episode has ended, with axes (state, θ)."""
+        thetas = np.arange(self.n_hypotheses)
+        return self.rules.ends(*np.broadcast_arrays(states[:, None].astype(int), thetas))
 
     def start(self, state_belief: Any = None, theta_belief: Any = None) -> tuple[Array, Array]:
         """The given beliefs, checked, or else those of the rules."""
@@ -142,11 +158,6 @@ class Model(Frozen):
             )
         return goal
 
-    def usual_horizon(self) -> int:
-        if (horizon := self.rules.horizon or self.rules.max_steps) is None:
-            raise InvalidInputError("Give horizon=, since the model's rules have none.")
-        return horizon
-
     def dense_transition(self) -> Array:
         """P as a full table with axes (x_new, x_old, θ, u)."""
         edges = self.dynamics
@@ -171,7 +182,7 @@ class Model(Frozen):
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy sent to another process lays its tables out again for the backend there.
-        return self.__dict__ | {"_placed": {}}
+        return self.__dict__ | {"_prepared": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -199,25 +210,16 @@ class Model(Frozen):
         return html_table(f"Model with {self._goal_in_words()}", facts)
 
 
-def check_model(model: Any) -> None:
-    if not isinstance(model, Model):
-        raise InvalidInputError(f"model must be a dfg.Model; got a {type(model).__name__}.")
-
-
 def _optional(name: str, value: Record | None, kind: type[Record]) -> Record:
     if not isinstance(value, kind | None):
         raise InvalidInputError(f"{name} must be a dfg.{kind.__name__}; got {value!r}.")
     return value or kind()
 
 
-def _read_dynamics(transition: Any, next_state: Any) -> Dynamics:
-    if (transition is None) == (next_state is None):
-        raise InvalidInputError("Give exactly one of transition and next_state.")
-    if next_state is not None:
-        return Dynamics.from_next_state(next_state)
-    if isinstance(transition, SparseTransition):
-        return Dynamics.from_sparse(transition)
-    return Dynamics.from_table(transition)
+def _other_channels(filter_only: Any, n_channels: int) -> tuple[int, ...]:
+    listed = list(filter_only) if isinstance(filter_only, Iterable) else filter_only
+    hidden = checks.indices("filter_only", listed, n_channels, "a channel")
+    return tuple(sorted(set(range(n_channels)) - set(hidden.flat)))
 
 
 def _read_action_prior(action_prior: Any, n_actions: int) -> Array:

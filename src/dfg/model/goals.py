@@ -11,6 +11,8 @@ from dfg.model.compact import Shared, state_index
 from dfg.protocol import Backend
 from dfg.protocol.messages import GoalUse
 
+KINDS = ("goal", "terminal_goal", "cautious_goal", "goal_per_item")
+
 
 class Goal(NamedTuple):
     name: str  # the argument it came from
@@ -20,10 +22,9 @@ class Goal(NamedTuple):
     valid: Array = True  # (N|1,) for a traced goal, whose faults cannot raise
 
 
-def read_goal(
-    arguments: dict[str, Any], n_states: int, backend: Backend | None = None
-) -> Goal | None:
-    """The one goal among `goal`, `terminal_goal`, `cautious_goal` and `goal_per_item`, if any."""
+def read_goal(n_states: int, *goals: Any, backend: Backend | None = None) -> Goal | None:
+    """The one goal, if any, among the arguments named in `KINDS`."""
+    arguments = dict(zip(KINDS, goals, strict=False))
     given = [name for name, value in arguments.items() if value is not None]
     if len(given) > 1:
         raise InvalidInputError(f"Give one goal, not both {given[0]} and {given[1]}.")

@@ -162,7 +162,8 @@ class Axis(Frozen, Sequence[str]):
     def __repr__(self) -> str:
         if self.given is None:
             return f"0 to {self._size - 1}"
-        return ", ".join(map(repr, self.given[:12])) + ", …" * (self._size > 12)
+        shown = ", ".join(map(repr, self.given[:12]))
+        return f"{shown}, …" if self._size > 12 else shown
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

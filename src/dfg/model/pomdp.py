@@ -1,16 +1,23 @@
-"""`Pomdp`: a problem with one flat hidden state, as look-ahead solves it."""
+"""`Pomdp`: a problem with one flat hidden state, which goes wherever a `Model` does."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.backend import searching
+from dfg.core import Array, checks, limits
+from dfg.core.arrays import as_index, logs
 from dfg.core.frozen import Frozen
 from dfg.errors import ImpossibleObservationError, InvalidInputError
-from dfg.model import Model, Names, Noiseless, Rules, Shared, SparseTransition
-from dfg.model.names import Axis
-
-MOST_ENTRIES = 50_000_000  # in the moves of a model, and in its sensor's table
+from dfg.model.compact import Noiseless, Shared, SparseTransition
+from dfg.model.flat import Model
+from dfg.model.goals import Goal, read_goal
+from dfg.model.names import Axis, Names
+from dfg.model.rules import Rules
+from dfg.protocol import Backend
+from dfg.protocol.filtering import Moves
+from dfg.schemes import filtering
 
 
 class Pomdp(Frozen):
@@ -101,56 +108,63 @@ class Pomdp(Frozen):
 
     def update(self, belief: Any, action: Any, outcome: Any) -> Array:
         """The belief after an action and its observation, each a name or a number."""
-        first = self.actions.find(action) * len(self.states)
-        rows, seen = slice(first, first + len(self.states)), self.outcomes.find(outcome)
-        joint = self.states.belief("belief", belief) @ self.transition[rows]
-        joint *= self.observation[rows][:, [seen]].toarray()[:, 0]
-        if not joint.any():
+        n_states, seen = len(self.states), self.outcomes.find(outcome)
+        first = self.actions.find(action) * n_states
+        moves = self.transition[first : first + n_states].tocoo()
+        fit = self.observation[first : first + n_states, [seen]].toarray()[:, 0]
+        # The one outcome's likelihood is folded into the moves, each a kind of its own.
+        lists = map(as_index, (moves.row, 0 * moves.row, moves.col, np.arange(moves.nnz)))
+        weighed = Moves._make((*lists, logs(moves.data * fit[moves.col])[:, None]))
+        before = logs(self.states.belief("belief", belief))[None, :, None]
+        inputs = as_index(np.arange(n_states)), before, np.zeros(1, np.int64), None
+        after = searching().run(filtering.step, weighed, None, *inputs)
+        if after.log_evidence[0] == -np.inf:
             raise ImpossibleObservationError(
                 f"Outcome {self.outcomes[seen]} has probability zero after action {action}."
             )
-        return joint / joint.sum()
+        return np.exp(after.state[0])
 
     def to_model(self) -> Model:
-        """The same problem for `dfg.Agent`. The first observation has no reading, unless the
-        state is seen.
+        """The same problem as a `Model`, whose first observation has no reading unless the state
+        is seen.
 
         A model's sensor sees only the state, so a state also records the last action, as
         state + states · (1 + action).
         """
+        return Model(**self._tables())
+
+    @cached_property
+    def _model(self) -> "_PomdpModel":
+        return _PomdpModel(self)
+
+    def _tables(self) -> dict[str, Any]:
         (n_actions, n_states), moves = self.reward.shape, self.transition.tocoo()
         copies = np.arange(n_actions + 1)[:, None]
-        checks.count("As a model, the number of moves", moves.nnz * len(copies), 1, MOST_ENTRIES)
+        limits.POMDP_MOVES.check(moves.nnz * len(copies), "As a model")
         action, source = np.divmod(moves.row, n_states)
         sensor, outcomes = self._sensor()
         afters = ["", *(f" after {name}" for name in self.actions)]
-        return Model(
-            transition=SparseTransition(
-                source=(source + n_states * copies).ravel(),
-                action=np.tile(action, len(copies)),
-                target=np.tile(moves.col + n_states * (1 + action), len(copies)),
-                probability=np.tile(moves.data, len(copies)),
-            ),
-            observation=[sensor],
-            names=Names(
-                states=[name + after for after in afters for name in self.states],
-                actions=self.actions,
-                outcomes=[outcomes],
-            ),
-            rules=Rules(
-                state_belief=np.r_[self.start, np.zeros(self.reward.size)],
-                reward=np.tile(self.reward.T, (len(copies), 1))[:, :, None],
-                discount=self.discount or np.finfo(float).tiny,
-            ),
+        transition = SparseTransition(
+            source=(source + n_states * copies).ravel(),
+            action=np.tile(action, len(copies)),
+            target=np.tile(moves.col + n_states * (1 + action), len(copies)),
+            probability=np.tile(moves.data, len(copies)),
         )
+        states = [name + after for after in afters for name in self.states]
+        names = Names(states=states, actions=self.actions, outcomes=[outcomes])
+        rules = Rules(
+            state_belief=np.r_[self.start, np.zeros(self.reward.size)],
+            reward=np.tile(self.reward.T, (len(copies), 1))[:, :, None],
+            discount=self.discount or np.finfo(float).tiny,
+        )
+        return {"transition": transition, "observation": [sensor], "names": names, "rules": rules}
 
     def _sensor(self) -> tuple[Noiseless | Shared, list[str]]:
         """The channel of `to_model`, and the names of its outcomes."""
         (n_actions, n_states), n_outcomes = self.reward.shape, len(self.outcomes)
         if self.fully_observed:
             return Noiseless(np.tile(np.arange(n_states), n_actions + 1)), [*self.outcomes]
-        size = self.reward.size * n_outcomes
-        checks.count("As a model, the size of the sensor's table", size, 1, MOST_ENTRIES)
+        limits.POMDP_SENSOR.check(self.reward.size * n_outcomes, "As a model")
         sights = np.zeros((n_outcomes + 1, self.reward.size + 1, 1))
         sights[-1, 0], sights[:-1, 1:, 0] = 1, self.observation.toarray().T
         table_of = np.r_[np.zeros(n_states, int), 1 + np.arange(self.reward.size)]
@@ -159,3 +173,51 @@ class Pomdp(Frozen):
     def __repr__(self) -> str:
         sizes = f"{len(self.states):,} states, {len(self.actions):,} actions"
         return f"<Pomdp: {sizes}, {len(self.outcomes):,} outcomes, discount {self.discount:g}>"
+
+
+class _PomdpModel(Model):
+    """`to_model`, but taking and giving beliefs and goals on the `Pomdp`'s own states."""
+
+    def __init__(self, pomdp: Pomdp) -> None:
+        self.pomdp = pomdp
+        super().__init__(**pomdp._tables())
+
+    def _stated_index(self) -> Array:
+        return np.arange(self.n_states) % len(self.pomdp.states)
+
+    def as_stated(self, weights: Array) -> Array:
+        return weights.reshape(len(weights), self.n_actions + 1, -1, *weights.shape[2:]).sum(axis=1)
+
+    def from_stated(self, weights: Array) -> Array:
+        n_stated = len(self.pomdp.states)
+        if weights.shape[1] != n_stated:
+            raise InvalidInputError(f"The belief has {weights.shape[1]} states, not {n_stated}.")
+        before_any_action = np.arange(self.n_states) < n_stated
+        return weights[:, self._stated_index()] * np.expand_dims(
+            before_any_action, (0, *range(2, weights.ndim))
+        )
+
+    def spread(self, state_belief: Any, theta_belief: Any) -> tuple[Any, Any]:
+        if state_belief is not None:
+            stated = self.pomdp.states.spread("state_belief", state_belief)
+            stated = stated if hasattr(stated, "shape") else checks.numbers("state_belief", stated)
+            rows = self.from_stated(stated.reshape(-1, *stated.shape[-1:] or (1,)))
+            state_belief = rows.reshape(*stated.shape[:-1], -1)
+        return super().spread(state_belief, theta_belief)
+
+    def read_goal(self, *goals: Any, backend: Backend | None = None) -> Goal | None:
+        if (goal := read_goal(len(self.pomdp.states), *goals, backend=backend)) is None:
+            return None
+        index = self._stated_index()
+        column = index[None] if goal.column is None else goal.column[:, index]
+        return goal._replace(column=as_index(column))
+
+
+def as_model(problem: Any) -> Model:
+    if isinstance(problem, Model):
+        return problem
+    if isinstance(problem, Pomdp):
+        return problem._model
+    raise InvalidInputError(
+        f"model must be a dfg.Model or a dfg.Pomdp; got a {type(problem).__name__}."
+    )

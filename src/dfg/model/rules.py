@@ -13,7 +13,7 @@ from dfg.model.names import Names
 AXES = {"reward": "x, u, θ", "terminal": "x, θ", "success": "x, θ"}
 
 
-class Lookup(Frozen):
+class RuleTable(Frozen):
     """A table with axes (x, θ) or (x, u, θ), called as a rule is."""
 
     def __init__(self, table: Array) -> None:
@@ -34,7 +34,7 @@ class EdgeRewards(Frozen):
         self.n_hypotheses = table.shape[1]
         self._shape = int(source.max()) + 1, int(action.max()) + 1, int(source.max()) + 1
         keys = np.ravel_multi_index((source, action, target), self._shape)
-        self._keys, self._rewards = np.sort(keys), Lookup(table[np.argsort(keys)])
+        self._keys, self._rewards = np.sort(keys), RuleTable(table[np.argsort(keys)])
         self._freeze()
 
     def __call__(self, states: Array, actions: Array, next_states: Array, thetas: Array) -> Array:
@@ -95,10 +95,10 @@ class Rules:
                     f"rules.{name} has shape {table.shape}, but its axes ({AXES[name]}) must start "
                     f"with {shape}."
                 )
-            changes[name] = Lookup(table if name == "reward" else table != 0)
+            changes[name] = RuleTable(table if name == "reward" else table != 0)
         for name in ("max_steps", "horizon"):
             if getattr(self, name) is not None:
-                changes[name] = checks.count(name, getattr(self, name), 1, 2**62)
+                changes[name] = checks.count(name, getattr(self, name), 1)
         if self.state_belief is not None:
             changes["state_belief"] = names.states.belief("state_belief", self.state_belief)
         theta, n = self.theta_belief, len(names.hypotheses)

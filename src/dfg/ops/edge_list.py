@@ -10,6 +10,7 @@ from dfg.errors import InvalidInputError
 from dfg.model import Model
 from dfg.model.dynamics import Dynamics
 from dfg.model.edge_values import EdgeValues
+from dfg.model.transitions import from_next_state
 from dfg.ops.call import Call
 from dfg.protocol.messages import Edges
 
@@ -19,7 +20,7 @@ def read_dynamics(call: Call, given: Any, n_states: int | None = None) -> Dynami
     if isinstance(given, Model | Dynamics):
         dynamics = given.dynamics if isinstance(given, Model) else given
     else:
-        dynamics = Dynamics.from_next_state(given, "T_idx")
+        dynamics = Dynamics(*from_next_state(given, "T_idx"))
     call.bind("T_idx", (dynamics.n_states, dynamics.n_actions), "x, u")
     if dynamics.n_hypotheses > 1 or isinstance(given, Model):
         n_hypotheses = given.n_hypotheses if isinstance(given, Model) else dynamics.n_hypotheses

@@ -1,28 +1,32 @@
 """`dfg.solve`."""
 
-from collections.abc import Callable
-from functools import cache, partial
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfg.backend import get_backend, searching
-from dfg.core import Array, checks
+from dfg.core import Array, checks, limits
 from dfg.errors import InvalidInputError
 from dfg.model import Model
 from dfg.model.goals import Goal
-from dfg.model.names import Axis
 from dfg.model.objective import Objective
 from dfg.model.pomdp import Pomdp
+from dfg.planning.lookahead.bounds import stages_fit
 from dfg.planning.lookahead.budget import Budget
-from dfg.planning.lookahead.problem import Problem, from_model, from_pomdp
-from dfg.planning.lookahead.search import Progress, Search
+from dfg.planning.lookahead.problem import from_model, from_pomdp
+from dfg.planning.lookahead.search import Search
 from dfg.planning.lookahead.solution import Solution
+from dfg.planning.planner import OnProgress
 
-MOST_STEPS = 10_000
 MOST_SECONDS = 1e7
 TOLERANCE = 1e-6
 SENSORS_SHARE = 0.5  # of the time, at most, until the sensors are combined
+
+
+class Episode(NamedTuple):
+    horizon: int | None
+    discount: float
 
 
 def solve(
@@ -33,7 +37,7 @@ def solve(
     horizon: int | None = None,
     seconds: float | None = None,
     tolerance: float = TOLERANCE,
-    on_progress: Progress = None,
+    on_progress: OnProgress = None,
 ) -> Solution:
     """Plan over beliefs by point-based value iteration, with bounds on the best possible reward.
 
@@ -55,77 +59,65 @@ def solve(
     tolerance = checks.positive("tolerance", tolerance, 1)
     if isinstance(problem, Model):
         start, rules = np.outer(*problem.start(state_belief, theta_belief)), problem.rules
-        horizon = rules.max_steps if horizon is None else horizon
-        budget = seconds, tolerance, on_progress
-        return solve_model(problem, None, start, True, horizon, rules.discount, *budget)
-    if not isinstance(problem, Pomdp):
+        episode = Episode(rules.max_steps if horizon is None else horizon, rules.discount)
+    elif not isinstance(problem, Pomdp):
         raise InvalidInputError(f"problem must be a dfg.Pomdp or a dfg.Model; got {problem!r}.")
-    if theta_belief is not None:
+    elif theta_belief is not None:
         raise InvalidInputError("A Pomdp has no hypotheses, so it takes no theta_belief.")
-    start = problem.start
-    if state_belief is not None:
-        start = problem.states.belief("state_belief", state_belief)
-    horizon = _read_horizon(horizon, problem.discount)
-    return _solve(
-        lambda _: from_pomdp(problem, start),
-        start,
-        problem.actions,
-        horizon,
-        seconds,
-        tolerance,
-        on_progress,
+    else:
+        start = problem.start if state_belief is None else state_belief
+        start, episode = (
+            problem.states.belief("state_belief", start),
+            Episode(horizon, problem.discount),
+        )
+    return solve_first(
+        problem, None, start, True, [_checked(episode)], seconds, tolerance, on_progress
     )
 
 
-def solve_model(
-    model: Model,
+def solve_first(
+    problem: Pomdp | Model,
     goal: Goal | None,
     start: Array,
-    observe_first: bool,
-    horizon: int | None,
-    discount: float,
+    observes_first: bool,
+    episodes: list[Episode],
     seconds: float | None,
     tolerance: float = TOLERANCE,
-    on_progress: Progress = None,
+    on_progress: OnProgress = None,
 ) -> Solution:
-    """From a joint belief. `goal` replaces what the model is played for."""
-    horizon = _read_horizon(horizon, discount)
-    objective = Objective.of(model, goal, horizon, discount)
-    flatten = partial(from_model, model, objective, start.ravel(), observe_first)
-    return _solve(flatten, start, model.names.actions, horizon, seconds, tolerance, on_progress)
+    """Solve the first of the episodes that fits. `goal` replaces what a model is played for."""
+    seconds, backend = read_seconds(seconds), searching()
+    _compile(get_backend())
+    budget = Budget(seconds)
+    for horizon, discount in episodes:
+        if isinstance(problem, Pomdp):
+            flat, names = from_pomdp(problem, start)._replace(discount=discount), problem.actions
+        else:
+            objective, names = Objective.of(problem, goal, horizon, discount), problem.names.actions
+            part = budget.part(SENSORS_SHARE)
+            flat = from_model(problem, objective, start.ravel(), observes_first, part)
+        if stages_fit(flat, horizon):
+            break
+    largest = float(np.abs(flat.reward).max()) * (horizon or 1 / (1 - discount))
+    if largest > np.finfo(float).max ** 0.5:
+        raise InvalidInputError(f"Rewards can add up to {largest:.3g}. Scale them down.")
+    search = Search(backend, flat, horizon, budget)
+    converged = search.run(tolerance, on_progress)
+    return Solution(search, converged, start, names, budget.started)
 
 
 def read_seconds(seconds: float | None) -> float | None:
     return None if seconds is None else checks.positive("seconds", seconds, MOST_SECONDS)
 
 
-def _read_horizon(horizon: int | None, discount: float) -> int | None:
-    if horizon is None and discount == 1:
+def _checked(episode: Episode) -> Episode:
+    if episode.horizon is not None:
+        return episode._replace(horizon=limits.SEARCH_HORIZON.read("horizon", episode.horizon))
+    if episode.discount == 1:
         raise InvalidInputError(
             "The discount is 1, so rewards can add up without end. Give a horizon."
         )
-    return None if horizon is None else checks.count("horizon", horizon, 1, MOST_STEPS)
-
-
-def _solve(
-    flatten: Callable[[Budget], Problem],
-    start: Array,
-    names: Axis,
-    horizon: int | None,
-    seconds: float | None,
-    tolerance: float,
-    on_progress: Progress,
-) -> Solution:
-    seconds, backend = read_seconds(seconds), searching()
-    _compile(get_backend())
-    budget = Budget(seconds)
-    problem = flatten(budget.part(SENSORS_SHARE))
-    largest = float(np.abs(problem.reward).max()) * (horizon or 1 / (1 - problem.discount))
-    if largest > np.finfo(float).max ** 0.5:
-        raise InvalidInputError(f"Rewards can add up to {largest:.3g}. Scale them down.")
-    search = Search(backend, problem, horizon, budget)
-    converged = search.run(tolerance, on_progress)
-    return Solution(search, converged, start, names, budget.started)
+    return episode
 
 
 @cache

@@ -141,6 +141,11 @@ def _by_steps_left(problem: Problem, budget: Budget) -> Iterator[tuple[_Bound, _
         yield _Bound(blind, tail * least, floor), _Bound(informed, tail * most)
 
 
+def stages_fit(problem: Problem, horizon: int | None) -> bool:
+    n_actions, n_states = problem.reward.shape
+    return MOST_VALUES // (n_states * ((horizon or 0) + 1)) >= 2 * n_actions + 4
+
+
 def first_stages(
     backend: SearchBackend, problem: Problem, horizon: int | None, scale: Scale, budget: Budget
 ) -> list[Stage]:

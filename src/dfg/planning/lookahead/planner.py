@@ -1,73 +1,110 @@
-"""Acting on a look-ahead solution."""
+"""Look-ahead as a `Planner`."""
 
-from contextlib import suppress
+from collections.abc import Callable, Hashable
+from copy import copy
+from functools import lru_cache
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from dfg.backend import active
-from dfg.core import Array
-from dfg.errors import InvalidInputError
-from dfg.filtering.flat import Beliefs
+from dfg.core import checks
+from dfg.errors import DfgError
+from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
-from dfg.model.goals import Goal
 from dfg.model.objective import stated_goal
-from dfg.planning.lookahead.api import Progress, Solution, read_seconds, solve_model
-from dfg.planning.lookahead.bounds import TooManyStagesError
-from dfg.planning.messages.planner import Choice
+from dfg.planning.diagnosis import unreachable
+from dfg.planning.lookahead.api import Episode, read_seconds, solve_first
+from dfg.planning.lookahead.solution import Solution
+from dfg.planning.planner import Choice, OnProgress, Planner
 
-MOST_STAGES = 1000  # a longer episode is planned as if it had no end
-REMEMBERED = 4
+LOOKAHEAD = "lookahead"
+LONG_EPISODE = 1000  # steps; a longer one is planned as if it had no end
+REMEMBERED = 4  # solutions for each model, which later agents and episodes reuse
+
+_SHELVES: WeakKeyDictionary[Any, Callable[[Hashable], list[Solution]]] = WeakKeyDictionary()
 
 
-class Lookahead:
+def _shelf(owner: Any, key: Hashable) -> list[Solution]:
+    """A list that holds this request's solution, if the owner has met it lately."""
+    return _SHELVES.setdefault(owner, lru_cache(REMEMBERED)(lambda _: []))(key)
+
+
+class LookaheadPlanner(Planner):
     """Solves once for a whole episode, and then chooses by one backup from each belief."""
 
+    recedes = False
+
     def __init__(
-        self, model: Model, goal: Goal | None, horizon: int | None, seconds: float | None
+        self,
+        model: Model,
+        *,
+        seconds: float | None = None,
+        horizon: int | None = None,
+        goal: Any = None,
+        terminal_goal: Any = None,
+        cautious_goal: Any = None,
     ) -> None:
-        self._model, self._override, self._horizon = model, goal, horizon
-        self._seconds, self.goal = read_seconds(seconds), stated_goal(model, goal)
-        self._solutions: dict[object, Solution] = {}
+        self._model, self._seconds = model, read_seconds(seconds)
+        self._horizon = None if horizon is None else checks.count("horizon", horizon, 1)
+        self._override = model.read_goal(goal, terminal_goal, cautious_goal)
+        self._goal = stated_goal(model, self._override)
+        # A Pomdp is solved on its own states, which are fewer than those of its model.
+        self._pomdp = None if self._override else model.pomdp
 
-    def solve(
-        self, start: Array, observe_first: bool, steps: int | None, on_progress: Progress = None
-    ) -> Solution:
-        """The solution from a joint belief. The model keeps the last few, for other agents."""
-        discount = self._model.rules.discount
-        if steps is not None and steps <= MOST_STAGES:
-            with suppress(TooManyStagesError):
-                return self._remembered(start, (observe_first, steps, discount), on_progress)
-        if discount == 1:
-            discount = min(1 - 0.1 / (steps or self._horizon or MOST_STAGES), 0.99)
-        return self._remembered(start, (observe_first, None, discount), on_progress)
-
-    def _remembered(
-        self, start: Array, task: tuple[bool, int | None, float], on_progress: Progress
-    ) -> Solution:
-        model = self._model
-        known = self._solutions if self._override else model.placed(active(), "solutions", dict)
+    def starting_from(
+        self, belief: Any, steps_left: int | None, observes_first: bool, on_progress: OnProgress
+    ) -> "LookaheadPlanner":
+        problem = self._pomdp or self._model
+        start = (
+            belief.state_marginals()
+            if self._pomdp
+            else belief.on_all_states(np.exp(belief.log_joint))
+        )
         places = np.flatnonzero(start)
-        request = *task, self._seconds
+        request = observes_first, steps_left, self._horizon, self._seconds
         key = places.tobytes(), start.flat[places].tobytes(), request
-        if (solution := known.get(key)) is None:
-            solution = solve_model(model, self._override, start, *request, on_progress=on_progress)
-            if len(known) >= REMEMBERED:
-                known.clear()
-            known[key] = solution
-        return solution
+        if not (shelf := _shelf(self if self._override else problem, key)):
+            task = problem, self._override, start[0], observes_first, self._episodes(steps_left)
+            shelf.append(solve_first(*task, self._seconds, on_progress=on_progress))
+        started = copy(self)
+        started.solution = shelf[0]
+        return started
 
-    def choose(self, solution: Solution, beliefs: Beliefs, steps_left: int | None) -> Choice:
-        """Action -1 stands where no policy can reach a terminal goal."""
-        n, n_hypotheses = len(beliefs.joint), self._model.n_hypotheses
-        places = beliefs.states[:, None] * np.int64(n_hypotheses) + np.arange(n_hypotheses)
-        weights = np.exp(beliefs.joint, dtype=np.float64).reshape(n, -1)
-        actions, hopes = solution.decide(places.ravel(), weights, steps_left)
-        if self.goal and not self.goal.use.every_step:
-            actions = np.where(hopes > 0, actions, -1)
-        chosen = 1.0 * (actions[:, None] == np.arange(self._model.n_actions))
-        return Choice(actions, chosen, np.full(n, steps_left or 2 * self._model.n_states))
+    def _episodes(self, steps: int | None) -> list[Episode]:
+        """The episode as it is, and one without an end for when its stages would not fit."""
+        discount = self._model.rules.discount
+        finite = [Episode(steps, discount)] if steps and steps <= LONG_EPISODE else []
+        if discount == 1:  # about a tenth of the value is lost over the episode, if it is long
+            discount = min(1 - 0.1 / (steps or self._horizon or LONG_EPISODE), 0.99)
+        return [*finite, Episode(None, discount)]
 
+    def choose(self, belief: Any, steps_left: int | None) -> Choice:
+        belief, position = belief.distinct()
+        actions, ceilings = self.solution.decide(*self._weights(belief), steps_left)
+        if self._goal and not self._goal.use.every_step:
+            actions = np.where(ceilings > 0, actions, -1)
+        actions = actions[position]
+        return Choice(actions, 1.0 * (actions[:, None] == np.arange(self._model.n_actions)))
 
-def refuse_unused(method: str, **options: object) -> None:
-    if given := [name for name, value in options.items() if value is not None]:
-        raise InvalidInputError(f"{given[0]} has no effect on the method {method!r}. Leave it out.")
+    def _weights(self, belief: FlatBelief) -> tuple[Any, Any]:
+        """Some places in the solution's flattened belief, and each item's weights on them."""
+        if self._pomdp:
+            weights = belief.state_marginals()
+            return np.arange(weights.shape[1]), weights
+        n_hypotheses = self._model.n_hypotheses
+        places = belief.states[:, None] * np.int64(n_hypotheses) + np.arange(n_hypotheses)
+        return places.ravel(), np.exp(belief.log_joint, dtype=np.float64).reshape(len(belief), -1)
+
+    def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
+        goal, horizon = self._model.goal_or(self._override), steps_left or 2 * self._model.n_states
+        return unreachable(self._model, goal, horizon, *belief.possible())
+
+    def facts(self) -> dict[str, Any]:
+        if (solution := self.solution) is None:
+            return {}
+        summary = f"best possible from {solution.value:.4g} to {solution.upper_bound:.4g}"
+        if solution.discount < 1:
+            summary += f" at discount {solution.discount:g}"
+        names = "horizon", "value", "upper_bound", "discount"
+        return {"summary": summary, **{name: getattr(solution, name) for name in names}}

@@ -7,6 +7,7 @@ import numpy as np
 
 from dfg.core import Array, checks
 from dfg.core.notebook import html_table
+from dfg.core.status import Status, has_converged, is_ok
 from dfg.errors import InvalidInputError
 from dfg.model.names import Axis
 from dfg.planning.lookahead.backups import as_rows
@@ -22,7 +23,7 @@ class Solution:
         value: a lower bound: the value of a policy that was found.
         upper_bound: no policy does better.
         action, action_name: the best first action found, before anything is seen.
-        converged: whether the bounds met within the tolerance.
+        status, ok, converged: `converged` if the bounds met within the tolerance; always `ok`.
         horizon: the steps planned for, or None for ever.
         discount: the one planned with.
         seconds: how long it took.
@@ -34,11 +35,14 @@ class Solution:
         self._search, self._shape, self._names = search, start.shape, names
         self.value = search.lower + search.problem.head_start
         self.upper_bound = search.upper + search.problem.head_start
-        self.converged = converged
+        self.status = int(Status.OK if converged else Status.NOT_CONVERGED)
         self.horizon, self.discount = len(search.stages) - 1 or None, search.problem.discount
         self.action = self.act(start)
         self.action_name = names[self.action]
         self.seconds = time.monotonic() - started
+
+    ok = property(is_ok)
+    converged = property(has_converged)
 
     def decide(self, places: Array, beliefs: Array, steps_left: int | None) -> tuple[Array, Array]:
         """Each belief's action, and the most that it can still earn.

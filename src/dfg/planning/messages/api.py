@@ -8,11 +8,10 @@ import numpy as np
 from dfg.backend import active
 from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
-from dfg.model import Model
-from dfg.model.flat import check_model
-from dfg.model.goals import read_goal
-from dfg.planning.messages import diagnosis, warm
-from dfg.planning.messages.request import Request, prepare
+from dfg.model import Model, Pomdp, as_model
+from dfg.planning import diagnosis
+from dfg.planning.messages import warm
+from dfg.planning.messages.request import Request
 from dfg.planning.messages.result import Plan
 from dfg.planning.messages.settings import MAX_ITERATIONS, read_settings
 from dfg.protocol.messages import Decision, Messages, Query
@@ -22,7 +21,7 @@ _remembered_settings = lru_cache(maxsize=1024, typed=True)(read_settings)
 
 
 def plan(
-    model: Model,
+    model: Model | Pomdp,
     state_belief: Any = None,
     theta_belief: Any = None,
     *,
@@ -61,9 +60,9 @@ def plan(
         InvalidInputError, UnreachableGoalError. In a batch, or under a JAX transformation, bad
         values and unreachable goals set the item's `status` instead.
     """
-    check_model(model)
-    backend = active()
-    horizon = model.usual_horizon() if horizon is None else horizon
+    model = as_model(model)
+    if horizon is None:
+        horizon = model.rules.horizon or model.rules.max_steps
     choices = (method, horizon, iterations, damping, sharpness, max_iterations, tolerance)
     try:
         settings = _remembered_settings(*choices)
@@ -71,21 +70,16 @@ def plan(
         settings = read_settings(*choices)
     override = None
     if not (goal is terminal_goal is cautious_goal is goal_per_item is None):
-        goals = {
-            "goal": goal,
-            "terminal_goal": terminal_goal,
-            "cautious_goal": cautious_goal,
-            "goal_per_item": goal_per_item,
-        }
-        override = read_goal(goals, model.n_states, backend)
-    request = prepare(backend, model, settings, override)
+        goals = goal, terminal_goal, cautious_goal, goal_per_item
+        override = model.read_goal(*goals, backend=active())
+    request = Request(model, settings, override)
     query = _read_query(request, state_belief, theta_belief)
 
     if query.state_belief.ndim == 2:
         result = _plan_batch(request, query, warm_start)
     else:
         result = _plan_one(request, query, warm_start)
-    if backend.is_traced(result.action_probs):
+    if request.backend.is_traced(result.action_probs):
         _register_with_jax()
     elif not result.is_batch and int(result.action) < 0:
         state, theta = np.asarray(query.state_belief), np.asarray(query.theta_belief)
@@ -95,26 +89,25 @@ def plan(
     return result
 
 
-def read_belief(name: str, belief: Array, size: int, what: str) -> Array:
+def _check_shape(name: str, belief: Array, size: int, what: str) -> None:
     """Require the shape of one belief, or of a batch."""
     if belief.ndim not in (1, 2) or belief.shape[-1] != size or belief.size == 0:
         raise InvalidInputError(
             f"{name} has shape {belief.shape}, but the model has {size} {what}. "
             f"Give shape ({size},), or (N, {size}) for a batch."
         )
-    return belief
 
 
 def _read_query(request: Request, state_belief: Any, theta_belief: Any) -> Query:
     model, backend, goal = request.model, request.backend, request.goal
-    if not (type(state_belief) is type(theta_belief) is np.ndarray):
+    if model.pomdp or not (type(state_belief) is type(theta_belief) is np.ndarray):
         state_belief, theta_belief = model.spread(state_belief, theta_belief)
     state = checks.floats("state_belief", state_belief, backend)
     theta = checks.floats("theta_belief", theta_belief, backend)
-    read_belief("state_belief", state, model.n_states, "states")
-    read_belief("theta_belief", theta, model.n_hypotheses, "hypotheses")
+    _check_shape("state_belief", state, model.n_states, "states")
+    _check_shape("theta_belief", theta, model.n_hypotheses, "hypotheses")
     if state.ndim == theta.ndim == 1 and goal.name != "goal_per_item":
-        query = Query(state, theta, request.single_goal)
+        query = Query(state, theta, request.goal_tables.for_one)
     else:
         sizes = {"state_belief": state.shape[:-1], "theta_belief": theta.shape[:-1]}
         if goal.name == "goal_per_item":
@@ -125,7 +118,7 @@ def _read_query(request: Request, state_belief: Any, theta_belief: Any) -> Query
         query = Query(
             state.reshape(-1, model.n_states),
             theta.reshape(-1, model.n_hypotheses),
-            request.log_goal,
+            request.goal_tables.for_batch,
         )
     if goal.valid is not True:
         # A traced goal's fault cannot raise, so it spoils the belief, which sets the status.

@@ -44,13 +44,13 @@ class PlanChannels:
     @cached_property
     def observation(self) -> Array | None:
         """r(y | x, θ) of the planner's channels, the same at every step: axes (k, y, x, θ)."""
-        sensors = self._request.model.sensors
+        sensors, _ = self._request.prepared.unpadded_sensors
         return self._densified(self._logs.observation, sensors.column_of[sensors.partition_of])
 
     @cached_property
     def outcome(self) -> Array | None:
         """r(y | x), with axes (k, y, x)."""
-        n_tables = len(self._request.model.sensors.partition_of)
+        n_tables = len(self._request.prepared.unpadded_sensors[0].partition_of)
         dense = self._densified(self._logs.outcome, np.zeros((n_tables, 1), int))
         return None if dense is None else dense[..., 0]
 
@@ -59,11 +59,12 @@ class PlanChannels:
         if not self._request.settings.switches.observation_channels:
             return None
         n_outcomes = max((model.n_outcomes[k] for k in model.planner_channels), default=1)
-        matches = model.outcome_of == np.arange(n_outcomes)[:, None, None]
+        sensors, outcome_of = self._request.prepared.unpadded_sensors
+        matches = outcome_of == np.arange(n_outcomes)[:, None, None]
         tables = np.arange(len(column_of))[:, None]
         values = xp.exp(logs)[column_of, matches.argmax(axis=1)[:, :, None], tables]
         values = xp.where(matches.any(axis=1)[:, :, None], values, 0.0)
-        return values[:, model.sensors.table_of].swapaxes(0, 1)
+        return values[:, sensors.table_of].swapaxes(0, 1)
 
     def __repr__(self) -> str:
         return f"<channels of {self._request.settings.method}>"

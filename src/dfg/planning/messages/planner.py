@@ -1,130 +1,109 @@
-"""From joint beliefs to actions."""
+"""The message-passing methods as a `Planner`."""
 
-import math
-from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from dfg.backend import active
-from dfg.core import Array
-from dfg.core.arrays import distinct, logs
-from dfg.filtering.flat import Beliefs
+from dfg.core import checks, limits
+from dfg.core.arrays import logs
+from dfg.errors import DfgError, InvalidInputError
+from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
-from dfg.model.goals import Goal
-from dfg.planning.messages.diagnosis import goal_distance
-from dfg.planning.messages.request import prepare
-from dfg.planning.messages.settings import MOST_STEPS, Settings
-from dfg.protocol.messages import Query
-
-LIKELY = math.log(1e-4)  # relative to the likeliest state; the others share one plan
-MOST_GROUPS = 256
-TINY = 1.2e-38  # the least normal float32
+from dfg.planning.diagnosis import goal_distance, unreachable
+from dfg.planning.messages.request import Request
+from dfg.planning.messages.settings import read_settings
+from dfg.planning.messages.starts import Starts, starts_of
+from dfg.planning.planner import Choice, Planner, register_planner
+from dfg.protocol.messages import Query, Switches
+from dfg.schemes.messages.methods import METHOD_TABLE, Method
 
 
-class Choice(NamedTuple):
-    action: Array  # (N,) -1 where the goal is out of reach
-    action_probs: Array  # (N, A)
-    horizon: Array  # (N,) the last one tried
+def register_method(name: str, switches: Switches, damping: float = 1.0) -> None:
+    """Add a row of switches as a method of `plan`, `Agent` and `play`, with its default damping."""
+    if switches.observation_channels and (switches.ambiguity or switches.goal_informs_theta):
+        raise InvalidInputError(
+            "observation_channels holds θ at its prior, so it cannot go with ambiguity or "
+            "goal_informs_theta, which infer θ."
+        )
+    row = Method(Switches(*map(bool, switches)), checks.positive("damping", damping, 1))
+    register_planner(name, partial(MessagePlanner, method=name))
+    METHOD_TABLE[name] = row
 
 
-class Starts(NamedTuple):
-    """What to plan from: for each item, one or more parts of its belief."""
+class MessagePlanner(Planner):
+    """Plans afresh at every step. While a terminal goal is out of reach, the horizon doubles."""
 
-    item: Array  # (G,) ascending
-    log_mass: Array  # (G,)
-    state: Array  # (G, S) probabilities
-    theta: Array  # (G, H)
+    def __init__(
+        self,
+        model: Model,
+        *,
+        method: str,
+        horizon: int | None = None,
+        joint: bool = True,
+        iterations: int | None = None,
+        damping: float | None = None,
+        sharpness: float | None = None,
+        goal: Any = None,
+        terminal_goal: Any = None,
+        cautious_goal: Any = None,
+    ) -> None:
+        self._model, self._joint = model, joint
+        self._override = model.read_goal(goal, terminal_goal, cautious_goal)
+        self._goal = model.goal_or(self._override)
+        self.settings = read_settings(method, horizon, iterations, damping, sharpness)
+        Request(model, self.settings, self._override)  # refuses what would not fit in memory
 
+    def choose(self, belief: Any, steps_left: int | None) -> Choice:
+        belief, position = belief.distinct(by_marginals=not self._joint)
+        choice, _ = self._choose(belief, self.settings.horizon, steps_left)
+        return Choice(choice.action[position], choice.action_probs[position])
 
-def _probabilities(log_values: Array) -> Array:
-    """exp, without ruling out what is merely very unlikely."""
-    values = np.exp(log_values, dtype=np.float64)
-    return np.maximum(values, TINY, out=values, where=log_values > -np.inf)
+    def _choose(
+        self, belief: FlatBelief, horizon: int, steps_left: int | None
+    ) -> tuple[Choice, int]:
+        """Each item's action, and the longest horizon that was tried."""
+        model, horizon = self._model, min(horizon, steps_left or horizon)
+        starts = starts_of(belief, self._joint)
+        choice = self._plan(starts, horizon)
+        stuck = np.flatnonzero(choice.action < 0)
+        longest = min(steps_left or 2 * model.n_states, limits.HORIZON.most)
+        if len(stuck) == 0 or self._goal.use.every_step or horizon >= longest:
+            return choice, horizon
+        theirs = np.isin(starts.item, stuck)
+        state, theta = starts.state[theirs].max(axis=0), starts.theta[theirs].max(axis=0)
+        if goal_distance(model, self._goal, state, theta) <= longest:
+            again, horizon = self._choose(
+                belief.select(stuck), min(2 * horizon, longest), steps_left
+            )
+            choice.action[stuck], choice.action_probs[stuck] = again
+        return choice, horizon
 
+    def _plan(self, starts: Starts, horizon: int) -> Choice:
+        """Plan from every part, and add each item's unnormalised results."""
+        request = Request(self._model, self.settings._replace(horizon=horizon), self._override)
+        state = starts.state.astype(request.prepared.precision, copy=False)
+        theta = starts.theta.astype(request.prepared.precision, copy=False)
+        made = request.solve_batch(Query(state, theta, request.goal_tables.for_batch))
+        action, probs = np.array(made.action), np.array(made.action_probs)
+        if len(starts.item) > starts.item[-1] + 1:
+            scores = logs(probs) + (starts.log_mass - np.asarray(made.free_energy))[:, None]
+            scores = np.logaddexp.reduceat(scores, np.flatnonzero(np.diff(starts.item, prepend=-1)))
+            chosen = [request.backend.choose(row[None], request.task.options.tie) for row in scores]
+            probs, action, _ = map(np.array, zip(*chosen, strict=True))
+        return Choice(action, probs)
 
-def _parts(joint: Array, state: Array) -> tuple[Array, Array, Array]:
-    """Split one belief by q(θ | x): each part's log mass, log q(x) and log q(θ)."""
-    possible = np.flatnonzero(state > -np.inf)
-    conditional = joint[possible] - state[possible, None]
-    rounding = math.sqrt(np.finfo(joint.dtype).eps)
-    _, label = distinct(np.round(conditional / rounding) + 0.0)
-    mass = np.full(label.max() + 1, -np.inf)
-    np.logaddexp.at(mass, label, state[possible])
-    rank = np.argsort(np.argsort(-mass, kind="stable"))
-    n_likely = min(int((mass >= mass.max() + LIKELY).sum()), MOST_GROUPS - 1)
-    part = np.minimum(rank, n_likely)[label]
+    def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
+        _, horizon = self._choose(belief, self.settings.horizon, steps_left)
+        return unreachable(self._model, self._goal, horizon, *belief.possible())
 
-    theta = np.full((part.max() + 1, joint.shape[1]), -np.inf)
-    np.logaddexp.at(theta, part, joint[possible])
-    mass = np.logaddexp.reduce(theta, axis=1)
-    states = np.full((len(mass), len(state)), -np.inf)
-    states[part, possible] = state[possible] - mass[part]
-    return mass, states, theta - mass[:, None]
-
-
-def _starts(model: Model, beliefs: Beliefs, joint: bool) -> Starts:
-    item, log_mass = np.arange(len(beliefs.joint)), np.zeros(len(beliefs.joint))
-    state, theta = beliefs.state, beliefs.theta
-    if joint and model.n_hypotheses > 1 and len(beliefs.states) > 1:
-        parts = list(map(_parts, beliefs.joint, beliefs.state))
-        item = np.repeat(item, [len(part[0]) for part in parts])
-        log_mass, state, theta = map(np.concatenate, zip(*parts, strict=True))
-    everywhere = np.zeros((len(item), model.n_states))
-    everywhere[:, beliefs.states] = _probabilities(state)
-    return Starts(item, log_mass, everywhere, _probabilities(theta))
-
-
-def _plan(model: Model, settings: Settings, goal: Goal | None, starts: Starts) -> Choice:
-    """Plan from every part, and add each item's unnormalised results."""
-    backend = active()
-    request, precision = prepare(backend, model, settings, goal), backend.precision()
-    state = starts.state.astype(precision, copy=False)
-    theta = starts.theta.astype(precision, copy=False)
-    made = request.solve_batch(Query(state, theta, request.log_goal))
-    action, probs = np.array(made.action), np.array(made.action_probs)
-    if len(starts.item) > starts.item[-1] + 1:
-        scores = logs(probs) + (starts.log_mass - np.asarray(made.free_energy))[:, None]
-        scores = np.logaddexp.reduceat(scores, np.flatnonzero(np.diff(starts.item, prepend=-1)))
-        chosen = [backend.choose(row[None], request.task.options.tie) for row in scores]
-        probs, action, _ = map(np.array, zip(*chosen, strict=True))
-    return Choice(action, probs, np.full(len(action), settings.horizon))
-
-
-def choose(
-    model: Model,
-    settings: Settings,
-    goal: Goal | None,
-    joint: bool,
-    beliefs: Beliefs,
-    steps_left: int | None,
-) -> Choice:
-    """Each item's action. Where a terminal goal is out of reach, the horizon doubles."""
-    if steps_left is not None and steps_left < settings.horizon:
-        settings = settings._replace(horizon=steps_left)
-    starts = _starts(model, beliefs, joint)
-    choice = _plan(model, settings, goal, starts)
-    stuck = np.flatnonzero(choice.action < 0)
-    aim = goal or model.goal
-    if len(stuck) == 0 or aim is None or aim.use.every_step:
-        return choice
-
-    longest = min(steps_left or 2 * model.n_states, MOST_STEPS)
-    hoped = np.isin(starts.item, stuck)
-    nearest = goal_distance(model, aim, starts.state[hoped].max(0), starts.theta[hoped].max(0))
-    if settings.horizon < longest and nearest <= longest:
-        longer = settings._replace(horizon=min(2 * settings.horizon, longest))
-        again = choose(model, longer, goal, joint, beliefs.select(stuck), steps_left)
-        for field, better in zip(choice, again, strict=True):
-            field[stuck] = better
-    return choice
-
-
-def once_each(
-    choose: Callable[[Beliefs, int], Choice], joint: bool, beliefs: Beliefs, steps_left: int
-) -> Choice:
-    """Choose only once for items with the very same belief."""
-    seen = beliefs.joint if joint else np.concatenate([beliefs.state, beliefs.theta], axis=1)
-    _, label = distinct(seen)
-    choice = choose(beliefs.select(np.unique(label, return_index=True)[1]), steps_left)
-    return Choice(*(field[label] for field in choice))
+    def facts(self) -> dict[str, Any]:
+        settings, on = self.settings, self.settings.switches
+        summary = f"{settings.iterations} iterations" if settings.iterations else "until settled"
+        is_damped = not settings.outright and (on.action_channel or on.dynamics_channel)
+        return {
+            "summary": "outright" if settings.outright else summary,
+            "horizon": settings.horizon,
+            "iterations": settings.iterations,
+            "damping": settings.damping if is_damped else None,
+        }

@@ -7,7 +7,7 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.core.notebook import html_table
-from dfg.core.status import Status
+from dfg.core.status import Status, has_converged, is_ok
 from dfg.errors import InvalidInputError
 from dfg.model import Model
 from dfg.planning.messages.details import PlanChannels, iterated_marginals, outright_details
@@ -60,15 +60,8 @@ class Plan:
         """A `dfg.Status`, as an integer."""
         return self._decision.status
 
-    @property
-    def ok(self) -> Array:
-        """Whether there is an action, settled or not."""
-        return self._decision.action >= 0
-
-    @property
-    def converged(self) -> Array:
-        """Whether the messages had settled. A plan solved outright always has."""
-        return self._decision.status == int(Status.OK)
+    ok = property(is_ok)
+    converged = property(has_converged)
 
     @property
     def residual(self) -> Array:
@@ -106,7 +99,7 @@ class Plan:
             logs = self._outright_details[0]
         else:
             logs = iterated_marginals(request, self._query, self._start, self._messages)
-        return xp.exp(logs[: self.horizon + 1])
+        return self.model.as_stated(xp.exp(logs[: self.horizon + 1]))
 
     @cached_property
     def channels(self) -> Any:
@@ -150,7 +143,7 @@ class Plan:
             return None  # the notebook falls back on the plain text
         facts = {}
         for action, p in enumerate(self.action_probs.tolist()):
-            chosen = " ← chosen" * (action == int(self.action))
+            chosen = " ← chosen" if action == int(self.action) else ""
             facts[f"action {self.model.names.actions[action]}"] = (
                 f"{p:.3f} {'█' * round(20 * p)}{chosen}"
             )

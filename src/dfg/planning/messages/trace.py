@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.core import Array, limits
+from dfg.core.status import has_converged, is_ok
 from dfg.errors import InvalidInputError
-from dfg.model import Model
+from dfg.model import Model, Pomdp
 from dfg.planning.messages.api import plan
-from dfg.planning.messages.settings import MOST_ITERATIONS
 
 
 class Trace(NamedTuple):
@@ -17,10 +17,14 @@ class Trace(NamedTuple):
     free_energy: Array
     residual: Array
     action_probs: Array
+    status: Array
+
+    ok = property(is_ok)  # type: ignore[misc]
+    converged = property(has_converged)  # type: ignore[misc]
 
 
 def trace(
-    model: Model,
+    model: Model | Pomdp,
     state_belief: Any = None,
     theta_belief: Any = None,
     *,
@@ -28,7 +32,7 @@ def trace(
     **options: Any,
 ) -> Trace:
     """What `plan` gives for 1, 2, … `iterations`, in one run. `options` go to `plan`."""
-    n = checks.count("iterations", iterations, 1, MOST_ITERATIONS)
+    n = limits.ITERATIONS.read("iterations", iterations)
     first = plan(model, state_belief, theta_belief, iterations=1, **options)
     if first.is_batch:
         raise InvalidInputError("A trace follows one pair of beliefs, not a batch.")

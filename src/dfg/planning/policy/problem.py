@@ -4,13 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.core import Array, checks, limits
 from dfg.core.arrays import as_index
 from dfg.errors import InvalidInputError
 from dfg.model.dirichlet import Dirichlet, read_table
 from dfg.model.dynamics import Dynamics
 from dfg.ops.call import Call
-from dfg.planning.messages.settings import MOST_STEPS
 from dfg.planning.policy.memory import Extent
 from dfg.protocol.policy import PolicySwitches, PolicyTask, Trial
 
@@ -78,7 +77,7 @@ def read_problem(
     call = Call()
     backend, xp = call.backend, call.xp
     if horizon is not None:
-        call.bind("horizon", (checks.count("horizon", horizon, 1, MOST_STEPS),), "step")
+        call.bind("horizon", (checks.count("horizon", horizon, 1, limits.HORIZON.most),), "step")
     values, counts, valid = {}, {}, True
     for name, axes, axis in (
         ("A", "outcome, state", -2),

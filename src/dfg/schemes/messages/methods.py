@@ -26,5 +26,5 @@ METHOD_TABLE = {
 }
 
 METHODS = tuple(METHOD_TABLE)
-LOOKAHEAD = "lookahead"  # plans over beliefs, and passes no messages
+LOOKAHEAD = "lookahead"
 DEFAULT_METHOD = "precise-info-seeking"

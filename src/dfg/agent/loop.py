@@ -1,0 +1,60 @@
+"""The one loop of every agent: observe, then decide. `Agent` runs it on a batch of one."""
+
+from typing import NamedTuple
+
+from dfg.core import Array
+from dfg.filtering import Belief
+from dfg.planning import Choice, Planner
+
+
+class Course(NamedTuple):
+    """Where a batch of episodes stands. Each step gives a new one."""
+
+    planner: Planner
+    belief: Belief
+    steps_left: int | None
+    heeds_survival: bool = True  # whether being asked to act shows that the episode goes on
+    is_planned: bool = False  # whether the planner has started from here, or from what led here
+    chosen: Array | None = None  # the actions whose effect the belief does not yet show
+    is_fresh: bool = True  # whether nothing has happened yet
+    opening: Belief | None = None  # the first belief, while only one observation has followed it
+
+    def observed(
+        self, observations: Array | None, taken: Array | None = None
+    ) -> tuple["Course", Array]:
+        """After the actions, as chosen or as taken, and what they showed; and its log evidence."""
+        # An action that was not chosen here also shows that the episode went on.
+        before = self._going_on() if taken is not None and self.chosen is None else self.belief
+        belief, log_evidence = before.advanced(
+            self.chosen if taken is None else taken, observations
+        )
+        followed = taken is None or (self.chosen is not None and (taken == self.chosen).all())
+        opens = self.is_fresh and taken is None and observations is not None
+        course = self._replace(
+            belief=belief,
+            is_planned=self.is_planned and followed,
+            chosen=None,
+            is_fresh=False,
+            opening=self.belief if opens else None,
+        )
+        return course, log_evidence
+
+    def decided(self) -> tuple["Course", Choice]:
+        belief, planner, steps_left = self._going_on(), self.planner, self.steps_left
+        if not self.is_planned:
+            # Started from the first belief, a planner serves every episode, whatever it shows.
+            start = belief if self.opening is None else self.opening
+            planner = planner.starting_from(start, steps_left, self.opening is not None, None)
+        choice = planner.choose(belief, steps_left)
+        steps_left = None if steps_left is None else steps_left - 1
+        course = Course(
+            planner, belief, steps_left, self.heeds_survival, True, choice.action, False
+        )
+        return course, choice
+
+    def select(self, items: Array) -> "Course":
+        chosen = None if self.chosen is None else self.chosen[items]
+        return self._replace(belief=self.belief.select(items), chosen=chosen)
+
+    def _going_on(self) -> Belief:
+        return self.belief.surviving() if self.heeds_survival else self.belief

@@ -1,0 +1,36 @@
+"""`Belief`: what an agent holds, whatever the kind of model."""
+
+from typing import Protocol, Self
+
+from dfg.core import Array
+from dfg.errors import DfgError
+
+
+class Belief(Protocol):
+    """A batch of N beliefs over (x, θ). It never changes; each step gives a new one."""
+
+    def __len__(self) -> int: ...
+
+    def select(self, items: Array) -> Self:
+        """Some of the batch, by positions, which may repeat, or by flags."""
+
+    def distinct(self) -> tuple[Self, Array]:
+        """Its distinct items, and the position among them of each original."""
+
+    def advanced(self, actions: Array | None, observations: Array | None) -> tuple[Self, Array]:
+        """After checked actions (N,) and then observations (N, K); and each log evidence."""
+
+    def surviving(self) -> Self:
+        """Given that the episode goes on. An item in which it cannot is left as it is."""
+
+    def why_impossible(self, outcomes: Array, when: str) -> DfgError:
+        """The error for an observation that the first item rules out."""
+
+    def joint(self) -> Array:
+        """b(x, θ), of shape (N, S, H)."""
+
+    def state_marginals(self) -> Array:
+        """q(x), of shape (N, S)."""
+
+    def theta_marginals(self) -> Array:
+        """q(θ), of shape (N, H)."""
