@@ -44,7 +44,9 @@ def _by_name(model: Model, observation: Any) -> Any:
 
 def shaped_observation(model: Model, outcomes: Array, batch: tuple[int, ...]) -> Array:
     shape = (*batch, len(model.channels))
-    if outcomes.shape != shape and (outcomes.shape, 1) != (batch, shape[-1]):
+    is_lone = shape[-1] == 1 and outcomes.shape == batch
+    is_column = not batch and outcomes.shape == (*shape, 1)  # as pymdp lists them
+    if outcomes.shape != shape and not (is_lone or is_column):
         raise InvalidInputError(
             f"observation has shape {outcomes.shape}, but needs shape {shape}: one outcome for "
             "each of the model's channels. If nothing was observed, pass None."
