@@ -96,7 +96,10 @@ def test_plans_errors_and_pictures_use_the_names():
         ({"step": lambda x, a, h: [x]}, "must be hashable"),
         ({"step": lambda x, a, h: {x: 0.5}}, "sums to 0.5"),
         ({"step": lambda x, a, h: {x: float("nan")}}, "must be probabilities"),
-        ({"step": lambda x, a, h: x + 1, "terminal": None, "max_states": 50}, "max_states=50"),
+        (
+            {"step": lambda x, a, h: x + 1, "terminal": None, "max_states": 50},
+            "limit of 50. .* raise max_states",
+        ),
         ({"step": lambda x, a, h: "2"}, "success is false in all 2 states"),
         ({"step": 3}, "step must be a function"),
         ({"actions": {"left", "right"}}, "in a fixed order"),

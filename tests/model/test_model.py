@@ -78,7 +78,7 @@ def test_a_bad_table_is_named(changes, message):
         ({"method": ["aif-mp"]}, "Unknown method"),
         ({"horizon": 0}, "horizon must be an integer from 1"),
         ({"horizon": 2.5}, "horizon must be an integer"),
-        ({"horizon": 10**9}, "horizon must be an integer from 1 to 100,000"),
+        ({"horizon": 10**9}, "horizon: .* pass the limit of 100,000"),
         ({"iterations": 0}, "iterations must be"),
         ({"damping": 0}, "damping must be"),
         ({"damping": np.nan}, "damping must be"),

@@ -64,8 +64,7 @@ class Agent:
         options |= {"horizon": horizon, "seconds": seconds, "joint": None if joint else False}
         options |= {"iterations": iterations, "damping": damping, "sharpness": sharpness}
         options |= {"goal": goal, "terminal_goal": terminal_goal, "cautious_goal": cautious_goal}
-        defaults = {"horizon": self.model.rules.horizon or limit, "max_steps": limit}
-        planner = make_planner(method, self.model, options, defaults)
+        planner = make_planner(method, self.model, options, {"max_steps": limit})
         endless = planner.recedes and horizon is not None and max_steps is None
         self.max_steps = None if endless else limit
         belief = first_belief(self.model, state_belief, theta_belief)

@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from dfg.core import Array
+from dfg.errors import InvalidInputError
 from dfg.filtering import Belief
 from dfg.planning import Choice, Planner
 
@@ -45,7 +48,7 @@ class Course(NamedTuple):
             # Started from the first belief, a planner serves every episode, whatever it shows.
             start = belief if self.opening is None else self.opening
             planner = planner.starting_from(start, steps_left, self.opening is not None, None)
-        choice = planner.choose(belief, steps_left)
+        choice = _checked(planner, planner.choose(belief, steps_left), belief)
         steps_left = None if steps_left is None else steps_left - 1
         course = Course(
             planner, belief, steps_left, self.heeds_survival, True, choice.action, False
@@ -58,3 +61,15 @@ class Course(NamedTuple):
 
     def _going_on(self) -> Belief:
         return self.belief.surviving() if self.heeds_survival else self.belief
+
+
+def _checked(planner: Planner, choice: Choice, belief: Belief) -> Choice:
+    """A planner may be anyone's, and the kernels check no index."""
+    (action, probs), shape = map(np.asarray, choice), (len(belief), belief.model.n_actions)
+    fits = (action.shape, probs.shape, action.dtype.kind) == (shape[:1], shape, "i")
+    if not (fits and action.min() >= -1 and action.max() < shape[1]):
+        raise InvalidInputError(
+            f"{type(planner).__name__} must choose {shape[0]} integers from -1 to {shape[1] - 1}, "
+            f"with probabilities of shape {shape}; got {choice!r}."
+        )
+    return Choice(action.astype(np.int64, copy=False), probs)

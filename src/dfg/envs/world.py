@@ -56,7 +56,7 @@ class World:
 
     def defaults(self, method: str) -> dict[str, Any]:
         """The options that a method gets here, unless others are given."""
-        return {"horizon": self.horizon, "max_steps": self.max_steps}
+        return {"max_steps": self.max_steps}
 
     def heeds_survival(self, method: str) -> bool:
         """Whether the filter learns from an episode's going on."""

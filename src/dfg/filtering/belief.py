@@ -4,10 +4,14 @@ from typing import Protocol, Self
 
 from dfg.core import Array
 from dfg.errors import DfgError
+from dfg.model import Model
 
 
 class Belief(Protocol):
     """A batch of N beliefs over (x, θ). It never changes; each step gives a new one."""
+
+    @property
+    def model(self) -> Model: ...
 
     def __len__(self) -> int: ...
 

@@ -59,7 +59,7 @@ def register_planner(name: str, factory: Factory) -> None:
     """Make `method=name` work in `Agent`, `play` and `record`.
 
     They call `factory(model, **options)` with the options that the user gave, and refuse any that
-    it has no parameter for. One called `horizon` or `max_steps` also gets the episode's.
+    it has no parameter for. One called `max_steps` gets the episode's.
     """
     if not isinstance(name, str) or not callable(factory):
         raise InvalidInputError(f"Give a name and a class or function; got {name!r}, {factory!r}.")

@@ -76,9 +76,9 @@ def test_items_with_one_theta_belief_share_a_sweep(backend, monkeypatch):
     thetas = rng.dirichlet(np.ones(15), 2)[[0, 1, 1, 0, 1, 1]]
     states[0] *= 2
     apart = dfg.plan(world.model, states, thetas)
-    monkeypatch.setattr(dfg.planning.request, "WORTH_SHARING", 0)
-    monkeypatch.setattr(dfg.planning.request, "GROUP_OVERHEAD", 0)
-    monkeypatch.setattr(dfg.planning.request.outright, "solve", None)
+    monkeypatch.setattr(dfg.planning.messages.request, "WORTH_SHARING", 0)
+    monkeypatch.setattr(dfg.planning.messages.request, "GROUP_OVERHEAD", 0)
+    monkeypatch.setattr(dfg.planning.messages.request.outright, "solve", None)
     shared = dfg.plan(world.model, states, thetas)
     for field in ("action_probs", "free_energy", "status"):
         backend.close(getattr(shared, field), np.asarray(getattr(apart, field)))

@@ -40,6 +40,7 @@ class MessagePlanner(Planner):
         *,
         method: str,
         horizon: int | None = None,
+        max_steps: int | None = None,
         joint: bool = True,
         iterations: int | None = None,
         damping: float | None = None,
@@ -51,6 +52,8 @@ class MessagePlanner(Planner):
         self._model, self._joint = model, joint
         self._override = model.read_goal(goal, terminal_goal, cautious_goal)
         self._goal = model.goal_or(self._override)
+        if horizon is None:
+            horizon = model.rules.horizon or max_steps
         self.settings = read_settings(method, horizon, iterations, damping, sharpness)
         Request(model, self.settings, self._override)  # refuses what would not fit in memory
 
