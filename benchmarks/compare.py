@@ -24,6 +24,7 @@ from benchmarks.workloads import (
     PAPER_WORLDS,
     new_agent,
     paper_settings,
+    policy_tables,
     record_episode,
     replay,
     ring,
@@ -205,9 +206,7 @@ def pymdp():
 
 def goal_nodes():
     model, start = corridor()
-    goal = model.dense_goal()[:, 0]
-    tables = {"A": np.eye(len(start)), "d": start, "goals": goal / goal.sum()}
-    tables["B"] = model.dense_transition()[:, :, 0].transpose(2, 0, 1)
+    tables = policy_tables(model, start)
     rows = []
     for horizon in (6, 8, 25, 50, 100, 200):
         infer = partial(dfg.infer_policy, **tables, horizon=horizon)

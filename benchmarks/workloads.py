@@ -32,8 +32,20 @@ def spread(items, count):
 
 def paper_settings(world, method):
     """The horizon, iterations and damping that the paper uses."""
-    settings = dfg.experiments.episodes.world_settings(world, method, iterations=world.iterations)
-    return {name: getattr(settings, name) for name in ("horizon", "iterations", "damping")}
+    dampings = {"vbp-channel": 0.9, "dyn-channel": 0.25} | dict.fromkeys(
+        dfg.METHODS[-3:], world.aif_damping
+    )
+    return {
+        "horizon": world.horizon,
+        "iterations": world.iterations,
+        "damping": dampings.get(method, 1.0),
+    }
+
+
+def policy_tables(model, start):
+    """A fully observed model, as `infer_policy` takes it."""
+    goal, moves = model.dense_goal()[:, 0], model.dense_transition()[:, :, 0].transpose(2, 0, 1)
+    return {"A": np.eye(len(start)), "B": moves, "d": start, "goals": goal / goal.sum()}
 
 
 def seconds_each(decide, items, repeats=3):
