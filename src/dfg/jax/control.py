@@ -87,7 +87,7 @@ def _mapped(
     size = max(len(field) for field in items)
     if size == 1:  # under vmap, a gradient would run every iteration that the limit allows
         result, pause = solve(pauses, jax.tree.map(lambda field: field[0], items))
-        return jax.tree.map(lambda field: field[None], result), pause
+        return jax.tree.map(lambda field: jnp.asarray(field)[None], result), pause
     items = jax.tree.map(lambda field: jnp.broadcast_to(field, (size, *field.shape[1:])), items)
     return jax.vmap(solve)(pauses, items)
 
