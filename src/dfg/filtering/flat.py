@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dfg.core import Array
-from dfg.core.arrays import as_index, distinct, logs
+from dfg.core.arrays import as_index, distinct, log_sum, logs
 from dfg.errors import DfgError, ImpossibleObservationError
 from dfg.model import Model
 from dfg.model.prepared import Prepared
@@ -71,8 +71,10 @@ class FlatBelief:
 
     def with_joint(self, log_joint: Array) -> "FlatBelief":
         """Other weights on the same states, normalised."""
-        unnormalised = FlatBelief(self.model, self.states, log_joint, None, None)
-        return unnormalised.advanced(None, None)[0]
+        by_state, by_theta = log_sum(log_joint, axis=2), log_sum(log_joint, axis=1)
+        total = log_sum(by_theta, axis=1)[:, None]
+        normalised = log_joint - total[:, None], by_state - total, by_theta - total
+        return FlatBelief(self.model, self.states, *normalised)
 
     def surviving(self) -> "FlatBelief":
         model = self.model

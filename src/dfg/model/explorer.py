@@ -182,11 +182,17 @@ def read_distribution(name: str, value: Any) -> dict[Any, float]:
             raise InvalidInputError(
                 f"{name} must be hashable. Use tuples and frozensets, not lists and sets."
             ) from None
-    if not all(hasattr(p, "__float__") and p >= 0 for p in value.values()):
+    try:
+        least, total = min(value.values(), default=0), math.fsum(value.values())
+    except (TypeError, ValueError):
+        least = total = math.nan
+    if not least >= 0 or math.isnan(total):
         raise InvalidInputError(f"{name} is a dict, so its values must be probabilities.")
-    if not abs((total := sum(value.values())) - 1) <= checks.TABLE_TOLERANCE:
+    if abs(total - 1) > checks.TABLE_TOLERANCE:
         raise InvalidInputError(
-            f"{name} sums to {float(total):.6g}, but must sum to 1. If two keys can be equal, add "
+            f"{name} sums to {total:.6g}, but must sum to 1. If two keys can be equal, add "
             "their probabilities: a dict keeps only the last."
         )
-    return {key: float(p / total) for key, p in value.items() if p > 0}
+    if total == 1 and least > 0:
+        return value
+    return {key: float(p) / total for key, p in value.items() if p > 0}

@@ -136,6 +136,8 @@ class Axis(Frozen, Sequence[str]):
 
     def spread(self, name: str, value: Any) -> Any:
         """A belief given as a name, or as a dict from names to probabilities, as a vector."""
+        if isinstance(value, np.ndarray):
+            return value
         is_name = isinstance(value, tuple | float) and label(value) in self._position_of
         if is_name or isinstance(value, str | Enum | int | np.integer | frozenset):
             value = {value: 1.0}

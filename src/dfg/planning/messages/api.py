@@ -79,9 +79,9 @@ def plan(
         result = _plan_batch(request, query, warm_start)
     else:
         result = _plan_one(request, query, warm_start)
-    if request.backend.is_traced(result.action_probs):
+    if request.backend.is_traced(result._decision.action):
         _register_with_jax()
-    elif not result.is_batch and int(result.action) < 0:
+    elif query.state_belief.ndim == 1 and int(result._decision.action) < 0:
         state, theta = np.asarray(query.state_belief), np.asarray(query.theta_belief)
         checks.check_belief("state_belief", state)
         checks.check_belief("theta_belief", theta)

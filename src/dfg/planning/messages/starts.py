@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dfg.core import Array
-from dfg.core.arrays import distinct
 from dfg.filtering.flat import FlatBelief
 
 LIKELY = math.log(1e-4)  # relative to the likeliest state; the others share one plan
@@ -34,8 +33,10 @@ def _parts(joint: Array, state: Array) -> tuple[Array, Array, Array]:
     possible = np.flatnonzero(state > -np.inf)
     conditional = joint[possible] - state[possible, None]
     rounding = math.sqrt(np.finfo(joint.dtype).eps)
-    _, label = distinct(np.round(conditional / rounding) + 0.0)
-    mass = np.full(label.max() + 1, -np.inf)
+    labels: dict[bytes, int] = {}
+    rounded = np.rint(conditional / rounding) + 0.0  # adding turns -0.0 into 0.0
+    label = np.array([labels.setdefault(row.tobytes(), len(labels)) for row in rounded])
+    mass = np.full(len(labels), -np.inf)
     np.logaddexp.at(mass, label, state[possible])
     rank = np.argsort(np.argsort(-mass, kind="stable"))
     n_likely = min(int((mass >= mass.max() + LIKELY).sum()), MOST_GROUPS - 1)
