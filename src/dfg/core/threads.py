@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from threading import Event
 from typing import TypeVar
 
@@ -27,15 +28,18 @@ def at_most(n_threads: int) -> Iterator[None]:
         _most.reset(token)
 
 
+@cache
+def _core_count() -> int:
+    from joblib import cpu_count  # slow to import, but it heeds a container's quota
+
+    return cpu_count()
+
+
 def thread_count() -> int:
     """`DFG_NUM_THREADS`, or else the number of cores that this process may use."""
     setting = os.environ.get("DFG_NUM_THREADS")
     if not setting:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
+        return _core_count()
     if not setting.isdecimal() or int(setting) < 1:
         raise InvalidInputError(f"DFG_NUM_THREADS is {setting!r}; set it to a positive integer.")
     return int(setting)

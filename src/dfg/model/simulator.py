@@ -10,10 +10,19 @@ from dfg.model import Model
 from dfg.model.channels import NoiselessChannel
 
 
-def _draw(weights: Array, uniforms: Array) -> Array:
+def draw(weights: Array, uniforms: Array) -> Array:
     """An index along the last axis. One with no weight is never drawn."""
-    ends = np.cumsum(weights, axis=-1)
+    ends = weights.cumsum(axis=-1)
     return (ends <= uniforms[..., None] * ends[..., -1:]).sum(axis=-1)
+
+
+def draw_between(weights: Array, first: Array, last: Array, uniforms: Array) -> Array:
+    """An index from each `first` up to its `last`, or -1 where those have no weight."""
+    entries = first[:, None] + np.arange((last - first).max(initial=1))
+    inside, padded = entries < last[:, None], np.zeros(entries.shape)
+    padded[inside] = weights[entries[inside]]
+    drawn = first + draw(padded, uniforms)
+    return np.where(drawn < last, drawn, -1)
 
 
 def next_states(
@@ -21,11 +30,9 @@ def next_states(
 ) -> Array:
     dynamics = model.dynamics
     edge, episode = dynamics.edges_of(actions * model.n_states + states)
-    first = np.searchsorted(episode, np.arange(len(states)))
-    rank = np.arange(len(edge)) - first[episode]
-    weights = np.zeros((len(states), rank.max() + 1))
-    weights[episode, rank] = dynamics.chances(edge, thetas[episode])
-    return dynamics.target[edge[first + _draw(weights, uniforms)]].astype(np.int64)
+    start = np.searchsorted(episode, np.arange(len(states) + 1))
+    drawn = draw_between(dynamics.chances(edge, thetas[episode]), start[:-1], start[1:], uniforms)
+    return dynamics.target[edge[drawn]].astype(np.int64)
 
 
 def observations(model: Model, states: Array, thetas: Array, uniforms: Array) -> Array:
@@ -35,7 +42,7 @@ def observations(model: Model, states: Array, thetas: Array, uniforms: Array) ->
         if isinstance(channel, NoiselessChannel):
             outcomes[:, k] = channel.outcome[states]
         else:
-            outcomes[:, k] = _draw(channel.rows(states, thetas), uniforms[:, k])
+            outcomes[:, k] = draw(channel.rows(states, thetas), uniforms[:, k])
     return outcomes
 
 

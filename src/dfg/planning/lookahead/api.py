@@ -15,7 +15,7 @@ from dfg.model.names import Axis
 from dfg.model.objective import Objective
 from dfg.model.pomdp import Pomdp
 from dfg.planning.lookahead.budget import Budget
-from dfg.planning.lookahead.problem import Problem, from_model, from_pomdp
+from dfg.planning.lookahead.problem import FlatProblem, from_model, from_pomdp
 from dfg.planning.lookahead.search import Progress, Search
 from dfg.planning.lookahead.solution import Solution
 
@@ -108,7 +108,7 @@ def _read_horizon(horizon: int | None, discount: float) -> int | None:
 
 
 def _solve(
-    flatten: Callable[[Budget], Problem],
+    flatten: Callable[[Budget], FlatProblem],
     start: Array,
     names: Axis,
     horizon: int | None,

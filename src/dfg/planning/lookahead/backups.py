@@ -8,15 +8,19 @@ import numpy as np
 from dfg.core import Array
 from dfg.core.arrays import as_index, entries_of
 from dfg.planning.lookahead.bounds import Stage
-from dfg.planning.lookahead.problem import Problem
+from dfg.planning.lookahead.problem import FlatProblem
 from dfg.planning.lookahead.scale import Scale
-from dfg.planning.lookahead.vectors import Policy
+from dfg.planning.lookahead.vectors import PolicyNode
 from dfg.protocol.lookahead import Branches, Process, Rows, SearchBackend
 
 RARE = 1e-3  # where the sensors are cut short anyway, less likely outcomes share a branch
 
-# Rough costs in seconds, which let a budget end at the same place in every run.
-CALL, PRODUCT, ENTRY, POINT = 4e-5, 2e-10, 3e-9, 8e-9
+# Work is counted, not timed, so that a budget ends at the same place in every run. Its unit is one
+# multiply-add of a belief with a vector, and these are the rough costs of the other operations.
+CALL = 200_000  # of a primitive, with the NumPy around it
+ENTRY = 15  # of a sparse table
+POINT = 40  # of the upper bound, tried on one belief
+NEW_VECTOR_SCANS = 8  # passes over the states, to make a vector and put it in place
 
 
 def as_rows(table: Array) -> Rows:
@@ -35,47 +39,52 @@ def _sparse_rows(matrix: Any) -> Rows:
     return Rows(matrix.indptr.astype(np.int64), as_index(matrix.indices), matrix.data)
 
 
-def as_process(problem: Problem) -> Process:
+def as_process(problem: FlatProblem) -> Process:
     from scipy.sparse import csr_array
 
-    (n_actions, n_states), sights = problem.reward.shape, problem.observation.tocoo()
-    (action, state), n_outcomes = np.divmod(sights.row, n_states), sights.shape[1]
+    (n_actions, n_states), n_outcomes = problem.reward.shape, problem.observation.shape[1]
+    sights = problem.observation.tocoo()
+    action, state = np.divmod(sights.row, n_states)
     places = action.astype(np.int64) * n_outcomes + sights.col, state
-    sources = csr_array((sights.data, places), (n_actions * n_outcomes, n_states))
-    matrices = map(_sparse_rows, (problem.transition, problem.observation, sources))
-    numbers = np.ascontiguousarray(problem.reward), problem.discount, RARE * (not problem.complete)
-    return Process._make((*matrices, *numbers))
+    return Process(
+        moves=_sparse_rows(problem.transition),
+        sights=_sparse_rows(problem.observation),
+        sources=_sparse_rows(csr_array((sights.data, places), (n_actions * n_outcomes, n_states))),
+        reward=np.ascontiguousarray(problem.reward),
+        discount=problem.discount,
+        rare=0.0 if problem.complete else RARE,
+    )
 
 
 class Backups:
     """The primitives applied to one problem.
 
     Attributes:
-        work: an estimate of the seconds spent, which depends on nothing but the calls made.
+        work: the operations so far, which depends on nothing but the calls made.
     """
 
-    def __init__(self, backend: SearchBackend, problem: Problem) -> None:
+    def __init__(self, backend: SearchBackend, problem: FlatProblem) -> None:
         self.backend, self.problem, self.work = backend, problem, 0.0
         self._process = backend.place(as_process(problem))
         self.scale = Scale.of([problem.reward, problem.final_reward])
         self.n_actions, self.n_states = problem.reward.shape
         self.n_outcomes = problem.observation.shape[1]
-        self._fan = problem.observation.nnz / max(1, (problem.observation.sum(axis=1) > 0).sum())
+        n_seen = (problem.observation.sum(axis=1) > 0).sum()
+        self._fan = problem.observation.nnz / max(1, n_seen)  # the outcomes that a state can show
 
     def branch(self, beliefs: Array) -> Branches:
         """For each belief, after every action in turn."""
         items, actions = np.divmod(np.arange(len(beliefs) * self.n_actions), self.n_actions)
         branches = self.backend.branch(self._process, beliefs, items, actions)
         reached = np.diff(branches.beliefs.start)[branches.outcome == self.n_outcomes].sum()
-        n_scanned = (
-            3 * len(items) + len(branches.pair) * self._fan / self.n_outcomes
-        ) * self.n_states
-        self.work += CALL + ENTRY * (reached * self._fan + n_scanned) / 3
+        n_scans = 3 * len(items) + len(branches.pair) * self._fan / self.n_outcomes
+        # These entries are read in order, at a third of the usual cost.
+        self.work += CALL + ENTRY * (reached * self._fan + n_scans * self.n_states) / 3
         return branches
 
     def lower(self, stage: Stage, beliefs: Rows) -> tuple[Array, Array]:
-        n_terms = len(beliefs.value) + 2 * len(beliefs.start)
-        self.work += CALL + PRODUCT * n_terms * stage.lower.count
+        n_terms = len(beliefs.value) + 2 * len(beliefs.start)  # each sum is zeroed, and compared
+        self.work += CALL + n_terms * stage.lower.count
         return stage.lower.best(beliefs)
 
     def upper(self, stage: Stage, beliefs: Rows) -> Array:
@@ -92,7 +101,7 @@ class Backups:
 
     def new_policies(
         self, branches: Branches, best: Array, pairs: Array, vector_of: Callable[[int], Array]
-    ) -> list[Policy]:
+    ) -> list[PolicyNode]:
         """For some ascending pairs, the policy that follows each branch with the one numbered in
         `best`."""
         spans = np.searchsorted(branches.pair, np.arange(branches.pair[-1] + 2))
@@ -102,14 +111,14 @@ class Backups:
         choices = place[~named, None].repeat(self.n_outcomes, axis=1)
         choices[item[named], branches.outcome[own][named]] = place[named]
         n_terms = len(pairs) * self.problem.transition.nnz / self.n_actions
-        share = self._fan / self.n_outcomes
-        self.work += CALL + ENTRY * (n_terms + (8 * len(pairs) + len(own) * share) * self.n_states)
+        n_scans = NEW_VECTOR_SCANS * len(pairs) + len(own) * self._fan / self.n_outcomes
+        self.work += CALL + ENTRY * (n_terms + n_scans * self.n_states)
         table, actions = np.array([*map(vector_of, used)], np.float64), pairs % self.n_actions
         vectors = self.backend.backup(self._process, actions, choices, table)
         chances = masses(branches.beliefs)
         rows = map(slice, spans[pairs], spans[pairs + 1])
         return [
-            Policy(vector.copy(), action, best[row].copy(), chances[row].copy())
+            PolicyNode(vector.copy(), action, best[row].copy(), chances[row].copy())
             for vector, action, row in zip(vectors, actions, rows, strict=True)
         ]
 

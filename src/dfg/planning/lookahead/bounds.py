@@ -7,21 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg.core import Array
-from dfg.errors import TooLargeError
+from dfg.core import Array, limits
 from dfg.planning.lookahead.budget import Budget
 from dfg.planning.lookahead.ceiling import Ceiling
-from dfg.planning.lookahead.problem import Problem
+from dfg.planning.lookahead.problem import FlatProblem
 from dfg.planning.lookahead.scale import Scale
 from dfg.planning.lookahead.vectors import Vectors
 from dfg.protocol.lookahead import SearchBackend
 
-MOST_VALUES = 100_000_000  # in the vectors of all stages
 MOST_SWEEPS = 20_000
-
-
-class TooManyStagesError(TooLargeError):
-    """The problem might fit with a discount in place of its horizon."""
+SETTLED = 1e-9  # of the start's value: what further sweeps may still add to a first bound
+ROW_ROUNDING = 1e-14  # a row of moves that lacks less than this ends no episode
 
 
 class Stage:
@@ -70,7 +66,7 @@ class _Bound(NamedTuple):
 class _Steps:
     """R + γ T v, of shape (A, Z), for the two agents whose values bound all others."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: FlatProblem) -> None:
         self._problem = problem
 
     @cached_property
@@ -94,7 +90,7 @@ class _Steps:
 
     @cached_property
     def _can_end(self) -> bool:
-        return bool(self._problem.transition.sum(axis=1).min() < 1 - 1e-14)
+        return bool(self._problem.transition.sum(axis=1).min() < 1 - ROW_ROUNDING)
 
     def informed(self, later: Array) -> Array:
         """Of an agent that sees the state from the next step on."""
@@ -105,24 +101,24 @@ class _Steps:
         return self._with_reward(self._own_moves @ later.ravel())
 
 
-def _settled(problem: Problem, informed: bool, scale: Scale, budget: Budget) -> _Bound:
+def _settled(problem: FlatProblem, informed: bool, scale: Scale, budget: Budget) -> _Bound:
     values, tail = np.zeros(problem.reward.shape), problem.discount / (1 - problem.discount)
     steps, start = _Steps(problem), problem.openings.sum(axis=0)
     for _ in range(MOST_SWEEPS):
         old, values = values, steps.informed(values) if informed else steps.blind(values)
         least, most = steps.range_of(values - old)
         unsettled = tail * max(most, -least)
-        if unsettled <= 1e-9 * scale.size((values @ start).max()) or budget.is_over():
+        if unsettled <= SETTLED * scale.size((values @ start).max()) or budget.is_over():
             break
     return _Bound(values, tail * (most if informed else least))
 
 
-def informed_values(problem: Problem, scale: Scale, budget: Budget) -> Array:
+def informed_values(problem: FlatProblem, scale: Scale, budget: Budget) -> Array:
     """From above, the action values (Z, A) without a horizon, if the state were seen."""
     return _settled(problem, True, scale, budget).table()
 
 
-def _by_steps_left(problem: Problem, budget: Budget) -> Iterator[tuple[_Bound, _Bound]]:
+def _by_steps_left(problem: FlatProblem, budget: Budget) -> Iterator[tuple[_Bound, _Bound]]:
     """The blind and the informed values, which are only bounded once time has run out."""
     steps = _Steps(problem)
     blind = informed = problem.final_reward[None].repeat(len(problem.reward), axis=0)
@@ -141,17 +137,23 @@ def _by_steps_left(problem: Problem, budget: Budget) -> Iterator[tuple[_Bound, _
         yield _Bound(blind, tail * least, floor), _Bound(informed, tail * most)
 
 
+def _values_needed(problem: FlatProblem, horizon: int | None) -> int:
+    """Half of a stage's vectors are at hand: one for each action, and at least two to search."""
+    n_actions, n_states = problem.reward.shape
+    return n_states * ((horizon or 0) + 1) * 2 * (n_actions + 2)
+
+
+def stages_fit(problem: FlatProblem, horizon: int | None) -> bool:
+    return _values_needed(problem, horizon) <= limits.SEARCH_VALUES.most
+
+
 def first_stages(
-    backend: SearchBackend, problem: Problem, horizon: int | None, scale: Scale, budget: Budget
+    backend: SearchBackend, problem: FlatProblem, horizon: int | None, scale: Scale, budget: Budget
 ) -> list[Stage]:
     """The stages before any search, by the steps left; or the only one."""
-    (n_actions, n_states), n_stages = problem.reward.shape, (horizon or 0) + 1
-    most = MOST_VALUES // (n_states * n_stages)
-    if most < 2 * n_actions + 4:
-        raise TooManyStagesError(
-            f"{n_states:,} states × {n_stages:,} stages × {n_actions:,} actions is too much for "
-            f"look-ahead, which keeps {MOST_VALUES:,} values. Shorten the horizon, or discount."
-        )
+    limits.SEARCH_VALUES.check(_values_needed(problem, horizon), "Look-ahead")
+    n_stages = (horizon or 0) + 1
+    most = limits.SEARCH_VALUES.most // (len(problem.states) * n_stages)
     if horizon is None:
         blind = _settled(problem, False, scale, budget.part(0.5))
         informed = _settled(problem, True, scale, budget.part(1))

@@ -5,6 +5,8 @@ import numpy as np
 from dfg.core import Array
 from dfg.protocol.lookahead import Rows, SearchBackend
 
+SAME_DIGITS = 12  # beliefs that agree to this many are one point
+
 
 class Ceiling:
     """An upper bound: the value if the state were seen, lowered near the beliefs backed up."""
@@ -40,7 +42,8 @@ class Ceiling:
         for belief, gain in zip(beliefs, beliefs @ self.corners[:, 0] - values, strict=True):
             states = np.flatnonzero(belief > 0)
             digits, exponents = np.frexp(belief[states])  # a tiny chance may matter too
-            key, n = states.tobytes() + digits.round(12).tobytes() + exponents.tobytes(), self.count
+            key = states.tobytes() + digits.round(SAME_DIGITS).tobytes() + exponents.tobytes()
+            n = self.count
             if (point := self._number_of.setdefault(key, n)) < n:
                 self._gains[point] = max(self._gains[point], gain)
                 continue

@@ -12,14 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfg.core import Array
-from dfg.errors import TooLargeError
+from dfg.core import Array, limits
 from dfg.model.channels import Channel, TableChannel
 from dfg.planning.lookahead.budget import Budget
 
 LEAVES_PER_STATE = 256
-MOST_ENTRIES = 1_000_000  # unless that is under four for each state
-MOST_READINGS = 100_000_000  # states × the outcomes of the noisy sensors
+LEAST_LEAVES_PER_STATE, USUAL_ROOM = 4, 1_000_000  # entries: a large problem gets fewer leaves
 NOTHING = 1e-12  # nats
 
 
@@ -51,18 +49,15 @@ def combine(channels: Sequence[Channel], states: Array, thetas: Array, budget: B
             continue
         assert isinstance(channel, TableChannel)
         width += channel.n_outcomes
-        if width * len(states) > MOST_READINGS:
-            raise TooLargeError(
-                f"{len(states):,} states × the outcomes of the noisy sensors pass look-ahead's "
-                f"limit of {MOST_READINGS:,}. Use a message-passing planner."
-            )
+        limits.SEARCH_READINGS.check(width * len(states), "Look-ahead")
         noisy.append(channel.rows(states, thetas))
     if not noisy:
         return Outcomes(np.arange(len(states)), group, np.ones(len(states)), True)
 
     groups = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
     roots = [_Leaf(members, np.ones(len(members)), np.ones(len(noisy), bool)) for members in groups]
-    room = max(4 * len(states), min(LEAVES_PER_STATE * len(states), MOST_ENTRIES))
+    room = min(LEAVES_PER_STATE * len(states), USUAL_ROOM)
+    room = max(room, LEAST_LEAVES_PER_STATE * len(states))
     leaves, complete = _grow(roots, noisy, room - len(states), budget.part(1))
     outcome = np.repeat(np.arange(len(leaves)), [len(leaf.states) for leaf in leaves])
     members, chances, _ = zip(*leaves, strict=True)

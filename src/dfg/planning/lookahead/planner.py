@@ -6,13 +6,12 @@ import numpy as np
 
 from dfg.backend import active
 from dfg.core import Array
-from dfg.errors import InvalidInputError
+from dfg.errors import InvalidInputError, TooLargeError
 from dfg.filtering.flat import Beliefs
 from dfg.model import Model
 from dfg.model.goals import Goal
 from dfg.model.objective import stated_goal
 from dfg.planning.lookahead.api import Progress, Solution, read_seconds, solve_model
-from dfg.planning.lookahead.bounds import TooManyStagesError
 from dfg.planning.messages.planner import Choice
 
 MOST_STAGES = 1000  # a longer episode is planned as if it had no end
@@ -35,7 +34,7 @@ class Lookahead:
         """The solution from a joint belief. The model keeps the last few, for other agents."""
         discount = self._model.rules.discount
         if steps is not None and steps <= MOST_STAGES:
-            with suppress(TooManyStagesError):
+            with suppress(TooLargeError):
                 return self._remembered(start, (observe_first, steps, discount), on_progress)
         if discount == 1:
             discount = min(1 - 0.1 / (steps or self._horizon or MOST_STAGES), 0.99)

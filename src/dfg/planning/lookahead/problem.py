@@ -6,20 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg.core import Array
-from dfg.errors import InvalidInputError, TooLargeError
+from dfg.core import Array, limits
+from dfg.errors import InvalidInputError
 from dfg.model import Model
 from dfg.model.objective import Objective
 from dfg.model.pomdp import Pomdp
 from dfg.planning.lookahead.budget import Budget
 from dfg.planning.lookahead.outcomes import combine
 
-MOST_STATES = 500_000
 # A search that is still going after this many layers takes the rest at once, if the model is small.
 DEEP, ALL_MOVES = 100, 10_000_000
 
 
-class Problem(NamedTuple):
+class FlatProblem(NamedTuple):
     transition: Any  # sparse (A · Z, Z); what a row lacks ends the episode
     observation: Any  # sparse (A · Z, O)
     reward: Array  # (A, Z)
@@ -32,18 +31,18 @@ class Problem(NamedTuple):
     head_start: float = 0.0  # what the starts that have already ended add to the value
 
 
-def from_pomdp(pomdp: Pomdp, start: Array) -> Problem:
+def from_pomdp(pomdp: Pomdp, start: Array) -> FlatProblem:
     from scipy.sparse import csr_array, diags_array
 
     n_actions, n_states = pomdp.reward.shape
     seen = csr_array(diags_array(start) if pomdp.fully_observed else start[None])
     tables = pomdp.transition, pomdp.observation, pomdp.reward, np.zeros(n_states)
-    return Problem(*tables, pomdp.discount, seen, True, np.arange(n_states), np.arange(n_actions))
+    return FlatProblem(*tables, pomdp.discount, seen, True, np.arange(n_states), np.arange(n_actions))
 
 
 def from_model(
     model: Model, objective: Objective, start: Array, observe_first: bool, budget: Budget
-) -> Problem:
+) -> FlatProblem:
     """The pairs (x, θ) that can follow the belief `start`, which is flattened."""
     from scipy.sparse import csr_array
 
@@ -69,7 +68,8 @@ def from_model(
     sensors = [fitted[z.tobytes()] for z in reached]
     opening = combine(model.channels if observe_first else [], x[first], theta[first], budget)
     row = np.concatenate([a * n + reached[a][s.state] for a, s in enumerate(sensors)])
-    outcome, chance = (np.concatenate([sensor[i] for sensor in sensors]) for i in (1, 2))
+    outcome = np.concatenate([sensor.outcome for sensor in sensors])
+    chance = np.concatenate([sensor.chance for sensor in sensors])
     observation = csr_array((chance, (row, outcome)), (reward.size, outcome.max(initial=0) + 1))
     z = first[opening.state]
     shape = opening.outcome.max(initial=0) + 1, n
@@ -78,7 +78,7 @@ def from_model(
     tables = transition, observation, reward, objective.at_horizon(x, theta)
     starts = np.flatnonzero(start)
     head_start = float(start[starts] @ objective.at_start(*np.divmod(starts, model.n_hypotheses)))
-    return Problem(*tables, objective.discount, openings, complete, pairs, actions, head_start)
+    return FlatProblem(*tables, objective.discount, openings, complete, pairs, actions, head_start)
 
 
 def _moves(model: Model, pairs: Array, actions: Array) -> tuple[Array, ...]:
@@ -100,11 +100,8 @@ def _reachable(model: Model, objective: Objective, start: Array) -> Array:
         if objective.utility is None:
             pairs = pairs[~model.rules.ends(*np.divmod(pairs, model.n_hypotheses))]
         found.append(pairs)
-        if (n_found := n_found + len(pairs)) > MOST_STATES:
-            raise TooLargeError(
-                f"More than {MOST_STATES:,} pairs of a state and a hypothesis can be reached, "
-                "which is look-ahead's limit. Use a message-passing planner."
-            )
+        n_found += len(pairs)
+        limits.SEARCH_PAIRS.check(n_found, "Look-ahead")
     if n_found == 0:
         raise InvalidInputError("The episode has already ended in every state of the belief.")
     return np.sort(np.concatenate(found))

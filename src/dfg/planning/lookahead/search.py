@@ -2,27 +2,41 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import Any
 
 from dfg.core.arrays import distinct
 from dfg.core.interrupts import checkpoint
 from dfg.planning.lookahead.backups import CALL, Backups, masses
-from dfg.planning.lookahead.bounds import first_stages, informed_values
+from dfg.planning.lookahead.bounds import first_stages
 from dfg.planning.lookahead.budget import Budget
-from dfg.planning.lookahead.problem import Problem
-from dfg.planning.lookahead.ties import Ties
+from dfg.planning.lookahead.problem import FlatProblem
+from dfg.planning.lookahead.ties import Ties, solve_discounted
 from dfg.planning.lookahead.walks import Layer, Walks
 from dfg.protocol.lookahead import SearchBackend
 
-USUAL_WORK = 10.0
+USUAL_WORK = 5e10  # operations, as `Backups` counts them
 STALLED = 1e-4  # relative progress that counts as none
+# Gains come ever more slowly, so each check for a stall waits longer than all the work before it.
+FIRST_CHECK, CHECK_GROWTH = 2.5e9, 2.5
+USELESS_COST = 4  # a walk that brings nothing counts as this many, so its kind is tried less
+# A probe aims to halve the gap, but no further than just inside the tolerance.
+TARGET_OF_GAP, TARGET_OF_TOLERANCE = 0.5, 0.9
+ROUNDINGS = 8  # a gap of this many backups' rounding cannot be closed
 MOST_WALKERS = 32
 BATCH_VALUES, WALK_VALUES = 100_000, 100_000_000  # in the beliefs of one step, and of all
-IMPATIENCE, TIE_WORK, TIE_TOLERANCE = 0.95, 0.3, 1e-3  # for the problem that breaks ties
-BOUNDS_SHARE, TIE_SHARE = 0.6, 0.2  # of the time that is left, at most
+BOUNDS_SHARE = 0.6  # of the time that is left, at most, for the first bounds
 
 Progress = Callable[[float], Any] | None
+
+
+@dataclass
+class _WalkKind:
+    walk: Callable[[int, float], Iterable[Layer]]
+    lowers_ceiling: bool
+    turns: int = 0
+    cost: float = 0.0
 
 
 class Search:
@@ -34,32 +48,68 @@ class Search:
     """
 
     def __init__(
-        self, backend: SearchBackend, problem: Problem, horizon: int | None, budget: Budget
+        self, backend: SearchBackend, problem: FlatProblem, horizon: int | None, budget: Budget
     ) -> None:
         self.budget, self.problem, self.backups = budget, problem, Backups(backend, problem)
         self.scale = self.backups.scale
         self.stages = first_stages(backend, problem, horizon, self.scale, budget.part(BOUNDS_SHARE))
         self._n_walkers = max(1, min(MOST_WALKERS, BATCH_VALUES // self.backups.n_states))
         self.lower, self.upper = -math.inf, math.inf
-        self.ties = self._ties(horizon)
+        self._next_check, self._checked_gap = FIRST_CHECK, math.inf
+        if horizon is None:
+            self.ties = Ties(self.scale, self.stages[0].upper.informed)
+        else:
+            self.ties = solve_discounted(self.backups, horizon, budget, Search)
         self._walks = Walks(self.backups, self.stages[-1], self.ties)
 
-    def _ties(self, horizon: int | None) -> Ties:
-        problem, scale = self.problem, self.scale
-        if horizon is None:
-            return Ties(scale, self.stages[0].upper.informed)
-        arriving = (problem.transition @ problem.final_reward).reshape(problem.reward.shape)
-        discount = min(problem.discount, IMPATIENCE)
-        soon = problem._replace(reward=problem.reward + arriving, discount=discount)
-        budget = self.budget.part(TIE_SHARE)
-        hurried = self.budget.spent() > TIE_SHARE
-        if not problem.complete or problem.discount < 1 or horizon < 3 or hurried:
-            return Ties(scale, informed_values(soon, scale, budget))
-        search = Search(self.backups.backend, soon, None, budget)
-        solved = search.run(TIE_TOLERANCE, work=TIE_WORK)
-        return Ties(
-            scale, search.ties.informed, (search.backups, search.stages[0]) if solved else None
-        )
+    def run(
+        self, tolerance: float, on_progress: Progress = None, work: float | None = None
+    ) -> bool:
+        """Search until the gap closes, the budget ends or progress stalls; whether it closed."""
+        self.budget = self.budget.part(1)
+        is_timed = self.budget.seconds is not None and work is None
+        kinds, reported = self._kinds_of_walk(), 0.0
+        if self.ties.solved:  # let the quickest policy be the first one known
+            self.back_up(self._walks.rehearse(self._n_walkers, 0, discounted=True), ceiling=False)
+        self._measure()
+        while (gap := self.upper - self.lower) > self._enough(tolerance):
+            checkpoint()
+            self._take_turn(min(kinds, key=lambda kind: kind.cost), gap, tolerance)
+            if not is_timed and self._has_stalled(gap):
+                break
+            done = self.budget.spent() if is_timed else self.backups.work / (work or USUAL_WORK)
+            if on_progress:
+                on_progress(min(done, 1) - reported)
+                reported = min(done, 1)
+            if done >= 1 or self.budget.is_over():
+                break
+        return self.upper - self.lower <= self._enough(tolerance)
+
+    def _kinds_of_walk(self) -> list[_WalkKind]:
+        kinds = [_WalkKind(self._walks.rehearse, lowers_ceiling=False)]
+        if self.problem.complete:
+            kinds.append(_WalkKind(self._walks.probe, lowers_ceiling=True))
+            if len(self.stages) == 1:
+                kinds.append(_WalkKind(self._walks.revisit, lowers_ceiling=True))
+        return kinds
+
+    def _take_turn(self, kind: _WalkKind, gap: float, tolerance: float) -> None:
+        """Walk and back up, with one more walker than last time, and charge the kind for it."""
+        kind.turns += 1
+        before = self.backups.work
+        target = max(TARGET_OF_GAP * gap, TARGET_OF_TOLERANCE * self._enough(tolerance))
+        self.back_up(kind.walk(min(kind.turns, self._n_walkers), target), kind.lowers_ceiling)
+        self._measure()
+        useful = gap - (self.upper - self.lower) > STALLED * gap
+        kind.cost += (self.backups.work - before + CALL) * (1 if useful else USELESS_COST)
+
+    def _has_stalled(self, gap: float) -> bool:
+        if self.backups.work <= self._next_check:
+            return False
+        gain = self._checked_gap - gap
+        self._next_check, self._checked_gap = CHECK_GROWTH * self.backups.work, gap
+        # Where the sensors are cut short the ceiling never falls, so the gap says little.
+        return gain < STALLED * (gap if self.problem.complete else abs(self.lower))
 
     def _measure(self) -> None:
         root, openings = self.stages[-1], self._walks.openings
@@ -80,47 +130,7 @@ class Search:
     def _enough(self, tolerance: float) -> float:
         """A gap this small counts as closed."""
         size = max(abs(self.lower), abs(self.upper))
-        return float(max(tolerance * self.scale.size(size), 8 * self.scale.rounding(size)))
-
-    def run(
-        self, tolerance: float, on_progress: Progress = None, work: float | None = None
-    ) -> bool:
-        """Search until the budget ends or the gap closes; whether it closed.
-
-        The kinds of walk share the work, and one that brings nothing gets less of it.
-        """
-        self.budget = self.budget.part(1)
-        walks: list[Any] = [self._walks.rehearse]
-        if self.problem.complete:
-            walks += [self._walks.probe] + [self._walks.revisit] * (len(self.stages) == 1)
-        if self.ties.solved:  # let the hastiest policy be the first one known
-            self.back_up(self._walks.rehearse(self._n_walkers, 0, hasty=True), ceiling=False)
-        self._measure()
-        spent, rounds = [0.0] * len(walks), [0] * len(walks)
-        checked_at, last_gap, reported = 0.5, math.inf, 0.0
-        while (gap := self.upper - self.lower) > self._enough(tolerance):
-            checkpoint()
-            kind, before = spent.index(min(spent)), self.backups.work
-            rounds[kind] += 1
-            target = max(gap / 2, 0.9 * self._enough(tolerance))
-            self.back_up(walks[kind](min(rounds[kind], self._n_walkers), target), ceiling=kind > 0)
-            self._measure()
-            useful = gap - (self.upper - self.lower) > STALLED * gap
-            spent[kind] += (self.backups.work - before + CALL) * (1 if useful else 4)
-
-            done = self.backups.work / (work or USUAL_WORK)
-            if self.budget.seconds is not None and work is None:
-                done = self.budget.spent()
-            elif self.backups.work > checked_at:
-                if last_gap - gap < STALLED * (gap if self.problem.complete else abs(self.lower)):
-                    break
-                checked_at, last_gap = 2.5 * self.backups.work, gap
-            if on_progress:
-                on_progress(min(done, 1) - reported)
-                reported = min(done, 1)
-            if done >= 1 or self.budget.is_over():
-                break
-        return self.upper - self.lower <= self._enough(tolerance)
+        return float(max(tolerance * self.scale.size(size), ROUNDINGS * self.scale.rounding(size)))
 
     def back_up(self, walk: Iterable[Layer], ceiling: bool) -> None:
         most = WALK_VALUES // (self._n_walkers * self.backups.n_states)

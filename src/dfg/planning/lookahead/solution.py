@@ -58,7 +58,7 @@ class Solution:
             batch /= batch.sum(axis=1, keepdims=True) + ~batch.any(axis=1, keepdims=True)
             branches = backups.branch(batch)
             values = backups.lower_values(stage, batch, branches)
-            chosen = search.ties.choose(values, search.ties.haste(batch, branches))
+            chosen = search.ties.choose(values, search.ties.discounted_values(batch, branches))
             # The backup sees only the vectors at hand, and can fall short of an archived policy.
             promised, action = stage.lower.best_ever(as_rows(batch))
             short = values.max(axis=1) < promised - search.scale.tie(promised)

@@ -11,10 +11,12 @@ import numpy as np
 from dfg.core import Array
 from dfg.protocol.lookahead import Rows, SearchBackend
 
+# The vectors at hand grow with the root of those ever made, so that backups stay quick.
 LEAST_ROOM, ROOM_GROWTH = 32, 16
+KEPT_SHARE = 7 / 8  # of a full stage's policies, so that it is not full again at once
 
 
-class Policy(NamedTuple):
+class PolicyNode(NamedTuple):
     vector: Array  # (Z,)
     action: int
     successors: Array  # the numbers of the policies that it goes on with
@@ -34,7 +36,7 @@ class Vectors:
         self._backend, self._most, self._clock = backend, most, 0
         self._n_first = self._n_made = first.shape[1]
         self.policies = {
-            a: Policy(row, a, np.zeros(0, int), np.zeros(0)) for a, row in enumerate(first.T)
+            a: PolicyNode(row, a, np.zeros(0, int), np.zeros(0)) for a, row in enumerate(first.T)
         }
         self._table, self.numbers = first.copy(), np.arange(self._n_made)
         self._used = np.zeros(self._n_made, int)
@@ -55,24 +57,20 @@ class Vectors:
         self._clock += 1
         self._used[chosen] = self._clock
 
-    def add(self, policies: Sequence[Policy]) -> None:
+    def add(self, policies: Sequence[PolicyNode]) -> None:
         room = self._n_first + LEAST_ROOM + int(ROOM_GROWTH * math.sqrt(self._n_made))
         room = min(room, self._most // 2)
         policies = policies[: room // 2]
-        n_more = min(len(policies), room - self.count)
-        self.numbers, self._used = (
-            np.r_[part, [-1] * n_more].astype(int) for part in (self.numbers, self._used)
-        )
+        vacant = np.full(min(len(policies), room - self.count), -1)
+        self.numbers, self._used = np.append(self.numbers, vacant), np.append(self._used, vacant)
         if self.count > self._table.shape[1]:
             # Rows whose length is a power of two would all compete for the same cache lines.
             width = min(2 ** self.count.bit_length() + 8, self._most // 2)
             self._table = np.pad(self._table, ((0, 0), (0, width - self._table.shape[1])))
         places = np.argpartition(self._used, len(policies) - 1)[: len(policies)]
         self._table[:, places] = np.transpose([policy.vector for policy in policies])
-        self.numbers[places], self._used[places] = (
-            self._n_made + np.arange(len(places)),
-            self._clock,
-        )
+        self.numbers[places] = self._n_made + np.arange(len(places))
+        self._used[places] = self._clock
         self.policies |= enumerate(policies, self._n_made)
         self._n_made += len(policies)
 
@@ -90,7 +88,7 @@ class Vectors:
                     onward[successor] += chance * share
         if self.is_full:
             spare = sorted(self.policies.keys() - set(self.numbers), key=lambda n: (reach[n], n))
-            for number in spare[: len(self.policies) - self._most * 7 // 8]:
+            for number in spare[: len(self.policies) - int(KEPT_SHARE * self._most)]:
                 del self.policies[number]
         return onward
 
