@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 
 import dfg
-from dfg.io import limits, model_file, overwrites, pomdp, text
+from dfg.core import limits
+from dfg.io import model_file
 
 
 def written(name, parts):
@@ -51,7 +52,7 @@ def uai_entries(n):
 
 def uai_factors(n):
     """With as many variables as there may be."""
-    most = limits.MOST_VARIABLES
+    most = limits.FILE_VARIABLES.most
     return uai([3] * most, [(f % most, (f + 1) % most) for f in range(n)], "1 ")
 
 
@@ -169,29 +170,29 @@ def around(trial, limit, margin=0):
 
 
 CASES = {
-    "text: bytes": around(partial(uai_bytes, "limit.uai"), text.MOST_BYTES),
-    "text: bytes, unpacked": around(partial(uai_bytes, "limit.uai.gz"), text.MOST_BYTES),
+    "text: bytes": around(partial(uai_bytes, "limit.uai"), limits.TEXT_BYTES.most),
+    "text: bytes, unpacked": around(partial(uai_bytes, "limit.uai.gz"), limits.TEXT_BYTES.most),
     "UAI: bytes of numbers": (
         lambda: uai([7_700, 7_700], [(0, 1)], "0.12345 ").infer(),
         lambda: uai([7_700, 7_700], [(0, 1)], "0.123456 "),
     ),
-    "UAI: variables": around(lambda n: uai([2] * n, []), limits.MOST_VARIABLES),
-    "UAI: factors": around(uai_factors, limits.MOST_FACTORS),
-    "UAI: variables of a factor": around(lambda n: uai([1] * n, [range(n)]), limits.MOST_ARITY),
-    "UAI: values": around(lambda n: uai([n], [(0,)]).infer(), limits.MOST_UAI_VALUES),
-    "UAI: entries": around(uai_entries, limits.MOST_UAI_ENTRIES),
-    "BIF: variables": around(bif_variables, limits.MOST_VARIABLES),
-    "BIF: parents": around(lambda n: bif_star([1] * (n - 1), 2), limits.MOST_ARITY),
-    "BIF: states": around(lambda n: bif_star([1], n - 1), limits.MOST_BIF_STATES),
-    "BIF: entries": around(bif_entries, limits.MOST_BIF_ENTRIES, 10_000),
-    ".pomdp: states": around(pomdp_states, pomdp.MOST_ROWS),
-    ".pomdp: observations": around(pomdp_observations, pomdp.MOST_ROWS),
-    ".pomdp: entries, by wildcards": around(pomdp_wildcards, overwrites.MOST_CELLS),
-    ".pomdp: entries, a line each": around(pomdp_statements, overwrites.MOST_CELLS),
-    ".pomdp: bytes of a matrix": around(pomdp_matrix, text.MOST_BYTES, 200_000),
+    "UAI: variables": around(lambda n: uai([2] * n, []), limits.FILE_VARIABLES.most),
+    "UAI: factors": around(uai_factors, limits.UAI_FACTORS.most),
+    "UAI: variables of a factor": around(lambda n: uai([1] * n, [range(n)]), limits.ARITY.most),
+    "UAI: values": around(lambda n: uai([n], [(0,)]).infer(), limits.GRAPH_VALUES.most),
+    "UAI: entries": around(uai_entries, limits.GRAPH_ENTRIES.most),
+    "BIF: variables": around(bif_variables, limits.FILE_VARIABLES.most),
+    "BIF: parents": around(lambda n: bif_star([1] * (n - 1), 2), limits.ARITY.most),
+    "BIF: states": around(lambda n: bif_star([1], n - 1), limits.BIF_STATES.most),
+    "BIF: entries": around(bif_entries, limits.BIF_ENTRIES.most, 10_000),
+    ".pomdp: states": around(pomdp_states, limits.POMDP_ROWS.most),
+    ".pomdp: observations": around(pomdp_observations, limits.POMDP_ROWS.most),
+    ".pomdp: entries, by wildcards": around(pomdp_wildcards, limits.POMDP_CELLS.most),
+    ".pomdp: entries, a line each": around(pomdp_statements, limits.POMDP_CELLS.most),
+    ".pomdp: bytes of a matrix": around(pomdp_matrix, limits.TEXT_BYTES.most, 200_000),
     "saved: bytes": around(lambda n: saved(100_000, n, rewards=n), 2_497, 5),
     "saved: memory, of edges": around(saved, 38_400_000, 100_000),
     "saved: memory, of weights": around(lambda n: saved(100_000, n, weights=n), 1_476, 5),
     "saved: memory, of a sensor": around(lambda n: saved(2_000, 10, outcomes=n), 10_600, 20),
-    "saved: entries of a rule": around(saved_rule, model_file.MOST_ENTRIES),
+    "saved: entries of a rule": around(saved_rule, limits.RULE_ENTRIES.most),
 }

@@ -11,11 +11,8 @@ from pathlib import Path
 import numpy as np
 
 import dfg
-from dfg.envs.grid import LARGEST_GRID
+from dfg.core import limits
 from dfg.experiments import grid, play, results, summarise, sweep
-from dfg.experiments.episodes import MOST_EPISODES
-from dfg.experiments.sweeps import MOST_SETTINGS
-from dfg.io.pymdp_factors import MOST_DENSE, MOST_ENTRIES, MOST_VALUES
 
 
 def first_steps(name, **options):
@@ -35,8 +32,10 @@ def combinations(count):
 def episodes(count):
     """Resume a file that lacks only its last job, since playing the others would take hours."""
     (setting,), path = grid("wumpus"), Path("episodes.csv")
-    if count <= MOST_EPISODES:
-        made_up = (results.Result(setting, i, i % 25, True, 1.0, 9, "") for i in range(count - 250))
+    if count <= limits.EPISODES.most:
+        made_up = (
+            results.EpisodeResult(setting, i, i % 25, True, 1.0, 9, "") for i in range(count - 250)
+        )
         results.write(path, results.Sheet(made_up))
     return len(summarise(sweep([setting], path, count)))
 
@@ -63,24 +62,24 @@ def noisy(*shape):
 
 
 def pymdp_values(factor, extra):
-    b = [factor(1000), factor(MOST_VALUES // 1000 + extra)]
+    b = [factor(1000), factor(limits.PYMDP_VALUES.most // 1000 + extra)]
     return imported([noisy(2, 1000)], b, A_dependencies=[[0]])
 
 
 def pymdp_transitions(extra):
-    b = [drifting(1000, 5), drifting(MOST_ENTRIES // 25_000 + extra, 5)]
+    b = [drifting(1000, 5), drifting(limits.PYMDP_ENTRIES.most // 25_000 + extra, 5)]
     return imported([noisy(2, 1000)], b, A_dependencies=[[0]])
 
 
 def pymdp_channels(extra):
-    n_outcomes = MOST_ENTRIES // 250_000 + extra
+    n_outcomes = limits.PYMDP_ENTRIES.most // 250_000 + extra
     return imported([noisy(n_outcomes, 500, 500)], [drifting(500, 1), static(500)])
 
 
 def pymdp_factor(extra):
     """A factor that depends on one part of θ, and so is written out for all of θ."""
     moves = np.stack([drifting(1000, 1), drifting(1000, 1)[::-1]], axis=2)
-    b = [moves, static(2), static(MOST_DENSE // 2_000_000 + extra)]
+    b = [moves, static(2), static(limits.PYMDP_FACTOR.most // 2_000_000 + extra)]
     return imported([noisy(2, 1000)], b, A_dependencies=[[0]], B_dependencies=[[0, 1], [1], [2]])
 
 
@@ -93,17 +92,19 @@ def _by_size(name, size, **options):
 
 
 CASES: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
-    "frozen-lake side": _by_size("frozen-lake", LARGEST_GRID),
-    "wumpus side": _by_size("wumpus", LARGEST_GRID),
-    "rocksample side": _by_size("rocksample", LARGEST_GRID),
-    "doorkey side": _by_size("doorkey", 8),
-    "rocksample rocks": _either_side(lambda n: first_steps("rocksample", size=5, rocks=n), 12),
+    "frozen-lake side": _by_size("frozen-lake", limits.GRID_SIDE.most),
+    "wumpus side": _by_size("wumpus", limits.GRID_SIDE.most),
+    "rocksample side": _by_size("rocksample", limits.GRID_SIDE.most),
+    "doorkey side": _by_size("doorkey", limits.DOORKEY_SIDE.most),
+    "rocksample rocks": _either_side(
+        lambda n: first_steps("rocksample", size=5, rocks=n), limits.ROCKS.most
+    ),
     "rocksample states": _by_size("rocksample", 12, rocks=10),
     "rocksample states × cells": _either_side(
-        lambda n: first_steps("rocksample", size=LARGEST_GRID, rocks=n), 4
+        lambda n: first_steps("rocksample", size=limits.GRID_SIDE.most, rocks=n), 4
     ),
-    "sweep combinations": _either_side(combinations, MOST_SETTINGS),
-    "sweep episodes": _either_side(episodes, MOST_EPISODES),
+    "sweep combinations": _either_side(combinations, limits.COMBINATIONS.most),
+    "sweep episodes": _either_side(episodes, limits.EPISODES.most),
     "pymdp states": _either_side(partial(pymdp_values, lambda size: drifting(size, 1))),
     "pymdp hypotheses": _either_side(partial(pymdp_values, static)),
     "pymdp transitions": _either_side(pymdp_transitions),

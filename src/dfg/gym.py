@@ -64,11 +64,8 @@ class WorldEnv(gymnasium.Env):
 
     def _info(self) -> dict[str, Any]:
         state, theta = int(self._episode.states[0]), int(self._episode.thetas[0])
-        return {
-            "state": state,
-            "theta": theta,
-            "is_success": bool(self.world.is_success(state, theta)),
-        }
+        success = bool(self.world.is_success(state, theta))
+        return {"state": state, "theta": theta, "is_success": success}
 
     def render(self) -> Any:
         if self.render_mode is None:

@@ -3,10 +3,13 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 import dfg
 from dfg.envs import frozen_lake, rocksample, wumpus
 from dfg.experiments import play, scores
+from dfg.experiments.estimates import proportion
+from dfg.model.simulator import draw_between
 
 FINGERPRINTS = {
     "frozen-lake": [(6760, 1183603.1), (46080, 11577121.536333), (480, 3785.605521)],
@@ -86,6 +89,28 @@ def test_the_large_rocksample_stays_compact():
     assert (model.n_states, model.n_hypotheses) == (125_440, 256)
     assert model.dynamics.edges.log_weights.shape == (1, 1)
     assert model.goal.log_table.shape == (1, 256, 512)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("wumpus", {"size": 41}), ("doorkey", {"size": 9}), ("rocksample", {"size": 5, "rocks": 13})],
+)
+def test_a_world_past_its_limit(name, options):
+    with pytest.raises(dfg.TooLargeError, match=f"limit of {max(options.values()) - 1}"):
+        dfg.envs.make(name, **options)
+
+
+def test_an_entry_with_no_weight_is_never_drawn():
+    weights = np.array([1e30, 0, 1, 0, 3, 0, 0])
+    first, last = np.array([[1, 1, 1, 1, 5, 7], [6, 6, 6, 6, 7, 7]])
+    uniforms = np.array([0, 0.24, 0.25, 1 - 2**-53, 0.5, 0.5])
+    assert draw_between(weights, first, last, uniforms).tolist() == [2, 2, 4, 4, -1, -1]
+
+
+@pytest.mark.parametrize(("wins", "n"), [(0, 1), (1, 1), (0, 30), (7, 30), (30, 30), (959, 1000)])
+def test_wilsons_interval_is_scipys(wins, n):
+    expected = binomtest(wins, n).proportion_ci(method="wilson")
+    assert proportion(np.arange(n) < wins).interval == pytest.approx(expected, abs=1e-14)
 
 
 def test_intervals():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import dfg
-from dfg.io import bif_tables, limits, text
+from dfg.io import bif_tables, text
 from tests.problems import DATA
 
 LAWN = (DATA / "lawn.bif").read_text()
@@ -157,18 +157,20 @@ def test_evidence_gives_positions_even_where_states_are_numbers(read, tmp_path):
 @pytest.mark.parametrize(
     ("limit", "size", "sample"),
     [
-        ("MOST_VARIABLES", 3, "lawn.bif"),
-        ("MOST_BIF_STATES", 7, "lawn.bif"),
-        ("MOST_BIF_ENTRIES", 20, "lawn.bif"),
-        ("MOST_VARIABLES", 2, "pair.uai"),
-        ("MOST_FACTORS", 2, "pair.uai"),
-        ("MOST_UAI_VALUES", 5, "pair.uai"),
-        ("MOST_UAI_ENTRIES", 8, "pair.uai"),
+        ("FILE_VARIABLES", 3, "lawn.bif"),
+        ("BIF_STATES", 7, "lawn.bif"),
+        ("BIF_ENTRIES", 20, "lawn.bif"),
+        ("FILE_VARIABLES", 2, "pair.uai"),
+        ("UAI_FACTORS", 2, "pair.uai"),
+        ("GRAPH_VALUES", 5, "pair.uai"),
+        ("GRAPH_ENTRIES", 8, "pair.uai"),
     ],
 )
-def test_limits_are_exact_and_named(monkeypatch, limit, size, sample):
-    monkeypatch.setattr(limits, limit, size)
+def test_limits_are_exact_and_named(set_limit, limit, size, sample):
+    set_limit(limit, size)
     assert dfg.io.read_graph(DATA / sample).names
-    monkeypatch.setattr(limits, limit, size - 1)
-    with pytest.raises(dfg.FileFormatError, match=rf"limit of {size - 1}\b"):
+    set_limit(limit, size - 1)
+    with pytest.raises(
+        dfg.TooLargeError, match=rf"{sample}, line \d+: {size} .* limit of {size - 1}\b"
+    ):
         dfg.io.read_graph(DATA / sample)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import dfg
+from dfg.planning.lookahead import search
 from tests.commands import command, refused
 from tests.problems import DATA, SHARED
 
@@ -51,7 +52,7 @@ def test_public_file(name):
 @pytest.mark.parametrize("name", [name for name in ANSWERS if ANSWERS[name].get("sarsop_bounds")])
 @pytest.mark.filterwarnings("ignore:.*start include")
 def test_public_value(name, monkeypatch):
-    monkeypatch.setattr(dfg.lookahead.search, "USUAL_WORK", 2.5)
+    monkeypatch.setattr(search, "USUAL_WORK", search.USUAL_WORK / 4)
     solution = dfg.solve(dfg.io.read_pomdp(PUBLIC / name), tolerance=0.01)
     low, high = ANSWERS[name]["sarsop_bounds"]
     slack = 1e-4 * max(1, abs(low))
@@ -133,17 +134,17 @@ def test_a_colon_before_a_value(read):
 
 
 @pytest.mark.parametrize("form", ["T: * identity", "T: * : * 1 0 0", "T: 0 uniform T: 1 uniform"])
-def test_the_limit_on_entries(read, monkeypatch, form):
-    monkeypatch.setattr(dfg.io.overwrites, "MOST_CELLS", 5)
-    with pytest.raises(dfg.FileFormatError, match="T passes the limit of 5 entries"):
+def test_the_limit_on_entries(read, set_limit, form):
+    set_limit("POMDP_CELLS", 5)
+    with pytest.raises(dfg.TooLargeError, match=r"line \d+: .* entries.* limit of 5\."):
         read(HEADER + form)
 
 
-def test_the_limit_on_lines(read, monkeypatch):
-    monkeypatch.setattr(dfg.io.pomdp_syntax, "MOST_LINES", 2)
-    assert read(HEADER + PLAIN * 2).discount == 0.5
-    with pytest.raises(dfg.FileFormatError, match="T passes the limit of 2 lines"):
-        read(HEADER + PLAIN * 3)
+def test_the_limit_on_lines(read, set_limit):
+    set_limit("POMDP_CELLS", 20)
+    assert read(HEADER + PLAIN + "\nR: * : * : * : * 0" * 20).discount == 0.5
+    with pytest.raises(dfg.TooLargeError, match=r"21 .* lines.* limit of 20\."):
+        read(HEADER + PLAIN + "\nR: * : * : * : * 0" * 21)
 
 
 def test_a_row_that_is_a_little_off_warns(read):

@@ -196,7 +196,7 @@ def test_labels_of_several_controls_on_one_factor():
 @pytest.mark.parametrize(
     ("b", "message"),
     [
-        ([np.full((n, n, 1), 1 / n) for n in [3] * 7 + [8]], "306,110,016 entries for B"),
+        ([np.full((n, n, 1), 1 / n) for n in [3] * 7 + [8]], "B: 306,110,016 entries"),
         ([np.eye(8)[::-1, :, None]] * 12, "68,719,476,736 joint values"),
     ],
 )

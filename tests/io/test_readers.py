@@ -63,23 +63,23 @@ def test_a_packed_file_in_the_home_folder(sample, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_the_limit_counts_unpacked_bytes(pack, tmp_path, monkeypatch):
-    monkeypatch.setattr(dfg.io.text, "MOST_BYTES", 1000)
+def test_the_limit_counts_unpacked_bytes(pack, tmp_path, set_limit):
+    set_limit("TEXT_BYTES", 1000)
     graph, path = dfg.io.read_uai(DATA / "pair.uai"), tmp_path / "evidence"
     path.write_bytes(pack(b"1 0 1".ljust(1000)))
     dfg.io.read_evidence(path, graph)
     assert graph.infer()["0"].probs[1] == 1
     path.write_bytes(pack(b"1 0 1".ljust(1001)))
-    with pytest.raises(dfg.FileFormatError, match="limit of 1,000 bytes"):
+    with pytest.raises(dfg.TooLargeError, match=r"evidence: 1,001 bytes.* limit of 1,000"):
         dfg.io.read_evidence(path, graph)
 
 
-def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path, monkeypatch):
+def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path, set_limit):
     model = dfg.io.load_model(MODEL)
-    monkeypatch.setattr(dfg.io.model_file, "MOST_MEMORY", 1000)
-    with pytest.raises(dfg.TooLargeError, match="limit is 1,000"):
+    set_limit("LOADING_BYTES", 1000)
+    with pytest.raises(dfg.TooLargeError, match="limit of 1,000"):
         dfg.io.save_model(model, tmp_path / "m")
-    with pytest.raises(dfg.FileFormatError, match="limit is 1,000"):
+    with pytest.raises(dfg.TooLargeError, match=rf"{MODEL.name}: .* limit of 1,000"):
         dfg.io.load_model(MODEL)
 
 
@@ -160,6 +160,7 @@ HUGE = {
     "T: * uniform O: * uniform R: * : * : * : 0 1",
     "values.uai": "MARKOV 2 2000000000 2 0",
     "table.uai": "MARKOV 3 10000 10000 10000 1 3 0 1 2 1000000000000",
+    "past-any-float.uai": "MARKOV 1 1000000 1 60" + " 0" * 60,
     "variables.uai": "MARKOV 40000000",
     "default.bif": "network n {}"
     + "".join(f"variable {p} {{ type discrete [2] {{ a, b }}; }}" for p in [*PARENTS, "c"])
@@ -174,8 +175,10 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
     readers = {".pomdp": dfg.io.read_pomdp, ".dfg": dfg.io.load_model}
     try:
         readers.get(path.suffix, dfg.io.read_graph)(path)
-    except dfg.FileFormatError as error:
+    except (dfg.TooLargeError, dfg.FileFormatError) as error:
         assert not isinstance(error.__cause__, MemoryError), path
+        assert isinstance(error, dfg.TooLargeError) == (path.name != "shape.dfg"), path
+        assert path.name in str(error)
         print(path.name)
 """
 

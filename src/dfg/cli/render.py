@@ -62,9 +62,8 @@ def _story(world: World, frames: list[Frame]) -> Table:
     table = Table("step", "state", "P(state)", "P(hypothesis)", "action", title=title)
     for frame in frames:
         beliefs = _likeliest(states, frame.state_belief), _likeliest(hypotheses, frame.theta_belief)
-        table.add_row(
-            *map(Text, (str(frame.step), states[frame.state], *beliefs, frame.news(world)))
-        )
+        cells = str(frame.step), states[frame.state], *beliefs, frame.news(world)
+        table.add_row(*map(Text, cells))
     return table
 
 

@@ -34,7 +34,7 @@ def reproduce(
     else:
         print('No picture will be saved; for one, pip install ".[plot]".', file=sys.stderr)
 
-    started, total = time.perf_counter(), episodes * len(paper.METHODS) * len(paper.PUBLISHED)
+    started, total = time.perf_counter(), episodes * len(paper.HEADLINES) * len(paper.PUBLISHED)
     with terminal.progress("Table 2", total) as advance:
         rows = paper.reproduce(episodes, iterate=iterate, on_progress=advance)
     seconds = time.perf_counter() - started
@@ -48,14 +48,11 @@ def reproduce(
         ]
         terminal.print_json({"rows": documents, "seconds": seconds, "plot": plot and str(plot)})
     else:
-        lines = [
-            [row.env, row.method, terminal.label(row.headline)]
-            + [
-                terminal.with_interval(row.headline, e)
-                for e in (row.scores[row.headline], row.published)
-            ]
-            for row in rows
-        ]
+        lines = []
+        for row in rows:
+            ours = terminal.with_interval(row.headline, row.scores[row.headline])
+            theirs = terminal.with_interval(row.headline, row.published)
+            lines.append([row.env, row.method, terminal.label(row.headline), ours, theirs])
         caption = f"{episodes:,} episodes each, with 95% intervals, in {seconds:.0f} s"
         header = ["world", "method", "score", "dfg", "published"]
         terminal.print_table("Table 2 of arXiv:2606.04935", header, lines, caption)

@@ -11,6 +11,7 @@ from dfg.experiments import sweeps
 from dfg.experiments.summary import describe, summarise
 
 Values = list[str] | None
+USUAL_FILE = Path("sweep.csv")
 
 
 def _option(text: str) -> Any:
@@ -19,16 +20,12 @@ def _option(text: str) -> Any:
 
 def sweep(
     env: Annotated[list[str], typer.Argument(metavar="ENV...", help="One or more worlds.")],
-    out: Annotated[Path, typer.Option(help="The CSV file to write, or to resume.")] = Path(
-        "sweep.csv"
-    ),
+    out: Annotated[Path, typer.Option(help="The CSV file to write, or to resume.")] = USUAL_FILE,
     method: Annotated[Values, _option("Planners; aif-mp by default.")] = None,
     layout_seed: Annotated[Values, _option("Layouts; 0 by default.")] = None,
     damping: Annotated[Values, _option("Dampings, for methods that iterate channels.")] = None,
     horizon: Annotated[Values, _option("Horizons.")] = None,
-    iterations: Annotated[
-        Values, _option("Iterations; 'default' is outright where possible.")
-    ] = None,
+    iterations: Annotated[Values, _option("Iterations; 'default' is outright if possible.")] = None,
     size: Annotated[Values, _option("Sides of the grid.")] = None,
     rocks: Annotated[Values, _option("Numbers of rocks.")] = None,
     episodes: Annotated[int, typer.Option(help="For each combination.")] = 100,
@@ -65,7 +62,8 @@ def sweep(
         ]
         terminal.print_json({"rows": rows, "out": str(out), "resumed": resuming})
         return
-    caption = f"{episodes:,} episodes each, {'resumed from and ' * resuming}saved in {out}"
+    saved = "resumed from and saved" if resuming else "saved"
+    caption = f"{episodes:,} episodes each, {saved} in {out}"
     for name in dict.fromkeys(setting.env for setting in summary):
         own = [setting for setting in summary if setting.env == name]
         lines = [

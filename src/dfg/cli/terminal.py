@@ -58,7 +58,7 @@ def interval(name: str, estimate: Estimate) -> str:
 
 def with_interval(name: str, estimate: Estimate) -> str:
     ends = ", ".join(number(name, end).rstrip("%") for end in estimate.interval or ())
-    return number(name, estimate.mean) + f" [{ends}]" * bool(ends)
+    return number(name, estimate.mean) + (f" [{ends}]" if ends else "")
 
 
 def score_fields(estimates: dict[str, Estimate], extras: dict[str, float]) -> dict[str, Any]:

@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.core import Array, checks, limits
 from dfg.core.extras import require
 from dfg.envs.grid_world import GridWorld
+from dfg.envs.sizes import count_within
 from dfg.model import Model, Names, Rules
 
 VIEW = 3
 UNSEEN, EMPTY, WALL, DOOR, KEY, GOAL = 0, 1, 2, 4, 5, 8  # MiniGrid's object numbers
 N_OBJECTS = 11
+KEY_ON_FLOOR, KEY_HELD, DOOR_OPEN = range(3)  # the phases
 HEADINGS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])  # (column, row): east, south, west, north
 
 
@@ -35,10 +37,9 @@ class DoorKey(GridWorld):
     action_names = ("turn left", "turn right", "forward", "pick up", "drop", "toggle", "done")
 
     def __init__(self, size: int = 5, layout_seed: int = 0) -> None:
-        self.size = size = checks.count("size", size, 3, 8)
-        checks.count(
-            "doorkey's layouts follow the episode number, so layout_seed", layout_seed, 0, 0
-        )
+        self.size = size = count_within(limits.DOORKEY_SIDE, "size", size, 3)
+        seed_name = "doorkey's layouts follow the episode number, so layout_seed"
+        checks.count(seed_name, layout_seed, 0, 0)
         self.horizon, self.max_steps = 4 * size, 8 * size
         self._shape = (size, size, 4, 3)
         every = np.indices((size,) * 4).reshape(4, -1).T
@@ -55,7 +56,7 @@ class DoorKey(GridWorld):
                 (heading == outcomes[:4, 0])[..., None],
             ],
             filter_only=[VIEW**2],
-            goal=0.25 * ((column == size - 1) & (row == size - 1) & (phase == 2)),
+            goal=0.25 * ((column == size - 1) & (row == size - 1) & (phase == DOOR_OPEN)),
             action_prior=np.array([1, 1, 1, 1, 0, 1, 0]) / 5,
             names=Names(actions=self.action_names),
             rules=Rules(
@@ -77,7 +78,8 @@ class DoorKey(GridWorld):
         """
         column, row, _, phase = np.indices(self._shape).reshape(4, -1, 1)
         _, _, wall, door_row = self.layouts.T
-        free = (phase == 0) & (column < wall) & (self._object_at(column, row, phase) == EMPTY)
+        empty = self._object_at(column, row, phase) == EMPTY
+        free = empty & (phase == KEY_ON_FLOOR) & (column < wall)
         room = wall * self.size
         weights = (free & (door_row < self.size - 1)) / (room * (room - 1))
         return weights / weights.sum()
@@ -90,7 +92,7 @@ class DoorKey(GridWorld):
         holds = {
             DOOR: (column == door_column) & (row == door_row),
             WALL: outside | (column == door_column),
-            KEY: (column == key_column) & (row == key_row) & (phase == 0),
+            KEY: (column == key_column) & (row == key_row) & (phase == KEY_ON_FLOOR),
             GOAL: (column == last) & (row == last),
         }
         return np.select(list(holds.values()), list(holds), EMPTY)
@@ -99,14 +101,14 @@ class DoorKey(GridWorld):
         column, row, heading, phase = np.indices(self._shape).reshape(4, -1, 1)
         across, down = HEADINGS.T[:, heading]
         ahead = self._object_at(column + across, row + down, phase)
-        free = (ahead == EMPTY) | (ahead == GOAL) | ((ahead == DOOR) & (phase == 2))
+        free = (ahead == EMPTY) | (ahead == GOAL) | ((ahead == DOOR) & (phase == DOOR_OPEN))
         outcomes = [
             (column, row, (heading - 1) % 4, phase),
             (column, row, (heading + 1) % 4, phase),
             (column + free * across, row + free * down, heading, phase),
             (column, row, heading, phase + (ahead == KEY)),
             (column, row, heading, phase),
-            (column, row, heading, phase + ((ahead == DOOR) & (phase == 1))),
+            (column, row, heading, phase + ((ahead == DOOR) & (phase == KEY_HELD))),
             (column, row, heading, phase),
         ]
         in_wall, here = self._object_at(column, row, phase) == WALL, np.arange(len(row))[:, None]
@@ -123,15 +125,14 @@ class DoorKey(GridWorld):
             column + ahead * across - right * down, row + ahead * down + right * across, phase
         )
         own = (VIEW // 2, VIEW - 1)
-        clear = (objects != WALL) & ((objects != DOOR) | (phase == 2))
-        objects[own] = np.where(phase > 0, KEY, objects[own])
+        clear = (objects != WALL) & ((objects != DOOR) | (phase == DOOR_OPEN))
+        objects[own] = np.where(phase != KEY_ON_FLOOR, KEY, objects[own])
         visible = np.zeros(objects.shape, bool)
         visible[own] = True
-        sweeps = [(i, i + 1) for i in range(VIEW - 1)] + [
-            (i, i - 1) for i in range(VIEW - 1, 0, -1)
-        ]
+        rightwards = [(i, i + 1) for i in range(VIEW - 1)]
+        leftwards = [(i, i - 1) for i in range(VIEW - 1, 0, -1)]
         for depth in reversed(range(VIEW)):
-            for cell, beside in sweeps:
+            for cell, beside in rightwards + leftwards:
                 reveals = visible[cell, depth] & clear[cell, depth]
                 visible[beside, depth] |= reveals
                 if depth > 0:
@@ -153,11 +154,13 @@ class DoorKey(GridWorld):
         return self._object_at(column, row, phase)
 
     def symbols(self, state: int, theta: int) -> list[str]:
-        letters = {EMPTY: ".", WALL: "#", DOOR: "d" if state % 3 == 2 else "D", KEY: "K", GOAL: "G"}
-        return [letters[thing] for thing in self._objects(state % 3)[:, theta]]
+        phase = state % 3
+        door = "d" if phase == DOOR_OPEN else "D"
+        letters = {EMPTY: ".", WALL: "#", DOOR: door, KEY: "K", GOAL: "G"}
+        return [letters[thing] for thing in self._objects(phase)[:, theta]]
 
     def cell_beliefs(self, theta_belief: Array) -> Array:
-        return (self._objects(0) == WALL) @ theta_belief
+        return (self._objects(KEY_ON_FLOOR) == WALL) @ theta_belief
 
 
 class RealEpisodes:
@@ -176,7 +179,7 @@ class RealEpisodes:
 
     def _state(self, episode: int) -> Array:
         env = self._envs[episode]
-        phase = 2 if self._doors[episode].is_open else int(env.carrying is not None)
+        phase = DOOR_OPEN if self._doors[episode].is_open else int(env.carrying is not None)
         column, row = np.subtract(env.agent_pos, 1)
         return np.ravel_multi_index((column, row, env.agent_dir, phase), self._world._shape)
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.core import Array, checks, limits
 from dfg.envs import grid
 from dfg.envs.grid_world import GridWorld
+from dfg.envs.sizes import count_within
 from dfg.model import Shared
 
 
@@ -22,7 +23,7 @@ class FrozenLake(GridWorld):
     action_names = (*grid.MOVES, "scan")
 
     def __init__(self, size: int = 4, layout_seed: int = 0, hypotheses: int = 15) -> None:
-        self.size = size = checks.count("size", size, 2, grid.LARGEST_GRID)
+        self.size = size = count_within(limits.GRID_SIDE, "size", size, 2)
         self.max_steps = self.horizon = 4 * size - 1
         hypotheses = checks.count("hypotheses", hypotheses, 1, 1000)
         self.layouts = grid.layouts("frozen_lake", size, layout_seed, hypotheses, draw_layouts)
@@ -80,7 +81,8 @@ def draw_layouts(size: int, wanted: int, rng: np.random.Generator) -> Array:
         holes = frozenset((1 + rng.choice(n_cells - 2, n_holes, replace=False)).tolist())
         if holes not in crossable:
             crossable[holes] = _can_cross(holes, neighbours)
-            pool += [sorted(holes)] * crossable[holes]
+            if crossable[holes]:
+                pool.append(sorted(holes))
         if len(pool) == pool_size:
             break
 

@@ -11,7 +11,6 @@ from dfg.core import Array, checks
 from dfg.model import Shared, SparseTransition
 
 MOVES = ("left", "down", "right", "up")
-LARGEST_GRID = 40
 
 
 def layouts(

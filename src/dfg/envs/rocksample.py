@@ -1,15 +1,14 @@
 """RockSample: sense rocks from afar, sample the good ones, and leave by the last column."""
 
+import math
+
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.core import Array, checks, limits
 from dfg.envs import grid
 from dfg.envs.grid_world import GridWorld
-from dfg.errors import InvalidInputError
+from dfg.envs.sizes import count_within
 from dfg.model import Shared
-
-MOST_STATES = 2_000_000
-MOST_READINGS = 260_000_000  # states × cells, since each cell has a channel
 
 
 class RockSample(GridWorld):
@@ -28,21 +27,14 @@ class RockSample(GridWorld):
     belief_caption = "P(good rock)"
 
     def __init__(self, size: int = 4, layout_seed: int = 0, rocks: int = 3) -> None:
-        self.size = size = checks.count("size", size, 2, grid.LARGEST_GRID)
+        self.size = size = count_within(limits.GRID_SIDE, "size", size, 2)
         self.start_state = size // 2 * size
-        room = min(size * (size - 1) - 1, 12)
-        rocks = checks.count(f"rocks, on a grid of size {size},", rocks, 1, room)
+        rocks = count_within(limits.ROCKS, "rocks", rocks)
+        checks.count(f"rocks, on a grid of size {size},", rocks, 1, size * (size - 1) - 1)
         self._shape = (rocks + 2, 2**rocks, size**2)
-        if np.prod(self._shape) > MOST_STATES:
-            raise InvalidInputError(
-                f"size={size} with rocks={rocks} has {np.prod(self._shape):,} states, and the "
-                f"limit is {MOST_STATES:,}. Use a smaller grid or fewer rocks."
-            )
-        if (n_readings := np.prod(self._shape) * size**2) > MOST_READINGS:
-            raise InvalidInputError(
-                f"size={size} with rocks={rocks} has {n_readings:,} states × cells, and the "
-                f"limit is {MOST_READINGS:,}. Use a smaller grid or fewer rocks."
-            )
+        n_states, context = math.prod(self._shape), f"size={size} with rocks={rocks}"
+        limits.ROCK_STATES.check(n_states, context)
+        limits.ROCK_READINGS.check(n_states * size**2, context)  # each cell has a channel
         self.horizon = 2 * (size + rocks - 1)
         self.max_steps = 2 * self.horizon + 1
         self.action_names = (*grid.MOVES, *(f"sense {r}" for r in range(rocks)), "sample")
@@ -82,9 +74,8 @@ class RockSample(GridWorld):
         tables[2, -1] = 1
         distance = grid.offsets(self.size).max(axis=0)[self.layout[rock], cell]
         sampled = (event == len(self.layout) + 1) & (distance == 0) & (mask >> rock & 1 > 0)
-        return Shared(
-            tables, np.select([event == 1 + rock, sampled], [distance, self.size], self.size + 1)
-        )
+        kind = np.select([event == 1 + rock, sampled], [distance, self.size], self.size + 1)
+        return Shared(tables, kind)
 
     def _goal(self, mask: Array, cell: Array) -> Shared:
         """Its rows are each mask outside the exit, then each mask inside it."""

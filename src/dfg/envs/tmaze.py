@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.core import Array, checks, limits
+from dfg.envs.sizes import count_within
 from dfg.model.dirichlet import Dirichlet, is_generalised
+from dfg.model.simulator import draw
 from dfg.planning.policy import PolicyAgent
 
 POSITIONS = ("origin", "left", "right", "cue")
@@ -65,12 +67,12 @@ def play(
     elif not is_generalised(objective):  # Bethe's objective needs an A without zeros
         believed = (true["A"] + BETHE_FLOOR) / (1 + 16 * BETHE_FLOOR)
     agent = PolicyAgent(**true | {"A": believed}, objective=objective, policies=POLICIES, seed=rng)
-    wins = np.zeros(checks.count("episodes", trials, 1, 10**7), bool)
+    wins = np.zeros(count_within(limits.EPISODES, "episodes", trials), bool)
     for trial in range(len(wins)):
         state = rng.integers(2)
         for _ in true["goals"]:
             state = true["B"][agent.act(), :, state].argmax()
-            outcome = rng.choice(16, p=true["A"][:, state])
+            outcome = int(draw(true["A"][:, state], rng.random(())))
             agent.observe(outcome)
             wins[trial] |= outcome % 4 == REWARD
         if on_progress:

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.core import Array, checks, limits
 from dfg.envs import grid
 from dfg.envs.grid_world import GridWorld
+from dfg.envs.sizes import count_within
 
 
 class Wumpus(GridWorld):
@@ -24,13 +25,12 @@ class Wumpus(GridWorld):
     action_names = (*grid.MOVES, "sense")
 
     def __init__(self, size: int = 5, layout_seed: int = 0, hypotheses: int = 25) -> None:
-        self.size = size = checks.count("size", size, 2, grid.LARGEST_GRID)
+        self.size = size = count_within(limits.GRID_SIDE, "size", size, 2)
         self.horizon, self.max_steps = 2 * (size - 1), 4 * (size - 1)
         hypotheses = checks.count("hypotheses", hypotheses, 1, 1000)
         self.layouts = grid.layouts("wumpus", size, layout_seed, hypotheses, draw_layouts)
-        pits, wumpus, gold = (
-            grid.marked(cells, size) for cells in np.split(self.layouts, [-2, -1], axis=1)
-        )
+        places = np.split(self.layouts, [-2, -1], axis=1)
+        pits, wumpus, gold = (grid.marked(cells, size) for cells in places)
         self._deadly, self._gold = pits | wumpus, gold
 
         sensed, cell = np.divmod(np.arange(2 * size**2), size**2)

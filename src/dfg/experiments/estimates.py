@@ -17,6 +17,7 @@ class Estimate(NamedTuple):
 
 def proportion(successes: Array) -> Estimate:
     """Wilson's interval, which stays honest at 0% and 100%."""
+    # SciPy has it too, but importing scipy.stats would add half a second to every `dfg run`.
     n, rate = len(successes), float(successes.mean())
     centre = (rate + Z**2 / (2 * n)) / (1 + Z**2 / n)
     half = Z * math.sqrt(rate * (1 - rate) / n + Z**2 / (4 * n**2)) / (1 + Z**2 / n)

@@ -13,7 +13,7 @@ from dfg.core.interrupts import checkpoint
 from dfg.core.threads import at_most, thread_count, workers
 from dfg.errors import ClusterError
 from dfg.experiments.episodes import play
-from dfg.experiments.results import Result, Setting
+from dfg.experiments.results import EpisodeResult, Setting
 from dfg.schemes.messages.methods import LOOKAHEAD
 
 CONNECT_SECONDS = 10
@@ -25,7 +25,7 @@ class Job(NamedTuple):
     episodes: int
 
 
-Runner = Callable[[Sequence[Job]], Iterator[list[Result]]]
+Runner = Callable[[Sequence[Job]], Iterator[list[EpisodeResult]]]
 
 
 @lru_cache(maxsize=8)
@@ -37,11 +37,11 @@ def world_of(env: str, size: int | None, rocks: int | None, layout_seed: int) ->
 def _versions(backend: str) -> str:
     from importlib.metadata import version
 
-    packages = ["dfg", "numpy"] + [backend] * (backend != "reference")
+    packages = ["dfg", "numpy"] if backend == "reference" else ["dfg", "numpy", backend]
     return " ".join(f"{package}={version(package)}" for package in packages)
 
 
-def run(job: Job) -> list[Result]:
+def run(job: Job) -> list[EpisodeResult]:
     """Play a job's episodes in this thread, in float64 whatever the backend."""
     setting = job.setting
     with ExitStack() as stack:
@@ -52,7 +52,7 @@ def run(job: Job) -> list[Result]:
 
             stack.enter_context(jax.enable_x64(True))
         played = play(
-            world_of(*setting[:4]),
+            world_of(setting.env, setting.size, setting.rocks, setting.layout_seed),
             job.episodes,
             method=setting.method,
             horizon=None if setting.method == LOOKAHEAD else setting.horizon,
@@ -63,14 +63,14 @@ def run(job: Job) -> list[Result]:
         )
     columns = played.number, played.theta, played.success, played.reward, played.steps
     rows = zip(*(column.tolist() for column in columns), strict=True)
-    return [Result._make((setting, *row, _versions(setting.backend))) for row in rows]
+    return [EpisodeResult._make((setting, *row, _versions(setting.backend))) for row in rows]
 
 
 @contextmanager
 def locally() -> Iterator[Runner]:
     """Threads are enough, since the kernels release the GIL; and none can outlive a kill."""
 
-    def finished(jobs: Sequence[Job]) -> Iterator[list[Result]]:
+    def finished(jobs: Sequence[Job]) -> Iterator[list[EpisodeResult]]:
         for future in as_completed([pool.submit(run, job) for job in jobs]):
             yield future.result()
 
@@ -96,7 +96,7 @@ def on_cluster(scheduler: str) -> Iterator[Runner]:
 
         return jobs.run(jobs.Job(jobs.Setting(*setting), first_episode, episodes))
 
-    def finished(jobs: Sequence[Job]) -> Iterator[list[Result]]:
+    def finished(jobs: Sequence[Job]) -> Iterator[list[EpisodeResult]]:
         futures = [client.submit(run_there, (*job.setting,), *job[1:], pure=False) for job in jobs]
         for future in distributed.as_completed(futures, loop=client.loop):
             try:

@@ -39,7 +39,7 @@ class Setting(NamedTuple):
     backend: str
 
 
-class Result(NamedTuple):
+class EpisodeResult(NamedTuple):
     setting: Setting
     episode: int
     theta: int
@@ -50,21 +50,21 @@ class Result(NamedTuple):
 
 
 # The format comes last, so that a line cut short by a crash cannot pass for a whole one.
-COLUMNS = (*Setting._fields, *Result._fields[1:], "format")
+COLUMNS = (*Setting._fields, *EpisodeResult._fields[1:], "format")
 
 
 @dataclass
 class Sheet:
     """The results in a file, with whatever its owner has added to them."""
 
-    results: list[Result] = field(default_factory=list)
+    results: list[EpisodeResult] = field(default_factory=list)
     mark: str = ""  # without its byte order mark, Excel would misread the notes
     titles: list[list[str]] = field(default_factory=list)  # the rows above the header
     added_columns: list[str] = field(default_factory=list)
     notes: dict[tuple[Setting, int], list[str]] = field(default_factory=dict)  # in those columns
     loose_notes: list[list[str]] = field(default_factory=list)  # beside no episode
 
-    def row(self, result: Result) -> tuple[Any, ...]:
+    def row(self, result: EpisodeResult) -> tuple[Any, ...]:
         notes = self.notes.get(result[:2], ()) if self.notes else ()
         blanks = [""] * (len(self.added_columns) - len(notes))
         return *result.setting, *result[1:], FORMAT, *notes, *blanks
@@ -78,7 +78,7 @@ def write(path: Path, sheet: Sheet) -> None:
         _write_rows(file, ([""] * len(COLUMNS) + notes for notes in sheet.loose_notes))
 
 
-def append(path: Path, sheet: Sheet, results: Iterable[Result]) -> None:
+def append(path: Path, sheet: Sheet, results: Iterable[EpisodeResult]) -> None:
     """Add to a file that `write` made from this sheet."""
     with path.open("a", **TEXT) as file:
         _write_rows(file, map(sheet.row, results))
@@ -90,7 +90,7 @@ def _write_rows(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
     csv.writer(file, lineterminator="\n").writerows(rows)
 
 
-def read(path: str | os.PathLike[str]) -> list[Result]:
+def read(path: str | os.PathLike[str]) -> list[EpisodeResult]:
     """Every result in a file. A last line that a crash cut short is left out."""
     return read_sheet(Path(path).expanduser()).results
 
@@ -103,7 +103,7 @@ def read_sheet(path: Path) -> Sheet:
         raise InvalidInputError(f"Cannot read {path} as a CSV file: {error}") from error
 
 
-class _Rows:
+class _CsvRows:
     """The rows that are not blank, each with the number of its last line."""
 
     def __init__(self, lines: Iterable[str], delimiter: str) -> None:
@@ -148,7 +148,7 @@ def _parse(path: Path, file: TextIO) -> Sheet:
     above, delimiter = _find_header(path, top)
     titles = (line for line in top[:above] if not line.lower().startswith("sep="))
     sheet.titles = [*csv.reader(titles, delimiter=delimiter)]
-    rows = _Rows(itertools.chain(top[above:], file), delimiter)
+    rows = _CsvRows(itertools.chain(top[above:], file), delimiter)
     _, header = next(iter(rows))
     names = _column_names(header)
     if twice := [name for name in COLUMNS if names.count(name) > 1]:
@@ -197,7 +197,7 @@ def _setting(cells: tuple[str, ...]) -> Setting:
     return Setting._make(map(read_cell, Setting._fields, cells))
 
 
-def _result(where: str, cells: tuple[str, ...]) -> Result:
+def _result(where: str, cells: tuple[str, ...]) -> EpisodeResult:
     if not (found := cells[-1].strip()):
         raise InvalidInputError(f"{where} is not the result of an episode. Remove it.")
     if found.lower() != FORMAT:
@@ -207,6 +207,7 @@ def _result(where: str, cells: tuple[str, ...]) -> Result:
         )
     split = len(Setting._fields)
     try:
-        return Result(_setting(cells[:split]), *map(read_cell, Result._fields[1:], cells[split:-1]))
+        played = map(read_cell, EpisodeResult._fields[1:], cells[split:-1])
+        return EpisodeResult(_setting(cells[:split]), *played)
     except InvalidInputError as error:
         raise InvalidInputError(f"{where}: {error}") from None

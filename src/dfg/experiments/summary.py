@@ -2,22 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
 
 import numpy as np
 
 from dfg.experiments.episodes import Episodes
 from dfg.experiments.estimates import Estimate, scores
-from dfg.experiments.results import Result, Setting
+from dfg.experiments.results import EpisodeResult, Setting
+
+SCORED = ("episode", "theta", "success", "reward", "steps")
 
 
-def summarise(results: Iterable[Result]) -> dict[Setting, tuple[int, dict[str, Estimate]]]:
+def summarise(results: Iterable[EpisodeResult]) -> dict[Setting, tuple[int, dict[str, Estimate]]]:
     """The number of episodes and the scores of each setting."""
     groups = defaultdict(list)
     for result in results:
         groups[result.setting].append(result)
     summary = {}
     for setting, rows in groups.items():
-        number, theta, *outcome = (np.array([row[i] for row in rows]) for i in range(1, 6))
+        number, theta, *outcome = (np.array([*map(attrgetter(name), rows)]) for name in SCORED)
         summary[setting] = len(rows), scores(Episodes(number, theta, None, *outcome))
     return summary
 

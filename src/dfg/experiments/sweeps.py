@@ -11,16 +11,16 @@ from typing import Any
 
 from dfg import envs
 from dfg.backend import active, get_backend
-from dfg.core import checks
+from dfg.core import limits
 from dfg.core.files import writable
+from dfg.envs.sizes import count_within
 from dfg.errors import InvalidInputError
 from dfg.experiments import jobs, results
-from dfg.experiments.episodes import MOST_EPISODES, world_settings
-from dfg.experiments.results import Result, Setting, Sheet
+from dfg.experiments.episodes import world_settings
+from dfg.experiments.results import EpisodeResult, Setting, Sheet
 from dfg.planning.messages.request import Request
 from dfg.schemes.messages.methods import LOOKAHEAD
 
-MOST_SETTINGS = 100_000
 # Episodes in a job. A kill costs at most the jobs under way, which take seconds.
 OUTRIGHT_JOB, ITERATED_JOB = 250, 25
 
@@ -28,7 +28,7 @@ OUTRIGHT_JOB, ITERATED_JOB = 250, 25
 def _listed(name: str, values: Any) -> list[Any]:
     several = isinstance(values, Iterable) and not isinstance(values, str)
     # One more than fits is enough to refuse a range of any length.
-    listed = [*itertools.islice(values, MOST_SETTINGS + 1)] if several else [values]
+    listed = [*itertools.islice(values, limits.COMBINATIONS.most + 1)] if several else [values]
     if not listed:
         raise InvalidInputError(f"{name} is empty. Give at least one value.")
     return listed
@@ -63,7 +63,7 @@ def grid(
     places = {"env": env, "size": size, "rocks": rocks, "layout_seed": layout_seed}
     planners = {"method": method, "horizon": horizon, "iterations": iterations, "damping": damping}
     axes = [_listed(name, values) for name, values in (places | planners).items()]
-    checks.count("The number of combinations", math.prod(map(len, axes)), 1, MOST_SETTINGS)
+    limits.COMBINATIONS.check(math.prod(map(len, axes)), "The grid")
     settings = []
     for name, side, n_rocks, seed in itertools.product(*axes[:4]):
         # Rocks are for RockSample, and a mistake only if the grid does not have it.
@@ -106,14 +106,15 @@ def sweep(
     *,
     scheduler: str | None = None,
     on_progress: Callable[[float], Any] | None = None,
-) -> list[Result]:
+) -> list[EpisodeResult]:
     """Play the settings from `grid`, saving each job to `path` as it ends.
 
     If `path` holds part of this sweep, only the rest is played, and any columns added to it are
     kept. Any other file is refused.
     `scheduler` is the address of a Dask scheduler; without one, every local core is used.
     """
-    episodes = checks.count("episodes", episodes, 1, MOST_EPISODES // max(1, len(settings)))
+    episodes = count_within(limits.EPISODES, "episodes", episodes)
+    limits.EPISODES.check(episodes * len(settings), "The sweep")
     path, order = writable("The result file", path), {s: i for i, s in enumerate(settings)}
     with _exclusive(path):
         sheet = results.read_sheet(path) if path.exists() and path.stat().st_size else Sheet()

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 
+from dfg.core import limits
 from dfg.graph import Categorical, Graph
-from dfg.io import limits
 from dfg.io.bif_syntax import QUOTED, Probability, Variable, blocks, readings, unquoted
-from dfg.io.bif_tables import States, Table
+from dfg.io.bif_tables import BifTable, States
 from dfg.io.opening import PathLike
 from dfg.io.text import Source
 
@@ -22,12 +22,12 @@ def read_bif(path: PathLike) -> Graph:
     states = _states(source, variables)
     spellings = _spellings(states)
     scopes = [_scope(source, block, spellings) for block in probabilities]
-    _check_sizes(source, probabilities, scopes, states)
-    _check_network(source, probabilities, scopes)
+    _check_network(source, probabilities, scopes, states)
     views = {name: graph.discrete(name, values=names) for _, name, names in variables}
     for block, scope in zip(probabilities, scopes, strict=True):
         *parents, child = (views[name] for name in scope)
-        graph.define(child, Categorical(Table(source, scope, states).read(block), given=parents))
+        table = BifTable(source, scope, states).read(block)
+        graph.define(child, Categorical(table, given=parents))
     defined = {scope[-1] for scope in scopes}
     for at, name, _ in variables:
         if name not in defined:
@@ -68,27 +68,15 @@ def _scope(source: Source, block: Probability, spellings: dict[str, str]) -> lis
     raise source.error(block.at, f"{unknown[0][:200]!r} is not declared as a variable.")
 
 
-def _check_sizes(
+def _check_network(
     source: Source, blocks: list[Probability], scopes: list[list[str]], states: dict[str, States]
 ) -> None:
-    n_entries = 0
+    """Refuse tables that are too large, a second table for a variable, and a cycle."""
+    defined_at, n_entries = dict[str, int](), 0
     for block, scope in zip(blocks, scopes, strict=True):
-        if len(scope) > limits.MOST_ARITY:
-            most = limits.MOST_ARITY - 1
-            raise source.error(block.at, f"{scope[-1]} passes the limit of {most} parents.")
+        source.check(block.at, limits.ARITY, len(scope))
         n_entries += math.prod(len(states[name]) for name in scope)
-        if n_entries > limits.MOST_BIF_ENTRIES:
-            raise source.error(
-                block.at,
-                f"with {scope[-1]}, the tables pass the limit of {limits.MOST_BIF_ENTRIES:,} "
-                "entries.",
-            )
-
-
-def _check_network(source: Source, blocks: list[Probability], scopes: list[list[str]]) -> None:
-    """Refuse a second table for a variable, and a cycle."""
-    defined_at: dict[str, int] = {}
-    for block, scope in zip(blocks, scopes, strict=True):
+        source.check(block.at, limits.BIF_ENTRIES, n_entries)
         if scope[-1] in defined_at or len(set(scope)) < len(scope):
             raise source.error(
                 block.at, f"{scope[-1]} has a second table, or repeats a variable in it."

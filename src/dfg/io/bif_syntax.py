@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dfg.io import limits
+from dfg.core import limits
 from dfg.io.text import Source
 
 QUOTED = r'"[^"\n]*+"'
@@ -74,7 +74,8 @@ def blocks(source: Source) -> tuple[list[Variable], list[Probability]]:
             if not declared:
                 raise source.error(start, "expected 'type discrete [ count ] { states };'.")
             n_states += int(declared["count"])
-            _check_counts(source, block.start(), len(variables) + 1, n_states)
+            source.check(block.start(), limits.FILE_VARIABLES, len(variables) + 1)
+            source.check(block.start(), limits.BIF_STATES, n_states)
             variables.append(_variable(source, block, declared))
             at = _after(PROPERTIES, text, declared.end())
         else:
@@ -127,13 +128,6 @@ def _without_comment(found: re.Match[str]) -> str:
 def _after(pattern: re.Pattern[str], text: str, at: int) -> int:
     found = pattern.match(text, at)
     return found.end() if found else at
-
-
-def _check_counts(source: Source, at: int, n_variables: int, n_states: int) -> None:
-    if n_variables > limits.MOST_VARIABLES:
-        raise source.error(at, f"the variables pass the limit of {limits.MOST_VARIABLES:,}.")
-    if n_states > limits.MOST_BIF_STATES:
-        raise source.error(at, f"the states pass the limit of {limits.MOST_BIF_STATES:,} in all.")
 
 
 def _variable(source: Source, block: re.Match[str], declared: re.Match[str]) -> Variable:

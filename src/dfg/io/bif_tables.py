@@ -15,7 +15,7 @@ from dfg.io.text import PIECE, Source, as_floats, row_sums
 States = dict[str, int]  # the position of each name
 
 
-class Table:
+class BifTable:
     """Rows, with the last parent changing fastest, and where the file gives each."""
 
     def __init__(self, source: Source, scope: Sequence[str], states: dict[str, States]) -> None:
@@ -45,7 +45,11 @@ class Table:
             if default is None:
                 raise self._no_row(block.at, int(missing.argmax()))
             self._rows[missing], self._given_at[missing] = default
-        return self._normalised().reshape(self._shape)
+        sums = row_sums(self._rows)
+        worst = np.abs(sums - 1).argmax()
+        self._source.check_sum(sums[worst], self._given_at[worst], f"a row of {self._child}")
+        self._rows /= sums[:, None]
+        return self._rows.reshape(self._shape)
 
     def _numbers(self, entry: re.Match[str], kind: str, needed: int) -> Array:
         at = entry.start(kind)
@@ -90,13 +94,6 @@ class Table:
             raise self._not_states(rows[states.min(axis=1).argmin()])
         strides = [math.prod(self._shape[axis + 1 : -1]) for axis in range(n_parents)]
         return states @ np.array(strides, np.int64)
-
-    def _normalised(self) -> Array:
-        sums = row_sums(self._rows)
-        worst = np.abs(sums - 1).argmax()
-        self._source.check_sum(sums[worst], self._given_at[worst], f"a row of {self._child}")
-        self._rows /= sums[:, None]
-        return self._rows
 
     def _given_twice(self, at: int) -> FileFormatError:
         return self._source.error(at, f"a row of {self._child} is given twice.")

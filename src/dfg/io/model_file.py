@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from dfg.core import Array
+from dfg.core import Array, limits
 from dfg.core.files import replacing, writable
 from dfg.errors import DfgError, FileFormatError, TooLargeError
 from dfg.io.opening import PathLike, opened
@@ -22,9 +22,7 @@ from dfg.model.flat import check_model
 from dfg.model.rules import EdgeRewards
 
 FORMAT, VERSION = "dfg-model", 2
-MOST_BYTES = 2_000_000_000  # unpacked
-MOST_ENTRIES = 500_000_000  # in a rule that is written out as a table
-MOST_MEMORY = 7_000_000_000  # that loading may take
+ARRAYS_SHARE = 0.9  # of a file's bytes, at most, which leaves room for the names and the packing
 # The bytes that each entry takes while a model is checked and built, as measured.
 BYTES_PER_ENTRY = dict.fromkeys(("source", "action", "target", "kind"), 28)
 BYTES_PER_ENTRY |= {"reward": 24, "terminal": 20, "success": 20}
@@ -40,10 +38,7 @@ DAMAGE = (
 
 def _by_hypothesis(model: Model, rule: Any, *indices: Array) -> Array:
     """A rule's values with a last axis for θ, of length 1 if it ignores θ."""
-    if (n_entries := len(indices[0]) * model.n_hypotheses) > MOST_ENTRIES:
-        raise TooLargeError(
-            f"A rule has {n_entries:,} entries, and a file's limit is {MOST_ENTRIES:,}."
-        )
+    limits.RULE_ENTRIES.check(len(indices[0]) * model.n_hypotheses)
     table = np.empty((model.n_hypotheses, len(indices[0])))
     for theta, row in enumerate(table):
         row[:] = rule(*indices, np.full(len(row), theta))
@@ -86,11 +81,7 @@ def _check_memory(shapes: dict[str, tuple[int, ...]]) -> None:
     n_tables = sum(math.prod(shapes[name][1:2]) for name in shapes if name.startswith("sensor"))
     n_tables += sum(size for name, size in sizes.items() if name.startswith("outcome"))
     memory += BYTES_PER_SENSOR_COLUMN * n_tables * sizes["theta_belief"]
-    if memory > MOST_MEMORY:
-        raise TooLargeError(
-            f"The model would take about {memory:,} bytes to load, and a file's limit is "
-            f"{MOST_MEMORY:,}."
-        )
+    limits.LOADING_BYTES.check(memory)
 
 
 def save_model(model: Model, path: PathLike) -> None:
@@ -98,8 +89,7 @@ def save_model(model: Model, path: PathLike) -> None:
     check_model(model)
     path, names, arrays = writable("path", path), model.names, _arrays(model)
     _check_memory({name: array.shape for name, array in arrays.items()})
-    if sum(array.nbytes for array in arrays.values()) > 0.9 * MOST_BYTES:
-        raise TooLargeError(f"The model does not fit a file's limit of {MOST_BYTES:,} bytes.")
+    limits.MODEL_BYTES.check(sum(a.nbytes for a in arrays.values()) / ARRAYS_SHARE, str(path))
     header = {
         "format": FORMAT,
         "version": VERSION,
@@ -116,7 +106,7 @@ def save_model(model: Model, path: PathLike) -> None:
 
 def load_model(path: PathLike) -> Model:
     """Read a file from `save_model`. It is checked as any new model is, and runs no code."""
-    with opened(path, MOST_BYTES) as file, _blamed_on(path):
+    with opened(path, limits.MODEL_BYTES) as file, _blamed_on(path):
         header, arrays = _contents(file)
     with _blamed_on(path):
         return _model(header, arrays)
@@ -126,6 +116,8 @@ def load_model(path: PathLike) -> Model:
 def _blamed_on(path: PathLike) -> Iterator[None]:
     try:
         yield
+    except TooLargeError as error:
+        raise TooLargeError(f"{path}: {error}") from None
     except DfgError as error:
         raise FileFormatError(f"{path} cannot be loaded. {error}") from error
     except DAMAGE as error:
@@ -134,8 +126,7 @@ def _blamed_on(path: PathLike) -> Iterator[None]:
 
 def _contents(file: BinaryIO) -> tuple[dict[str, Any], dict[str, Array]]:
     with zipfile.ZipFile(file) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-            raise TooLargeError(f"It unpacks to more than the limit of {MOST_BYTES:,} bytes.")
+        limits.MODEL_BYTES.check(sum(member.file_size for member in archive.infolist()))
         members = {Path(name).stem: name for name in archive.namelist() if name != "header.npy"}
         _shape(archive, "header.npy")
         header = json.loads(_read(archive, "header.npy").tobytes())
@@ -173,9 +164,8 @@ def _sensor(arrays: dict[str, Array], k: int) -> Noiseless | Shared:
 
 def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     edges = {name: arrays[name] for name in ("source", "action", "target")}
-    rules: dict[str, Any] = {
-        name: arrays.get(name) for name in ("state_belief", "terminal", "success")
-    }
+    rules: dict[str, Any] = {key: header[key] for key in LIMITS}
+    rules |= {name: arrays.get(name) for name in ("state_belief", "terminal", "success")}
     if "reward" in arrays:
         rules["reward"] = EdgeRewards(**edges, table=arrays["reward"])
     goal = {header["goal"]: Shared(arrays["goal"], arrays["goal_index"])} if header["goal"] else {}
@@ -185,8 +175,6 @@ def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
         action_prior=arrays["action_prior"],
         filter_only=header["filter_only"],
         names=Names(**{axis: header[axis] for axis in (*NAMED, "outcomes")}),
-        rules=Rules(
-            theta_belief=arrays["theta_belief"], **rules, **{key: header[key] for key in LIMITS}
-        ),
+        rules=Rules(theta_belief=arrays["theta_belief"], **rules),
         **goal,
     )

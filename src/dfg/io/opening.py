@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from dfg.core.limits import Limit
 from dfg.errors import FileFormatError
 
 PathLike = str | os.PathLike[str]
@@ -22,19 +23,19 @@ def format_suffix(path: PathLike) -> str:
 
 
 @contextmanager
-def opened(path: PathLike, most_bytes: int) -> Iterator[BinaryIO]:
-    """The file's unpacked bytes, of which there may be at most `most_bytes`."""
+def opened(path: PathLike, limit: Limit) -> Iterator[BinaryIO]:
+    """The file's unpacked bytes."""
     try:
         with open(os.path.expanduser(path), "rb") as file:
             if file.peek().startswith(GZIP_MAGIC):
                 with gzip.open(file) as packed:
-                    _check_length(path, packed, most_bytes)
+                    _check_length(path, packed, limit)
                     unpacked = io.BytesIO(packed.read())  # gzip starts afresh on each step back
                 with unpacked:
                     yield unpacked
             else:
                 if file.seekable():  # a pipe is not
-                    _check_length(path, file, most_bytes)
+                    _check_length(path, file, limit)
                 yield file
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise FileFormatError(f"{path} is a damaged gzip file: {error}") from error
@@ -42,8 +43,6 @@ def opened(path: PathLike, most_bytes: int) -> Iterator[BinaryIO]:
         raise FileFormatError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def _check_length(path: PathLike, file: io.BufferedIOBase, most_bytes: int) -> None:
-    file.seek(most_bytes)
-    if file.read(1):
-        raise FileFormatError(f"{path} holds more than the limit of {most_bytes:,} bytes.")
+def _check_length(path: PathLike, file: io.BufferedIOBase, limit: Limit) -> None:
+    limit.check(file.seek(limit.most) + len(file.read(1)), str(path))
     file.seek(0)

@@ -8,12 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfg.core import Array
-from dfg.errors import FileFormatError
+from dfg.core import Array, limits
 from dfg.io.text import Source
 
 ANY = -1
-MOST_CELLS = 10_000_000  # that are not zero, in one table
 
 
 class _Pattern(NamedTuple):
@@ -29,21 +27,18 @@ class Overwrites:
 
     def __init__(self, source: Source, name: str, shape: Sequence[int]) -> None:
         self._source, self.name, self.shape = source, name, tuple(shape)
-        if math.prod(shape) >= 2**63:
-            raise self.too_large(0)
+        if math.prod(shape) >= 2**63:  # the cells could not be numbered
+            source.check(0, limits.POMDP_CELLS, math.prod(shape))
         # Packed, since a file may have tens of millions of statements.
         self._indices, self._places = array.array("i"), array.array("i")
         self._values = array.array("d")
         self._n_non_zero = 0
         self.set(0, [], 0.0)
 
-    def too_large(self, at: int) -> FileFormatError:
-        return self._source.error(at, f"{self.name} passes the limit of {MOST_CELLS:,} entries.")
-
     def _count(self, at: int, n_non_zero: int) -> None:
         self._n_non_zero += n_non_zero
-        if self._n_non_zero > MOST_CELLS:
-            raise self.too_large(at)
+        if self._n_non_zero > limits.POMDP_CELLS.most:  # spares a call for each statement
+            self._source.check(at, limits.POMDP_CELLS, self._n_non_zero)
 
     def set(self, at: int, index: list[int], value: float) -> None:
         """Give one value to all the cells whose indices start so."""
@@ -57,9 +52,9 @@ class Overwrites:
         """Replace a number, a row or a matrix."""
         if block.ndim == 0:
             self.set(at, index, float(block))
-        elif np.count_nonzero(block) > MOST_CELLS:  # before their indices take the memory
-            raise self.too_large(at)
         else:
+            # Before their indices take the memory.
+            self._source.check(at, limits.POMDP_CELLS, int(np.count_nonzero(block)))
             cells = np.nonzero(block)
             self.set_cells(at, index, cells, block[cells])
 
@@ -111,16 +106,18 @@ class Overwrites:
 
     def non_zeros(self) -> tuple[list[Array], Array, Array]:
         """The cells that end up non-zero, with their values and places."""
-        (index, values, places), n_cells, found = self._entries, 0, []
+        index, values, places = self._entries
+        n_cells, found = 0, [np.zeros(0, np.int64)]
         strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
         for axes, _, entry in self._patterns:
             entry = entry[values[entry] != 0]
+            if len(entry) == 0:
+                continue
             free = [axis for axis in range(len(strides)) if axis not in axes]
             n_cells += len(entry) * math.prod(self.shape[axis] for axis in free)
-            if n_cells > MOST_CELLS:
-                raise self.too_large(int(places[entry].max()))
+            self._source.check(int(places[entry].max()), limits.POMDP_CELLS, n_cells)
             keys = strides @ index[:, entry].clip(0)
-            for axis in free * bool(len(entry)):
+            for axis in free:
                 keys = np.add.outer(keys, strides[axis] * np.arange(self.shape[axis])).ravel()
             found.append(keys)
         keys = np.sort(np.concatenate(found))

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from dfg.core import Array
+from dfg.core import Array, limits
 from dfg.core.arrays import entries_of
 from dfg.io.opening import PathLike
-from dfg.io.overwrites import ANY, MOST_CELLS, Overwrites
-from dfg.io.pomdp_syntax import Statement, check_line_counts, statements, tidy
+from dfg.io.overwrites import ANY, Overwrites
+from dfg.io.pomdp_syntax import Statement, statements, tidy
 from dfg.io.text import Source, row_sums
 from dfg.model.pomdp import Pomdp
 
-MOST_ROWS = 5_000_000  # actions × states, and actions × observations
 HEADER = ("discount", "values", "states", "actions", "observations")
 STARTS = ("start", "start include", "start exclude")
 AXES = {
@@ -50,14 +49,12 @@ class _Reader:
             self._declare(keyword, statement)
 
     def _declare(self, axis: str, statement: Statement) -> None:
-        words, sizes = statement.rest.split(maxsplit=MOST_ROWS), self.sizes
+        words = statement.rest.split(maxsplit=limits.POMDP_ROWS.most)
         counted = len(words) == 1 and words[0].isdecimal()
-        sizes[axis] = int(min(float(words[0]), MOST_ROWS + 1)) if counted else len(words)
-        if sizes["actions"] * max(sizes["states"], sizes["observations"]) > MOST_ROWS:
-            raise self.source.error(
-                statement.at,
-                f"actions × states, or × observations, passes the limit of {MOST_ROWS:,}.",
-            )
+        sizes = self.sizes | {axis: float(words[0]) if counted else len(words)}
+        n_rows = sizes["actions"] * max(sizes["states"], sizes["observations"])
+        self.source.check(statement.at, limits.POMDP_ROWS, n_rows)
+        self.sizes[axis] = int(sizes[axis])
         self.names[axis] = {} if counted else {name: i for i, name in enumerate(words)}
         named = len(self.names[axis]) == len(words) and all(word[0].isalpha() for word in words)
         if not (sizes[axis] if counted else named):
@@ -78,6 +75,9 @@ class _Reader:
             at, f"{word[:40]!r} is none of the {axis}: give a name, * or 0 to {last}."
         )
 
+    def _name(self, axis: str, index: int) -> str:
+        return [*self.names[axis]][index] if self.names[axis] else str(index)
+
     def setting(self, keyword: str) -> tuple[str, int]:
         statement = self.header[keyword]
         return statement.rest.strip().lower(), statement.at
@@ -87,7 +87,7 @@ class _Reader:
         if "start" not in self.header or self.setting("start")[0] == "uniform":
             return np.full(n, 1 / n)
         at, keyword, _, rest, end = self.header["start"]
-        words = rest.split(maxsplit=MOST_ROWS)
+        words = rest.split(maxsplit=limits.POMDP_ROWS.most)
         # In an MDP, a lone whole number is a state, unless it is the only state's probability.
         numbered = self.is_mdp and len(words) == 1 and words[0].isdecimal() and float(words[0]) < n
         if keyword == "start" and not words[0][0].isalpha() and not numbered:
@@ -153,11 +153,8 @@ class _Reader:
             if key == "r" and self.is_mdp and (len(index) == 1 or len(numbers) != math.prod(shape)):
                 shape = shape[:-1]
             if len(numbers) != math.prod(shape):
-                raise self.source.error(
-                    at,
-                    f"this {key.upper()}: has {len(numbers):,} values, but needs "
-                    f"{math.prod(shape):,}.",
-                )
+                counts = f"{len(numbers):,} values, but needs {math.prod(shape):,}"
+                raise self.source.error(at, f"this {table.name}: has {counts}.")
             table.set_block(at, index, numbers.reshape(shape))
 
     def distributions(self, table: Overwrites) -> Any:
@@ -168,10 +165,8 @@ class _Reader:
         row, shape = action * table.shape[1] + state, (math.prod(table.shape[:2]), table.shape[2])
         sums = np.bincount(row, values, shape[0])
         worst = int(np.abs(sums - 1).argmax())
-        where = zip(("actions", "states"), divmod(worst, table.shape[1]), strict=True)
-        what = " : ".join(
-            [*self.names[axis]][i] if self.names[axis] else str(i) for axis, i in where
-        )
+        action, state = divmod(worst, table.shape[1])
+        what = f"{self._name('actions', action)} : {self._name('states', state)}"
         at = int(places[row == worst].max(initial=self.header["states"].at))
         self.source.check_sum(sums[worst], at, f"the row {table.name}: {what}")
         return csr_array((values / sums[row], (row, column)), shape)
@@ -183,8 +178,8 @@ class _Reader:
         outcome = target if observation is None else np.zeros_like(target)
         if observation is not None and table.depends_on(3):
             sights = row // n_states * n_states + target
-            if np.diff(observation.indptr)[sights].sum(dtype=float) > MOST_CELLS:
-                raise table.too_large(self.header["states"].at)
+            n_cells = np.diff(observation.indptr)[sights].sum(dtype=float)
+            self.source.check(self.header["states"].at, limits.POMDP_CELLS, n_cells)
             entry, move = entries_of(observation.indptr, sights)
             row, target, outcome = row[move], target[move], observation.indices[entry]
             chance = chance[move] * observation.data[entry]
@@ -195,10 +190,10 @@ class _Reader:
 def read_pomdp(path: PathLike) -> Pomdp:
     """A .pomdp file, with costs turned into rewards. Without observations, the state is seen."""
     source = Source(path)
-    check_line_counts(source)
     tidy(source)
     reader = _Reader(source)
-    discount, (values, at) = source.number(*reader.setting("discount")), reader.setting("values")
+    discount = source.number(*reader.setting("discount"))
+    values, at = reader.setting("values")
     if values not in ("reward", "cost"):
         raise source.error(at, f"values must be reward or cost, not {values[:40]!r}.")
     if discount > 1:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
 
+from dfg.core import limits
 from dfg.io.text import Source
-
-MOST_LINES = 10_000_000  # for one table
 
 # An index has a colon before it, so any other word with a colon after it starts a statement.
 HEAD = re.compile(
@@ -27,14 +26,9 @@ class Statement(NamedTuple):
 
 def tidy(source: Source) -> None:
     """Take out the comments, and move each sign up to its number."""
+    for name in "TOR":  # reading so many lines, only to refuse them, would take minutes
+        source.check(0, limits.POMDP_CELLS, source.text.count(f"\n{name}:"))
     source.text = LONE_SIGN.sub(r"\2\1", re.sub("#.*", "", source.text))
-
-
-def check_line_counts(source: Source) -> None:
-    """Refuse at once a table of so many lines that reading up to its limit would take minutes."""
-    for name in "TOR":
-        if source.text.count(f"\n{name}:") > MOST_LINES:
-            raise source.error(0, f"{name} passes the limit of {MOST_LINES:,} lines.")
 
 
 def statements(source: Source, *, of_tables: bool) -> Iterator[Statement]:

@@ -8,12 +8,12 @@ import numpy as np
 from dfg.core import Array, checks
 from dfg.core.arrays import distinct
 from dfg.errors import InvalidInputError
-from dfg.io.pymdp_factors import Factors, Table, check_sizes, transition
+from dfg.io.pymdp_factors import JointFactors, PymdpTable, check_sizes, transition
 from dfg.io.pymdp_labels import names
 from dfg.model import Model, Rules
 
 WIDEST_UTILITY = 700  # nats; beyond it a weight would round to zero, which forbids a state
-ROUNDING = 1e-5
+HABIT_ROUNDING = 1e-4  # relative: E is float32, and a product of several steps' priors
 
 UNSUPPORTED = {
     **{f"learn_{table}": "a model's tables are fixed" for table in "ABCDE"},
@@ -27,7 +27,7 @@ UNSUPPORTED = {
 def from_pymdp(agent: Any, item: int | None = None, *, labels: Any = None) -> Model:
     """The model of a `pymdp.agent.Agent`, or of what `pymdp.distribution.compile_model` returns.
 
-    Factors that never change become θ, and the others x. An action is a row of the agent's
+    JointFactors that never change become θ, and the others x. An action is a row of the agent's
     policies. `C` becomes a `cautious_goal` and a reward, both the expected utility of a state; `D`
     becomes the start, and `policy_len` the horizon.
 
@@ -56,8 +56,10 @@ def from_pymdp(agent: Any, item: int | None = None, *, labels: Any = None) -> Mo
 
     sizes, factors = [len(table) for table in b], range(len(b))
     static = [f for f in factors if _never_changes(b[f], agent.B_dependencies[f].index(f))]
-    x, theta = Factors([f for f in factors if f not in static], sizes), Factors(static, sizes)
-    sights, moves = [*map(Table, a, agent.A_dependencies)], [*map(Table, b, agent.B_dependencies)]
+    x = JointFactors([f for f in factors if f not in static], sizes)
+    theta = JointFactors(static, sizes)
+    sights = [*map(PymdpTable, a, agent.A_dependencies)]
+    moves = [*map(PymdpTable, b, agent.B_dependencies)]
     check_sizes(sights, moves, actions, x, theta)
     channels = [table.flattened(x, theta) for table in sights]
     utility = np.zeros((x.size, theta.size))
@@ -93,13 +95,12 @@ def _default_agent(tables: Mapping[str, Any]) -> Any:
 
 def _tables(name: str, tables: Any, item: int) -> list[Array]:
     """One agent's tables, each checked to be a distribution along its first axis."""
-    arrays = [checks.numbers(name, table[item]) for table in tables]
-    return [
-        checks.distributions(
-            f"{name}[{i}]", array, 0, "its values" + ", a parent" * (array.ndim - 1)
-        )
-        for i, array in enumerate(arrays)
-    ]
+    checked = []
+    for i, table in enumerate(tables):
+        array = checks.numbers(name, table[item])
+        axes = "its values" + ", a parent" * (array.ndim - 1)
+        checked.append(checks.distributions(f"{name}[{i}]", array, 0, axes))
+    return checked
 
 
 def _never_changes(table: Array, own_axis: int) -> bool:
@@ -126,7 +127,7 @@ def _actions(policies: Array, habit: Any) -> tuple[Array, Array]:
         raise InvalidInputError(f"E must weigh each of the {len(step)} policies, not all with 0.")
     habit = habit / habit.sum()  # pymdp adds log E before a softmax, so its scale has no effect
     prior = np.bincount(step[:, 0], habit)
-    if not np.allclose(prior[step].prod(axis=1), habit, 10 * ROUNDING, 0):
+    if not np.allclose(prior[step].prod(axis=1), habit, HABIT_ROUNDING, 0):
         raise InvalidInputError(
             "E weighs whole sequences in a way that one prior over each step's action cannot."
         )

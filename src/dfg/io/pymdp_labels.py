@@ -8,12 +8,12 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.errors import InvalidInputError
-from dfg.io.pymdp_factors import Factors
+from dfg.io.pymdp_factors import JointFactors
 from dfg.model import Names
 from dfg.model.names import label
 
 
-def names(agent: Any, labelled: Any, actions: Array, x: Factors, theta: Factors) -> Names:
+def names(agent: Any, labelled: Any, actions: Array, x: JointFactors, theta: JointFactors) -> Names:
     """Without labels, whatever joins several factors is named by its tuple of numbers."""
     if labelled is None:
         numbers = [range(size) for size in agent.num_states]
@@ -48,7 +48,7 @@ def _events(labelled: Any, name: str, sizes: list[int]) -> tuple[list[Any], list
     return [*variables], [*values]
 
 
-def _joined(factors: Factors, values: list[Any]) -> list[str] | None:
+def _joined(factors: JointFactors, values: list[Any]) -> list[str] | None:
     own = [[*map(label, values[f])] for f in factors.members]
     if len(own) < 2:
         return own[0] if own else None
@@ -66,9 +66,8 @@ def _action_names(agent: Any, controls: list[list[Any]], actions: Array) -> list
                 f"{agent.num_controls[f]}."
             )
         places = np.unravel_index(actions[:, f], shape) if shape else ()
-        for control, values, place in zip(
-            agent.B_action_dependencies[f], own, places, strict=False
-        ):
+        numbers = agent.B_action_dependencies[f]
+        for control, values, place in zip(numbers, own, places, strict=False):
             chosen[control] = [values[i] for i in place]
     columns = [chosen[control] for control in sorted(chosen)]
     columns = [column for column in columns if len(set(column)) > 1] or columns

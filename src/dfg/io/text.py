@@ -4,17 +4,18 @@ import array
 import io
 import math
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from dfg.core import Array
+from dfg.core import Array, limits
+from dfg.core.limits import Limit
 from dfg.errors import FileFormatError
 from dfg.io.opening import PathLike, opened
 
-MOST_BYTES = 500_000_000
 PIECE = 1_000_000  # characters split at a time: as a list, words take 20 times their text's memory
 SILENT, WARNED = 1e-5, 1e-2  # how far a row's sum may be from 1
 SPACE = re.compile(r"\s")
@@ -29,13 +30,12 @@ class Source:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         self._counted_to, self._line = 0, 1
-        try:
-            with opened(path, MOST_BYTES) as file, io.TextIOWrapper(file, "utf-8-sig") as decoded:
-                self.text = decoded.read()
-        except UnicodeDecodeError as error:
-            raise FileFormatError(
-                f"{path} is not UTF-8 text. Save it as UTF-8. ({error})"
-            ) from error
+        with opened(path, limits.TEXT_BYTES) as file, io.TextIOWrapper(file, "utf-8-sig") as text:
+            try:
+                self.text = text.read()
+            except UnicodeDecodeError as error:
+                message = f"{path} is not UTF-8 text. Save it as UTF-8. ({error})"
+                raise FileFormatError(message) from error
 
     def _where(self, at: int) -> str:
         # Counting on from the last place keeps a warning for every table linear.
@@ -47,6 +47,10 @@ class Source:
 
     def error(self, at: int, message: str) -> FileFormatError:
         return FileFormatError(f"{self._where(at)}: {message}")
+
+    def check(self, at: int, limit: Limit, count: float) -> None:
+        if count > limit.most:  # only then is the line worth finding
+            raise limit.passed(min(count, sys.float_info.max), self._where(at))
 
     def warn(self, at: int, message: str) -> None:
         warnings.warn(f"{self._where(at)}: {message}", stacklevel=4)

@@ -2,10 +2,9 @@
 
 import math
 
-from dfg.core import Array
+from dfg.core import Array, limits
 from dfg.errors import GraphError
 from dfg.graph import Graph
-from dfg.io import limits
 from dfg.io.opening import PathLike
 from dfg.io.text import Source
 from dfg.io.uai_dialects import Scope, Written, table_axes
@@ -37,37 +36,27 @@ def read_uai(path: PathLike, evidence: PathLike | None = None) -> Graph:
 
 def _sizes(words: Words) -> list[int]:
     sizes, total = [], 0
-    for i in range(words.limited("the number of variables", 1, limits.MOST_VARIABLES)):
+    for i in range(words.check(limits.FILE_VARIABLES, words.whole("the number of variables", 1))):
         sizes.append(words.whole(f"the number of values of variable {i}", 1))
-        total += sizes[-1]
-        if total > limits.MOST_UAI_VALUES:
-            raise words.error(
-                f"the number of values, up to variable {i}, passes the limit of "
-                f"{limits.MOST_UAI_VALUES:,}."
-            )
+        total = words.check(limits.GRAPH_VALUES, total + sizes[-1])
     return sizes
 
 
 def _scopes(words: Words, sizes: list[int]) -> list[Scope]:
     scopes, n_entries = [], 0
-    for f in range(words.limited("the number of factors", 0, limits.MOST_FACTORS)):
-        arity = words.limited(f"the number of variables of factor {f}", 0, limits.MOST_ARITY)
+    for f in range(words.check(limits.UAI_FACTORS, words.whole("the number of factors"))):
+        arity = words.check(limits.ARITY, words.whole(f"the number of variables of factor {f}"))
         what = f"a variable of factor {f}"
         scopes.append(tuple(words.whole(what, 0, len(sizes) - 1) for _ in range(arity)))
         n_entries += math.prod(sizes[i] for i in scopes[-1])
-        if n_entries > limits.MOST_UAI_ENTRIES:
-            raise words.error(
-                f"with factor {f}, the tables pass the limit of {limits.MOST_UAI_ENTRIES:,} "
-                "entries."
-            )
+        words.check(limits.GRAPH_ENTRIES, n_entries)
     return scopes
 
 
 def _table(words: Words, f: int, shape: list[int]) -> Array:
-    if (count := words.whole(f"the size of table {f}")) != math.prod(shape):
-        raise words.error(
-            f"table {f} has {count} entries, but its variables need {math.prod(shape)}."
-        )
+    count, needed = words.whole(f"the size of table {f}"), math.prod(shape)
+    if count != needed:
+        raise words.error(f"table {f} has {count} entries, but its variables need {needed}.")
     return words.weights(count, f"table {f}")
 
 
@@ -80,7 +69,7 @@ def read_evidence(path: PathLike, graph: Graph) -> None:
             "evidence is a count k and k pairs of variable and value, perhaps after a 1 for one "
             f"sample. These {n_words} numbers are neither."
         )
-    count = words.limited("the number of observations", 0, limits.MOST_VARIABLES)
+    count = words.check(limits.FILE_VARIABLES, words.whole("the number of observations"))
     if (n_pairs := (n_words - 1) // 2) != count:
         raise words.error(f"{count} observations need {2 * count} numbers; {2 * n_pairs} follow.")
     for _ in range(count):

@@ -6,6 +6,7 @@ import re
 import numpy as np
 
 from dfg.core import Array
+from dfg.core.limits import Limit
 from dfg.errors import FileFormatError
 from dfg.io.text import Source, as_floats, pieces, word_start
 
@@ -19,7 +20,8 @@ class Words:
         self.source = source
         source.text = COMMENT_LINE.sub("\n", "\n" + re.sub("#.*", "", source.text))[1:]
         self._pieces = pieces(source.text)
-        self._start, self._piece, self._words, self._next = 0, "", list[str](), 0
+        self._start, self._piece = 0, ""
+        self._words, self._next = list[str](), 0
 
     def count(self) -> int:
         return sum(len(piece.split()) for _, piece in pieces(self.source.text))
@@ -41,6 +43,11 @@ class Words:
     def error(self, message: str, back: int = 1) -> FileFormatError:
         return self.source.error(self.place(back), message)
 
+    def check(self, limit: Limit, count: int) -> int:
+        if count > limit.most:  # only then is the place worth finding
+            self.source.check(self.place(), limit, count)
+        return count
+
     def _take(self, most: int, what: str) -> list[str]:
         """From 1 to `most` words."""
         if not self.more():
@@ -58,11 +65,6 @@ class Words:
             span = f"from {least} to {most:,}" if most < math.inf else f"of at least {least}"
             raise self.error(f"{what} must be a whole number {span}; got {word[:40]!r}.")
         return int(word)
-
-    def limited(self, what: str, least: int, limit: int) -> int:
-        if (number := self.whole(what, least)) > limit:
-            raise self.error(f"{what} is {number:,}, which passes the limit of {limit:,}.")
-        return number
 
     def weights(self, count: int, what: str) -> Array:
         weights, filled = np.empty(count), 0

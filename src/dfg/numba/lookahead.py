@@ -59,7 +59,8 @@ def branch(process: Process, beliefs: Array, items: Array, actions: Array) -> Br
             most += sights.start[first + z + 1] - sights.start[first + z]
             for e in _span(sights, first + z):
                 chance[sights.column[e]] += mass * sights.value[e]
-        column, value, most = _room(column, most), _room(value, most), n_rows + n_outcomes + 2
+        column, value = _room(column, most), _room(value, most)
+        most = n_rows + n_outcomes + 2
         pair, outcome, start = _room(pair, most), _room(outcome, most), _room(start, most)
         for o in range(n_outcomes):
             if chance[o] > process.rare:
@@ -77,9 +78,8 @@ def branch(process: Process, beliefs: Array, items: Array, actions: Array) -> Br
             n += 1
         pair[n_rows], outcome[n_rows], start[n_rows + 1] = p, n_outcomes, n
         n_rows += 1
-    return Branches(
-        pair[:n_rows], outcome[:n_rows], Rows(start[: n_rows + 1], column[:n], value[:n])
-    )
+    rows = Rows(start[: n_rows + 1], column[:n], value[:n])
+    return Branches(pair[:n_rows], outcome[:n_rows], rows)
 
 
 @compiled

@@ -41,6 +41,11 @@ def draw_course(axes: Any, chances: Array, names: Sequence[str]) -> Any:
     return image
 
 
+def write_on(axes: Any, x: int, y: int, text: str, shade: float, size: float | None = None) -> None:
+    """Text in the middle of a shaded cell, white if that is dark."""
+    axes.text(x, y, text, ha="center", va="center", color="w" if shade > 0.6 else "k", size=size)
+
+
 def panels(count: int) -> tuple[Figure, list[Any]]:
     """A figure with small square panels, in rows of at most six."""
     n_rows = math.ceil(count / 6)
@@ -57,24 +62,19 @@ def evenly(count: int) -> Array:
 def _draw_step(axes: Any, world: GridWorld, frames: Sequence[Frame]) -> Any:
     """The last of the frames, with the path that led to it."""
     frame, size = frames[-1], world.size
-    image = draw_cells(axes, world, world.cell_beliefs(frame.theta_belief), "Oranges")
+    chances = world.cell_beliefs(frame.theta_belief)
+    image = draw_cells(axes, world, chances, "Oranges")
     rows, columns = np.divmod(np.arange(size**2), size)
     cell_width = axes.get_position().width * axes.figure.get_figwidth() * 72 / size
     area = (0.62 * cell_width) ** 2
-    axes.scatter(
-        columns, rows, area * world.whereabouts(frame.state_belief), AGENT, alpha=0.45, linewidths=0
-    )
+    discs = area * world.whereabouts(frame.state_belief)
+    axes.scatter(columns, rows, discs, AGENT, alpha=0.45, linewidths=0)
     path = world.cell(np.array([earlier.state for earlier in frames]))
     axes.plot(columns[path], rows[path], color=AGENT, linewidth=1.2)
     axes.scatter(columns[path[-1]], rows[path[-1]], area, "none", edgecolors=AGENT, linewidths=1.5)
-    chances = world.cell_beliefs(frame.theta_belief)
     for cell, symbol in enumerate(world.symbols(frame.state, frame.theta)):
         if symbol != ".":
-            style = {
-                "color": "white" if chances[cell] > 0.6 else "black",
-                "size": 0.42 * cell_width,
-            }
-            axes.text(columns[cell], rows[cell], symbol, ha="center", va="center", **style)
+            write_on(axes, columns[cell], rows[cell], symbol, chances[cell], 0.42 * cell_width)
     axes.set_title(f"{frame.step}: {frame.news(world)}", size=10)
     return image
 

@@ -8,8 +8,8 @@ from matplotlib.ticker import PercentFormatter
 
 from dfg.errors import InvalidInputError
 from dfg.experiments import Estimate
-from dfg.experiments.paper import PUBLISHED, Row
-from dfg.experiments.results import Result
+from dfg.experiments.paper import HEADLINES, Row
+from dfg.experiments.results import EpisodeResult
 from dfg.experiments.summary import describe, summarise
 from dfg.plot.canvas import new_figure
 
@@ -34,7 +34,7 @@ def _label(axes: Any, env: str, score: str, names: Sequence[str]) -> None:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
-def scores(results: Iterable[Result]) -> Figure:
+def scores(results: Iterable[EpisodeResult]) -> Figure:
     """A sweep's results: reward for RockSample, and success elsewhere."""
     summary = summarise(results)
     if not 0 < len(summary) <= MOST_BARS:
@@ -46,7 +46,7 @@ def scores(results: Iterable[Result]) -> Figure:
     heights = [len(settings) + 0.5 for settings in worlds.values()]
     all_axes = figure.subplots(len(worlds), squeeze=False, height_ratios=heights)[:, 0]
     for axes, (env, settings) in zip(all_axes, worlds.items(), strict=True):
-        score = PUBLISHED[env][0] if env in PUBLISHED else "success_rate"
+        score = HEADLINES.get(env, "success_rate")
         _dots(axes, [summary[setting][1][score] for setting in settings])
         _label(axes, env, score, describe(settings))
     figure.suptitle("Means with 95% intervals")
@@ -56,7 +56,7 @@ def scores(results: Iterable[Result]) -> Figure:
 def paper_table(rows: Sequence[Row]) -> Figure:
     """The rows of `dfg.experiments.reproduce`, beside the published figures."""
     figure = new_figure(10.5, 3.6)
-    for axes, env in zip(figure.subplots(1, len(PUBLISHED), sharey=True), PUBLISHED, strict=True):
+    for axes, env in zip(figure.subplots(1, len(HEADLINES), sharey=True), HEADLINES, strict=True):
         own = [row for row in rows if row.env == env]
         _dots(axes, [row.scores[row.headline] for row in own], -0.14, label="dfg")
         _dots(axes, [row.published for row in own], 0.14, color="0.55", label="published")

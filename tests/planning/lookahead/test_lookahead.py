@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import dfg
 from dfg import reference
 from dfg.backend import searching
+from dfg.core import limits
 from dfg.experiments import play
 from dfg.planning.lookahead import bounds, outcomes, search
 from dfg.planning.lookahead import vectors as lower_bound
@@ -133,7 +134,7 @@ def test_a_models_bounds_hold_however_its_sensors_are_cut_short(seed, leaves, mo
     ],
 )
 def test_the_bundled_worlds_on_a_small_budget(name, score, least, monkeypatch):
-    monkeypatch.setattr(search, "USUAL_WORK", 3.0)
+    monkeypatch.setattr(search, "USUAL_WORK", 0.3 * search.USUAL_WORK)
     world = dfg.envs.make(name)
     scores = getattr(play(world, 400, method="lookahead"), score)
     solution = dfg.experiments.solve_world(world)
@@ -143,7 +144,7 @@ def test_the_bundled_worlds_on_a_small_budget(name, score, least, monkeypatch):
 
 
 def test_the_default_budget_repeats_and_leaves_the_global_generator_alone(monkeypatch):
-    monkeypatch.setattr(search, "USUAL_WORK", 0.2)
+    monkeypatch.setattr(search, "USUAL_WORK", 0.02 * search.USUAL_WORK)
     before = np.random.get_state()[1].copy()
     runs = [play(dfg.envs.Wumpus(3), 30, method="lookahead", batch_size=n) for n in (30, 7)]
     np.testing.assert_equal(*runs)
@@ -184,10 +185,20 @@ def test_bad_input(call, message):
         call(dfg.envs.FrozenLake().model)
 
 
+def test_the_stages_fit_up_to_the_limit(monkeypatch):
+    tiger = dfg.io.read_pomdp(DATA / "tiger.pomdp")
+    monkeypatch.setattr(limits, "SEARCH_VALUES", limits.SEARCH_VALUES._replace(most=100))
+    problem = from_pomdp(tiger, tiger.start)
+    assert [bounds.stages_fit(problem, horizon) for horizon in (None, 4, 5)] == [True, True, False]
+    assert dfg.solve(tiger, horizon=4, seconds=0.2).horizon == 4
+    with pytest.raises(dfg.TooLargeError, match=r"120 pairs .* limit of 100\."):
+        dfg.solve(tiger, horizon=5)
+
+
 def test_the_policy_keeps_its_promise_after_vectors_made_way(monkeypatch):
     """A long walk needs a vector for every step, and the search keeps few at hand."""
     monkeypatch.setattr(lower_bound, "ROOM_GROWTH", 1)
-    monkeypatch.setattr(bounds, "MOST_VALUES", 600_000)
+    monkeypatch.setattr(limits, "SEARCH_VALUES", limits.SEARCH_VALUES._replace(most=600_000))
 
     def step(place, action, _):
         x, y = np.clip(np.add(place, action), 0, 24).tolist()

@@ -22,16 +22,11 @@ class Ceiling:
     def count(self) -> int:
         return len(self._number_of)
 
-    def informed_value(self, beliefs: Rows) -> Array:
-        """If the state were seen from the next step on."""
-        return self._backend.best_vectors(beliefs, self.informed, self.informed.shape[1])[0]
-
     def value(self, beliefs: Rows) -> Array:
-        informed, n = self.informed_value(beliefs), self.count
-        if n == 0:
+        informed = self._backend.best_vectors(beliefs, self.informed, self.informed.shape[1])[0]
+        if (n := self.count) == 0:
             return informed
-        points = self._listed()
-        gains = self._backend.sawtooth(beliefs, points, self._gains[:n], len(self.corners))
+        gains = self._backend.sawtooth(beliefs, self._listed(), self._gains[:n], len(self.corners))
         return np.minimum(informed, self._backend.best_vectors(beliefs, self.corners, 1)[0] - gains)
 
     def add(self, beliefs: Array, values: Array) -> None:
@@ -48,7 +43,8 @@ class Ceiling:
                 self._gains[point] = max(self._gains[point], gain)
                 continue
             # The likeliest states come first, since they are the quickest to rule a point out.
-            states, (start, column, value) = states[np.argsort(-belief[states])], self.points
+            states = states[np.argsort(-belief[states])]
+            start, column, value = self.points
             self._gains = _written(self._gains, n, [gain])
             self.points = Rows(
                 _written(start, n + 1, [start[n] + len(states)]),

@@ -37,7 +37,8 @@ def from_pomdp(pomdp: Pomdp, start: Array) -> FlatProblem:
     n_actions, n_states = pomdp.reward.shape
     seen = csr_array(diags_array(start) if pomdp.fully_observed else start[None])
     tables = pomdp.transition, pomdp.observation, pomdp.reward, np.zeros(n_states)
-    return FlatProblem(*tables, pomdp.discount, seen, True, np.arange(n_states), np.arange(n_actions))
+    states, actions = np.arange(n_states), np.arange(n_actions)
+    return FlatProblem(*tables, pomdp.discount, seen, True, states, actions)
 
 
 def from_model(

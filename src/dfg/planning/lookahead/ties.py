@@ -41,7 +41,7 @@ class Ties(NamedTuple):
         return (discounted >= top - SAME_VALUE * np.abs(top)).argmax(axis=1)
 
 
-def solve_discounted(backups: Backups, horizon: int, budget: Budget, solver: type["Search"]) -> Ties:
+def solve_discounted(backups: Backups, horizon: int, budget: Budget, using: type["Search"]) -> Ties:
     """Break a finite horizon's ties by the same problem with no end, where sooner pays more."""
     problem, scale = backups.problem, backups.scale
     arriving = (problem.transition @ problem.final_reward).reshape(problem.reward.shape)
@@ -50,6 +50,6 @@ def solve_discounted(backups: Backups, horizon: int, budget: Budget, solver: typ
     can_dawdle = problem.discount == 1 and horizon >= LEAST_HORIZON
     if not (can_dawdle and problem.complete) or budget.spent() > TIME_SHARE:
         return Ties(scale, informed_values(discounted, scale, budget.part(TIME_SHARE)))
-    search = solver(backups.backend, discounted, None, budget.part(TIME_SHARE))
+    search = using(backups.backend, discounted, None, budget.part(TIME_SHARE))
     solved = (search.backups, search.stages[0]) if search.run(TOLERANCE, work=WORK) else None
     return Ties(scale, search.ties.informed, solved)
