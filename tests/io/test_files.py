@@ -88,7 +88,6 @@ def test_the_samples(backend):
         (1, "2 1 0", "2 1 2", "line 6: a variable of factor 1 must be"),
         (1, "3 4", "3 nan", "line 13: 'nan' in table 1"),
         (1, "5 6e0", "5", "line 14: the file ends"),
-        (1, "2 3\n", "2 30000000000\n", "line 3: the number of values"),
     ],
 )
 def test_errors_name_the_file_and_line(tmp_path, sample, old, new, message):
@@ -110,3 +109,12 @@ def test_infer_from_the_command_line(tmp_path):
     refused(command("infer", SAMPLES[0], "--observe", "Rain=yes"), "Did you mean 'rain'")
     refused(command("infer", SAMPLES[0], "--observe", "rain=maybe"), "Choose from 'yes', 'no'")
     refused(command("infer", tmp_path / "none.uai"), "No such file")
+
+
+def test_a_file_that_is_too_large_is_named_with_its_line(tmp_path):
+    path = tmp_path / "pair.uai"
+    path.write_text(SAMPLES[1].read_text().replace("2 3\n", "2 30000000000\n"))
+    with pytest.raises(
+        dfg.TooLargeError, match=r"pair.uai, line 3: 30,000,000,002 discrete values"
+    ):
+        read_graph(path)

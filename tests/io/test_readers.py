@@ -112,7 +112,7 @@ def test_damaged_bytes(tmp_path, sample, at, new):
     if sample == MODEL:  # its checksums let no change through
         try:
             assert answer(path) == answer(MODEL)
-        except dfg.FileFormatError:
+        except (dfg.FileFormatError, dfg.TooLargeError):
             return
 
 
