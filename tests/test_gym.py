@@ -241,7 +241,7 @@ def test_a_large_lake_takes_memory_in_proportion_to_its_transitions():
     dfg.gym.from_table(FrozenLakeEnv())  # its imports are not to be counted
     tracemalloc.start()
     model, anywhere = dfg.gym.from_table(env)
-    assert len(model.likelihoods.log_values) < 2 * model.n_states
+    assert len(model.likelihoods().log_values) < 2 * model.n_states
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50e6
