@@ -250,7 +250,7 @@ def test_a_path_may_start_at_home(settings, tmp_path, monkeypatch):
 
 
 def test_an_endless_range_is_refused():
-    with pytest.raises(dfg.TooLargeError, match="number of combinations"):
+    with pytest.raises(dfg.TooLargeError, match="combinations pass the limit"):
         grid("wumpus", layout_seed=range(10**15))
 
 
