@@ -39,7 +39,7 @@ def test_render_shows_the_episode_and_the_scores(world):
         (["wumpus", "--episodes", "many"], "--episodes"),
         (["wumpus", "--layout-seed", -1], "layout_seed must be"),
         (["wumpus", "--rocks", 2], "has no rocks"),
-        (["rocksample", "--size", 40, "--rocks", 12], "the limit is 2,000,000"),
+        (["rocksample", "--size", 40, "--rocks", 12], "the limit of 2,000,000"),
     ],
 )
 def test_bad_input_gives_one_message(arguments, message):

@@ -3,6 +3,7 @@
 Each works from just below within 8 GiB, which benchmarks/limits.py tries.
 """
 
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from dfg.core import checks
@@ -22,13 +23,15 @@ class Limit(NamedTuple):
         if count > self.most:
             raise self.passed(count, context)
 
-    def read(self, name: str, value: Any) -> int:
-        """An argument that is a positive integer, and within the limit."""
-        self.check(count := checks.count(name, value, 1), name)
-        return count
+    def read(self, name: str, value: Any, least: int = 1) -> int:
+        """An argument that is an integer from `least` up, and within the limit."""
+        if isinstance(value, Integral):
+            self.check(int(value), name)
+        return checks.count(name, value, least)
 
     def passed(self, count: float, context: str = "") -> TooLargeError:
-        message = f"{count:,.0f} {self.what} pass the limit of {self.most:,}. {self.advice}"
+        shown = f"{int(count):,}" if count < 1e30 else "countless"
+        message = f"{shown} {self.what} pass the limit of {self.most:,}. {self.advice}"
         return TooLargeError(f"{context}: {message}".removeprefix(": ").rstrip())
 
 

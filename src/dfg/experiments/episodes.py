@@ -15,7 +15,6 @@ from dfg.model.objective import Objective
 from dfg.planning import Choice, make_planner
 from dfg.planning.planner import OnProgress, check_method, unused
 
-MOST_EPISODES = limits.EPISODES.most
 BATCH_VALUES = 8_000_000  # bounds the memory of a batch
 
 
@@ -165,14 +164,6 @@ class Player:
 def solve_world(world: World, seconds: float | None = None, on_progress: OnProgress = None) -> Any:
     """The look-ahead solution that `play` follows."""
     return Player(world, "lookahead", {"seconds": seconds}).start(on_progress).planner.solution
-
-
-def world_settings(
-    world: World, method: str, horizon: Any = None, iterations: Any = None, damping: Any = None
-) -> Any:
-    return Player(
-        world, method, {"horizon": horizon, "iterations": iterations, "damping": damping}
-    ).planner.settings  # type: ignore[attr-defined]
 
 
 def play(

@@ -73,6 +73,6 @@ def run(scheme: Scheme[Record], *arguments: Any, cost: Cost | None = None) -> Re
 
 def map(scheme: Scheme[Record], task: Any, items: Any, *rest: Any, cost: Cost) -> Record:
     many = partial(_many(scheme, items.__class__), task, items, rest)
-    size = max(1, int(CHUNK_WORK // cost.work))
+    size = max(cost.together, int(CHUNK_WORK // cost.work))
     rows, samples = zip(*in_chunks(many, max(len(field) for field in items), size), strict=True)
     return from_rows(np.concatenate(rows), samples[0])

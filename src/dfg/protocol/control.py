@@ -34,6 +34,7 @@ class Cost(NamedTuple):
 
     work: float = 0  # visits to an edge, at most
     values: int = 1  # held at once
+    together: int = 1  # the fewest runs that are worth a thread, if most end long before `work`
 
 
 class Control(Protocol):

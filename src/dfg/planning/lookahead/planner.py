@@ -56,11 +56,9 @@ class LookaheadPlanner(Planner):
         self, belief: Any, steps_left: int | None, observes_first: bool, on_progress: OnProgress
     ) -> "LookaheadPlanner":
         problem = self._pomdp or self._model
-        start = (
-            belief.state_marginals()
-            if self._pomdp
-            else belief.on_all_states(np.exp(belief.log_joint))
-        )
+        start = belief.on_all_states(np.exp(belief.log_joint))
+        if self._pomdp:
+            start = belief.state_marginals()
         places = np.flatnonzero(start)
         request = observes_first, steps_left, self._horizon, self._seconds
         key = places.tobytes(), start.flat[places].tobytes(), request

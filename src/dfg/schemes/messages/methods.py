@@ -26,5 +26,4 @@ METHOD_TABLE = {
 }
 
 METHODS = tuple(METHOD_TABLE)
-LOOKAHEAD = "lookahead"
 DEFAULT_METHOD = "precise-info-seeking"
