@@ -154,7 +154,7 @@ def test_an_expression_is_refused_where_data_belongs():
         lambda part: x[part],
     ]
     assert all(refused(use, part) for use in uses for part in (s, x + 1, lookup, maximum))
-    with pytest.raises(dfg.GraphError, match=r"<Lookup> stands where only numbers.*\[kind\]"):
+    with pytest.raises(dfg.GraphError, match=r"<LookupRule> stands where only numbers.*\[kind\]"):
         dfg.Normal(lookup, variance=1)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import dfg
-from dfg.graph import witness
+from dfg.graph.engines import witness
 
 
 def colouring(g, first, second, colours):

@@ -1,10 +1,17 @@
 """General factor graphs, stated as arrays of variables linked by slices."""
 
-from dfg.graph.expressions import Bernoulli, Categorical, Normal, lookup, maximum, run_length
 from dfg.graph.graph import Graph
 from dfg.graph.hidden_markov import Smoothed, smooth
+from dfg.graph.language.expressions import (
+    Bernoulli,
+    Categorical,
+    Normal,
+    lookup,
+    maximum,
+    run_length,
+)
+from dfg.graph.language.shapes import Jagged
 from dfg.graph.result import Assignment, Result
-from dfg.graph.shapes import Jagged
 
 __all__ = [
     "Assignment",

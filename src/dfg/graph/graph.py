@@ -9,13 +9,13 @@ import numpy as np
 
 from dfg.core import checks
 from dfg.errors import GraphError, InvalidInputError
-from dfg.graph import inputs as run_time
-from dfg.graph.expressions import Declaration, Linear, Normal, Rule, View, as_linear, views
-from dfg.graph.inference import Prepared, read_strategy
-from dfg.graph.inputs import Pending, Unbound, frozen
+from dfg.graph.engines.inference import PreparedGraph, read_strategy
+from dfg.graph.language import inputs as run_time
+from dfg.graph.language.expressions import Declaration, Linear, Normal, Rule, View, as_linear, views
+from dfg.graph.language.inputs import Pending, Unbound, frozen
+from dfg.graph.language.statements import StatedFactors
+from dfg.graph.language.states import data_with_names, state_names
 from dfg.graph.result import Assignment, Result
-from dfg.graph.statements import Factors
-from dfg.graph.states import data_with_names, state_names
 
 OPTIONS = {"method", "iterations", "damping", "tolerance", "max_memory", "evidence"}
 
@@ -30,9 +30,9 @@ class Graph:
     def __init__(self) -> None:
         self._arrays: dict[str, View] = {}
         self._inputs: dict[str, bool] = {}  # whether each is a size
-        self._statements: list[tuple[Any, ...]] = []  # a method of Factors, and its arguments
-        self._known = Factors({})  # as much as can be checked without the inputs
-        self._prepared: Prepared | None = None
+        self._statements: list[tuple[Any, ...]] = []  # a method of StatedFactors, and its arguments
+        self._known = StatedFactors({})  # as much as can be checked without the inputs
+        self._prepared: PreparedGraph | None = None
 
     def size(self, name: str) -> Pending:
         """A positive integer that is given to `infer` under this name."""
@@ -69,17 +69,17 @@ class Graph:
         `Categorical`, a `Bernoulli`, a constant, a copy, a sum, a `lookup` or a `run_length`.
         """
         (target,), rule = views("The target of define", [target]), _kept(rule)
-        if not self._state(Factors.add_definition, target, rule):
+        if not self._state(StatedFactors.add_definition, target, rule):
             self._known.unbound.add(target.array)  # what is defined there is no longer known
 
     def constrain(self, expression: Any, density: Any) -> None:
         """Multiply in a `Normal` density, evaluated at a linear expression."""
-        self._state(Factors.add_constraint, as_linear(expression), density)
+        self._state(StatedFactors.add_constraint, as_linear(expression), density)
 
     def observe(self, target: Any, data: Any) -> None:
         """Add evidence: ``Normal(y, variance=…)`` for a real expression, or discrete values."""
         data = data if isinstance(data, Normal) else frozen(data)
-        self._state(Factors.add_observation, as_linear(target), data)
+        self._state(StatedFactors.add_observation, as_linear(target), data)
 
     def factor(
         self, variables: Sequence[View], table: Any = None, *, log_table: Any = None
@@ -91,7 +91,7 @@ class Graph:
         if (table is None) == (log_table is None):
             raise InvalidInputError("Give exactly one of table and log_table.")
         scope, kept = views("variables", variables), frozen(log_table if table is None else table)
-        self._state(Factors.add_factor, scope, kept, table is None)
+        self._state(StatedFactors.add_factor, scope, kept, table is None)
 
     def infer(
         self,
@@ -152,7 +152,7 @@ class Graph:
             raise GraphError(
                 "redefined", f"An array needs a new name of its own; got {array.name!r}."
             )
-        if not self._state(Factors.declare, array):
+        if not self._state(StatedFactors.declare, array):
             self._known.unbound.add(array)
         self._arrays[array.name] = view = View(array)
         return view
@@ -178,14 +178,14 @@ class Graph:
             (key if isinstance(key, View) else self[key], frozen(value)) for key, value in items
         ]
 
-    def _bound(self, inputs: dict[str, Any]) -> Prepared:
+    def _bound(self, inputs: dict[str, Any]) -> PreparedGraph:
         if inputs.keys() != self._inputs.keys():
             raise InvalidInputError(
                 f"The graph's inputs are {sorted(self._inputs)}, but {sorted(inputs)} were given. "
                 "Give all of them, by name, in every call."
             )
         if not inputs:
-            self._prepared = self._prepared or Prepared(self._known)
+            self._prepared = self._prepared or PreparedGraph(self._known)
             return self._prepared
         values, has_names = {}, any(view.array.states for view in self._arrays.values())
         for name, value in inputs.items():
@@ -200,10 +200,10 @@ class Graph:
                 values[name] = data_with_names(name, value)
             else:
                 values[name] = checks.numbers(name, value).copy()
-        factors = Factors(values)
+        factors = StatedFactors(values)
         for method, *arguments in self._statements:
             method(factors, *arguments)
-        return Prepared(factors)
+        return PreparedGraph(factors)
 
 
 def _kept(rule: Any) -> Any:

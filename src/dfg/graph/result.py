@@ -7,9 +7,9 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.errors import InvalidInputError
-from dfg.graph.binding import Binding
-from dfg.graph.expressions import View
-from dfg.graph.solution import Solution
+from dfg.graph.engines.answer import Answer
+from dfg.graph.language.binding import Binding
+from dfg.graph.language.expressions import View
 
 
 class RealMarginal(NamedTuple):
@@ -39,7 +39,7 @@ class _Report:
     skipped: the maxima whose last update was skipped because an input was improper.
     """
 
-    def __init__(self, binding: Binding, *parts: Solution) -> None:
+    def __init__(self, binding: Binding, *parts: Answer) -> None:
         self._binding, self._layouts = binding, dict(binding.layouts)
         self._arrays = {array.name: array for array in self._layouts}
         self.method = " and ".join(dict.fromkeys(part.method for part in parts if part.method))
@@ -79,8 +79,8 @@ class Result(_Report):
         self,
         binding: Binding,
         start: Array,
-        discrete: Solution,
-        real: Solution,
+        discrete: Answer,
+        real: Answer,
         joint: Callable[[Array], Array],
     ) -> None:
         super().__init__(binding, discrete, real)
@@ -129,9 +129,9 @@ class Assignment(_Report):
     A value is a position, marked as one where a number could be taken for a state's name.
     """
 
-    def __init__(self, binding: Binding, solution: Solution) -> None:
-        super().__init__(binding, solution)
-        self.log_weight, self._values = solution.log_z, solution.values
+    def __init__(self, binding: Binding, answer: Answer) -> None:
+        super().__init__(binding, answer)
+        self.log_weight, self._values = answer.log_z, answer.values
 
     def __getitem__(self, key: View | str) -> Array:
         view, ids = self._find(key)

@@ -44,6 +44,10 @@ class Buckets(NamedTuple):
         strides = self.strides[self.stride_start[bucket] : self.stride_start[bucket + 1]]
         return shape, self.offset[inputs], strides.reshape(-1, len(shape)), self.child[inputs]
 
+    def separator(self, bucket: int) -> Array:
+        """The clique's variables after the first."""
+        return self.variable[self.axis_start[bucket] + 1 : self.axis_start[bucket + 1]]
+
 
 class FactorGroup(NamedTuple):
     """F discrete factors whose tables have one shape."""

@@ -84,6 +84,5 @@ def _best_value(shape: tuple[int, ...], inputs: Array, count: int, store: Array)
 
 def best_value(buckets: Buckets, store: Array, bucket: int, assignment: Array) -> Array:
     shape, inputs, count = _recipe(buckets, bucket)
-    later = buckets.variable[buckets.axis_start[bucket] + 1 : buckets.axis_start[bucket + 1]]
-    inputs[:, 0] += inputs[:, 3:] @ assignment[later]
+    inputs[:, 0] += inputs[:, 3:] @ assignment[buckets.separator(bucket)]  # fix the later axes
     return _best_value(shape[:1], inputs[:, :3], count, store)

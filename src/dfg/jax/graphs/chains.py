@@ -36,9 +36,8 @@ def filter_chain(chain: Chain) -> tuple[Array, Array]:
 def _smooth_in_logs(chain: Chain) -> tuple[Array, Array]:
     start, unary, tables, table_of = chain
     ahead, log_scales = _pass(chain, False)
-    behind, _ = _pass(
-        Chain(jnp.zeros_like(start), unary[:, ::-1], tables.mT, table_of[::-1]), False
-    )
+    reverse = Chain(jnp.zeros_like(start), unary[:, ::-1], tables.mT, table_of[::-1])
+    behind, _ = _pass(reverse, False)
     return jnp.exp(jax.vmap(normalise)(ahead + unary + behind[:, ::-1])), log_scales
 
 
@@ -57,13 +56,13 @@ def _smooth_scaled(chain: Chain) -> tuple[Array, Array]:
 
         return lax.scan(step, jnp.ones_like(start), (seen, order))[1]
 
-    both = (
-        jax.vmap(scaled_pass, (0, None, None))
-        if len(seen) > 1
-        else lambda s, *rest: scaled_pass(s[0], *rest)[None]
-    )
-    ahead = both(seen, tables, order) * seen
-    behind = both(seen[:, ::-1], tables.mT, jnp.roll(order[::-1], -1))[:, ::-1]
+    def passes(seen: Array, tables: Array, order: Array) -> Array:
+        if len(seen) == 1:
+            return scaled_pass(seen[0], tables, order)[None]
+        return jax.vmap(scaled_pass, (0, None, None))(seen, tables, order)
+
+    ahead = passes(seen, tables, order) * seen
+    behind = passes(seen[:, ::-1], tables.mT, jnp.roll(order[::-1], -1))[:, ::-1]
     carried = jnp.pad(table_peaks[table_of, 0], (1, 0))[None]
     return _shares(ahead * behind), safe_log(ahead.sum(axis=2)) + peaks[:, :, 0] + carried
 

@@ -16,6 +16,7 @@ from dfg.protocol.graphs import Chain
 LOG_SAFE = -200.0
 SAFE = math.exp(LOG_SAFE)
 CHUNK_VALUES = 100_000  # enough to pay for a thread
+FEW_STATES = 4  # up to here, `_smooth` has the loops over states unrolled
 
 
 @unrolled
@@ -25,7 +26,7 @@ def _advance(n: int, known: Array, seen: Array, table: Array, out: Array, weight
     for i in range(n):
         mass += known[i] * seen[i]
     inverse = 1 / mass if mass > 0 else 0.0
-    if n > 4:
+    if n > FEW_STATES:
         for i in range(n):
             weights[i] = known[i] * seen[i] * inverse
         weighted_rows(weights, table, out)
@@ -68,7 +69,7 @@ def _scaled_passes(
     fill(ahead[0], 1.0)
     fill(behind[last], 1.0)
     for t in range(last):
-        if n > 4 and interrupted(t * n * n // 8, n * n // 8):
+        if n > FEW_STATES and interrupted(t * n * n // 8, n * n // 8):
             break
         s = last - t
         masses[t] = _advance(n, ahead[t], seen[t], scaled[0, table_of[t]], ahead[t + 1], weights)

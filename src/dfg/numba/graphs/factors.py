@@ -13,7 +13,7 @@ from dfg.numba.support.vector import extent, fill, soft_max, weighted_rows
 from dfg.protocol.graphs import FactorGroup
 
 LANES = 256  # factors in a block
-MOST_TERMS = 1 << 16
+BLOCK_TERMS = 1 << 16  # table entries × factors in a block, so that it stays in the cache
 
 
 @loop
@@ -121,7 +121,7 @@ def factor_messages(
         for i in range(shape[0]):
             for j in range(shape[1]):
                 scaled[0, i, j] = scaled[1, j, i] = exp(tables[i * shape[1] + j, 0] - table_peak)
-    lanes = max(1, min(LANES, MOST_TERMS // len(tables)))
+    lanes = max(1, min(LANES, BLOCK_TERMS // len(tables)))
     for first in range(0, n_factors, lanes):
         if interrupted(first * len(tables), lanes * len(tables)):
             break

@@ -73,9 +73,8 @@ def _branch(cavity: Array, winner: int, means: Array, variances: Array) -> float
 @compiled
 def sweep_maxima(maxima: Array, beliefs: Array, messages: Array) -> tuple[Array, Array, Array]:
     beliefs, messages, n = beliefs.copy(), messages.copy(), maxima.shape[1]
-    cavity = np.empty((2, 3))
-    means = np.empty((2, 3))
-    variances = np.empty((2, 3))
+    cavity = np.empty((2, 3))  # τ and η, of x, y and z
+    means, variances = np.empty((2, 3)), np.empty((2, 3))  # in either branch, of x, y and z
     logs = np.empty(n)
     for visit in range(2 * n):
         f = visit if visit < n else 2 * n - 1 - visit

@@ -14,9 +14,8 @@ def _forward(chain: Chain, combine: np.ufunc) -> tuple[Array, Array]:
         if t == 0:
             alpha[:, t] += start
         else:
-            alpha[:, t] += combine.reduce(
-                alpha[:, t - 1, :, None] + tables[table_of[t - 1]], axis=1
-            )
+            pairs = alpha[:, t - 1, :, None] + tables[table_of[t - 1]]
+            alpha[:, t] += combine.reduce(pairs, axis=1)
         log_scales[:, t] = combine.reduce(alpha[:, t], axis=1)
         alpha[:, t] = divide(alpha[:, t], log_scales[:, t, None])
     return alpha, log_scales

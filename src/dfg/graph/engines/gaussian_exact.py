@@ -6,8 +6,8 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.core.arrays import as_index
-from dfg.graph import ordering
-from dfg.graph.solution import Solution, Strategy
+from dfg.graph.engines import ordering
+from dfg.graph.engines.answer import Answer, Strategy
 from dfg.protocol import Backend
 from dfg.protocol.graphs import SparseRows
 
@@ -65,7 +65,7 @@ def _rows(matrix: Any) -> SparseRows:
 
 def solve(
     backend: Backend, matrix: Any, targets: Array, strategy: Strategy, forwards: bool
-) -> Solution | None:
+) -> Answer | None:
     found = _order_and_pattern(matrix, strategy, forwards)
     if found is None:
         return None
@@ -81,4 +81,4 @@ def solve(
     pivots = np.asarray(r, np.float64)[pattern.start[:-1]]
     residuals = np.asarray(residuals, np.float64)
     log_z = (len(order) * np.log(2 * np.pi) - residuals @ residuals) / 2 - np.log(pivots).sum()
-    return Solution(moments, float(log_z), "sparse QR")
+    return Answer(moments, float(log_z), "sparse QR")

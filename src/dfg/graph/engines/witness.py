@@ -10,11 +10,11 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.errors import GraphError
-from dfg.graph import ordering, sat
-from dfg.graph.clauses import Formula
-from dfg.graph.discrete import Discrete, some
-from dfg.graph.solution import Impossible
-from dfg.graph.statements import Tables
+from dfg.graph.engines import ordering, sat
+from dfg.graph.engines.answer import Impossible
+from dfg.graph.engines.clauses import Formula
+from dfg.graph.engines.discrete import Discrete, some
+from dfg.graph.language.statements import Tables
 
 SECONDS = 10.0  # of CPU time for the whole graph; a repair gets a tenth
 MOST_LITERALS = 30_000_000  # the solver takes up to about 100 bytes for each
@@ -22,7 +22,7 @@ REPAIR_RADII = (0, 1, 3, 7)  # how far from its zeros a guess is reopened, befor
 LARGE = 10_000  # variables, below which a repair is no quicker than solving the whole
 
 
-class Search:
+class WitnessFinder:
     """A search among the factors that have zeros.
 
     Args:

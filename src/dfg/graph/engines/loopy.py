@@ -5,9 +5,9 @@ import numpy as np
 from dfg.core import Array
 from dfg.core.arrays import as_index
 from dfg.errors import InvalidInputError
-from dfg.graph.discrete import Discrete
-from dfg.graph.solution import Impossible, Solution, Strategy
-from dfg.graph.witness import Search
+from dfg.graph.engines.answer import Answer, Impossible, Strategy
+from dfg.graph.engines.discrete import Discrete
+from dfg.graph.engines.witness import WitnessFinder
 from dfg.protocol import Backend
 from dfg.protocol.graphs import FactorGroup
 from dfg.schemes.graphs import loopy
@@ -119,7 +119,7 @@ def _likeliest(graph: Discrete, weights: Array) -> Array:
 
 def solve(
     backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, maximise: bool
-) -> Solution:
+) -> Answer:
     schedule = strategy.schedule(USUAL, backend.precision())
     groups, outcome = _propagate(backend, graph, unary, strategy, maximise)
     beliefs, firsts = np.asarray(outcome.beliefs, np.float64), graph.start[:-1]
@@ -130,7 +130,7 @@ def solve(
     iterations, residual = outcome.iterations, outcome.residual
     converged = residual <= max(schedule.tolerance, USUAL.tolerance)
     effort = float(np.clip(schedule.iterations / USUAL.iterations, 1, MOST_EFFORT))
-    search = Search(graph, unary > -np.inf, effort)
+    search = WitnessFinder(graph, unary > -np.inf, effort)
     if maximise:
         del groups, outcome  # the search may need the memory
         likeliest = _likeliest(graph, weights)
@@ -147,4 +147,4 @@ def solve(
         del groups, outcome
         if search.is_needed:
             search.check_possible(_likeliest(graph, weights))
-    return Solution(values, log_z, "loopy", False, converged, iterations, residual)
+    return Answer(values, log_z, "loopy", False, converged, iterations, residual)

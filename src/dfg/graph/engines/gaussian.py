@@ -5,12 +5,12 @@ import numpy as np
 from dfg.backend import active
 from dfg.core import Array
 from dfg.errors import GraphError
-from dfg.graph import gaussian_exact, gaussian_loopy
-from dfg.graph.solution import Solution, Strategy
-from dfg.graph.statements import Factors
+from dfg.graph.engines import gaussian_exact, gaussian_loopy
+from dfg.graph.engines.answer import Answer, Strategy
+from dfg.graph.language.statements import StatedFactors
 
 
-def _originals(factors: Factors) -> tuple[Array, Array]:
+def _originals(factors: StatedFactors) -> tuple[Array, Array]:
     """Number the variables that are not copies, giving each copy its source's number.
 
     Also returns the maxima (3, F). max(x, x) is one more copy.
@@ -28,9 +28,9 @@ def _originals(factors: Factors) -> tuple[Array, Array]:
     return number, number[maxima]
 
 
-def solve(factors: Factors, strategy: Strategy) -> Solution:
+def solve(factors: StatedFactors, strategy: Strategy) -> Answer:
     if not factors.counts[True]:
-        return Solution(np.zeros((2, 0)), 0.0, "")
+        return Answer(np.zeros((2, 0)), 0.0, "")
     from scipy.sparse import csr_array
 
     number, maxima = _originals(factors)
@@ -57,20 +57,20 @@ def solve(factors: Factors, strategy: Strategy) -> Solution:
     log_constant = -(np.log(2 * np.pi * variance).sum() + (targets[empty] ** 2).sum()) / 2
     matrix, targets = matrix[~empty], targets[~empty]
 
-    backend, solution = active(), None
+    backend, answer = active(), None
     if strategy.method != "loopy" and not maxima.size:
         forwards = sum(np.sign(child - parent).sum() for parent, child in factors.arcs[True]) >= 0
-        solution = gaussian_exact.solve(backend, matrix, targets, strategy, forwards)
-    solution = solution or gaussian_loopy.solve(backend, matrix, targets, maxima, strategy)
-    moments = solution.values[:, number]
+        answer = gaussian_exact.solve(backend, matrix, targets, strategy, forwards)
+    answer = answer or gaussian_loopy.solve(backend, matrix, targets, maxima, strategy)
+    moments = answer.values[:, number]
     if not (np.isfinite(moments).all() and (moments[1] > 0).all()):
         bad = np.argmin(np.isfinite(moments).all(axis=0) & (moments[1] > 0))
         cause = (
             "its variance overflows. Rescale the model"
-            if solution.exact
+            if answer.exact
             else "the messages missed it or diverged. Use more iterations or a lower damping"
         )
         raise GraphError(
             "improper", f"{factors.name_of(int(bad), True)} has no proper belief: {cause}."
         )
-    return solution._replace(values=moments, log_z=solution.log_z + float(log_constant))
+    return answer._replace(values=moments, log_z=answer.log_z + float(log_constant))

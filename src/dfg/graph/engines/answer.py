@@ -49,7 +49,7 @@ class Strategy(NamedTuple):
             )
 
 
-class Solution(NamedTuple):
+class Answer(NamedTuple):
     values: Array  # flat marginals; or the best values; or means and variances, (2, n)
     log_z: float
     method: str

@@ -7,9 +7,9 @@ import numpy as np
 from dfg.core import Array
 from dfg.core.arrays import as_index
 from dfg.errors import GraphError
-from dfg.graph import ordering
-from dfg.graph.gaussian_exact import scopes_by_arity
-from dfg.graph.solution import Solution, Strategy
+from dfg.graph.engines import ordering
+from dfg.graph.engines.answer import Answer, Strategy
+from dfg.graph.engines.gaussian_exact import scopes_by_arity
 from dfg.protocol import Backend
 from dfg.protocol.graphs import LinearGroup
 from dfg.schemes.graphs import loopy
@@ -47,7 +47,7 @@ def _is_tree(scopes: list[Array], n: int) -> bool:
 
 def solve(
     backend: Backend, matrix: Any, targets: Array, maxima: Array, strategy: Strategy
-) -> Solution:
+) -> Answer:
     n, maxima = matrix.shape[1], as_index(maxima)
     prior, groups, log_z = np.zeros((2, n)), [], 0.0
     for rows, places in scopes_by_arity(matrix):
@@ -88,4 +88,4 @@ def solve(
     converged = outcome.residual <= max(schedule.tolerance, USUAL.tolerance) and not skipped
     method = "expectation propagation" if maxima.size else "loopy"
     report = exact and converged, converged, outcome.iterations, outcome.residual, skipped
-    return Solution(moments, float(log_z) if np.isfinite(log_z) else -np.inf, method, *report)
+    return Answer(moments, float(log_z) if np.isfinite(log_z) else -np.inf, method, *report)

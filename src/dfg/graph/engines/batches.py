@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from dfg.graph.statements import Functions, Tables
+from dfg.graph.language.statements import Functions, Tables
 
 FEW = 16  # batches of one shape that are as well left apart
 SMALL = 4096  # entries up to which a batch's shared table may be written out for each factor

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dfg.core import Array
-from dfg.graph.discrete import Discrete
-from dfg.graph.solution import Impossible, Solution, Strategy
-from dfg.graph.statements import Functions
+from dfg.graph.engines.answer import Answer, Impossible, Strategy
+from dfg.graph.engines.discrete import Discrete
+from dfg.graph.language.statements import Functions
 from dfg.model.dynamics import Dynamics
 from dfg.protocol import Backend
 from dfg.protocol.messages import Backup, Kernel
@@ -75,7 +75,7 @@ def solve(
     automaton: Automaton,
     strategy: Strategy,
     maximise: bool,
-) -> Solution:
+) -> Answer:
     states, inputs, table, base = automaton
     width, horizon = int(graph.sizes[states].max()), len(inputs)
     strategy.require("A counter or run", 8 * (horizon + 4) * width * (4 * table.shape[1] + 6))
@@ -111,7 +111,7 @@ def solve(
         for step in values:
             moves.append(step[:, path[-1]].argmax())
             path.append(table[path[-1], moves[-1]])
-        return Solution(np.array(path + moves + [first.argmax()] * bool(base)), log_z, "automaton")
+        return Answer(np.array(path + moves + [first.argmax()] * bool(base)), log_z, "automaton")
     alpha = (
         np.asarray(backend.forward(edges, kernel, local, start[None], flat, 1.0, horizon)) + local
     )
@@ -123,4 +123,4 @@ def solve(
         graph.unpadded(pairs.sum(axis=2), inputs),
     ]
     marginals += [np.exp(first - np.logaddexp.reduce(first))] * bool(base)
-    return Solution(np.concatenate(marginals), log_z, "automaton")
+    return Answer(np.concatenate(marginals), log_z, "automaton")

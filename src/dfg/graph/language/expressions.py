@@ -9,11 +9,11 @@ import numpy as np
 
 from dfg.core import Array, checks
 from dfg.errors import GraphError
-from dfg.graph import shapes
-from dfg.graph.inputs import Inputs, apply, evaluate, frozen
+from dfg.graph.language import shapes
+from dfg.graph.language.inputs import Inputs, apply, evaluate, frozen
+from dfg.graph.language.operators import Expression
+from dfg.graph.language.shapes import Cells
 from dfg.graph.limits import MOST_VARIABLES
-from dfg.graph.operators import Expression
-from dfg.graph.shapes import Cells
 from dfg.model.names import Axis
 from dfg.model.positions import Positions
 
@@ -164,7 +164,7 @@ class Maximum(Rule):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Lookup(Rule):
+class LookupRule(Rule):
     table: Any
     inputs: tuple[View, ...]
 
@@ -182,12 +182,12 @@ def maximum(x: View, y: View) -> Maximum:
     return Maximum(views("The arguments of maximum", (x, y)))
 
 
-def lookup(table: Any, *inputs: View) -> Lookup:
+def lookup(table: Any, *inputs: View) -> LookupRule:
     """table[inputs…]: a discrete variable as a function of others."""
-    return Lookup(frozen(table), views("The inputs of lookup", inputs))
+    return LookupRule(frozen(table), views("The inputs of lookup", inputs))
 
 
-def run_length(previous: View, flips: View, *, cap: Any) -> Lookup:
+def run_length(previous: View, flips: View, *, cap: Any) -> LookupRule:
     """The current run of heads, which stays at `cap` once it gets there."""
 
     def table(cap: Any) -> Array:

@@ -6,9 +6,9 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.core.arrays import as_index
-from dfg.graph.discrete import Discrete
-from dfg.graph.ordering import adjacency, narrow_order
-from dfg.graph.solution import Solution, Strategy, total_log
+from dfg.graph.engines.answer import Answer, Strategy, total_log
+from dfg.graph.engines.discrete import Discrete
+from dfg.graph.engines.ordering import adjacency, narrow_order
 from dfg.protocol import Backend
 from dfg.protocol.graphs import Chain
 from dfg.schemes.graphs.chains import neighbours
@@ -81,7 +81,7 @@ def _chain(graph: Discrete, path: Path, unary: Array) -> Chain:
 
 def solve(
     backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, maximise: bool
-) -> Solution | None:
+) -> Answer | None:
     if (path := _path(graph, strategy)) is None:
         return None
     engine = backend.best_path if maximise else backend.smooth
@@ -90,7 +90,7 @@ def solve(
         found = found[np.argsort(path.order)]
         found = found if maximise else graph.unpadded(found, np.arange(len(found)))
     values = np.require(found.ravel(), requirements="W")
-    return Solution(values, total_log(log_scales, path.order), "chain")
+    return Answer(values, total_log(log_scales, path.order), "chain")
 
 
 def pair_marginals(

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dfg.core import Array
-from dfg.graph import ordering
-from dfg.graph.discrete import Discrete
-from dfg.graph.solution import Impossible, Solution, Strategy, total_log
+from dfg.graph.engines import ordering
+from dfg.graph.engines.answer import Answer, Impossible, Strategy, total_log
+from dfg.graph.engines.discrete import Discrete
 from dfg.protocol import Backend
 from dfg.protocol.graphs import Buckets
 from dfg.schemes.graphs import elimination
@@ -165,7 +165,7 @@ def _plan(graph: Discrete, free: Array, strategy: Strategy) -> Tree | None:
 
 def solve(
     backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, maximise: bool
-) -> Solution | None:
+) -> Answer | None:
     """Variables with one possible value are fixed at it, and take no part."""
     possible = unary > -np.inf
     n_possible = np.add.reduceat(possible, graph.start[:-1])
@@ -202,7 +202,7 @@ def solve(
     log_z = float(log_z) + total_log(log_scales, tree.order)
     if maximise:
         values[tree.order] = assignment
-        return Solution(values, log_z, "junction tree")
+        return Answer(values, log_z, "junction tree")
     marginals = possible.astype(np.float64)
     marginals[graph.places(tree.order)] = np.asarray(store)[buckets.marginal_start[0] : tree.size]
-    return Solution(marginals, log_z, "junction tree")
+    return Answer(marginals, log_z, "junction tree")

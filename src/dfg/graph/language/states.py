@@ -7,7 +7,7 @@ import numpy as np
 
 from dfg.core import Array, checks
 from dfg.errors import GraphError, InvalidInputError
-from dfg.graph.expressions import Declaration
+from dfg.graph.language.expressions import Declaration
 from dfg.model.names import Axis, as_lists, label
 from dfg.model.positions import Position, Positions, holds_positions
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from dfg.core import Array
-from dfg.graph.discrete import Discrete
-from dfg.graph.statements import Tables
+from dfg.graph.engines.discrete import Discrete
+from dfg.graph.language.statements import Tables
 
 CHUNK = 2**20  # table entries that are written out at once
 

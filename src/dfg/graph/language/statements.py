@@ -8,13 +8,13 @@ import numpy as np
 from dfg.core import Array, checks
 from dfg.core.arrays import logs
 from dfg.errors import GraphError, InvalidInputError
-from dfg.graph import states
-from dfg.graph.binding import Binding
-from dfg.graph.expressions import Categorical, Linear, Lookup, Maximum, Normal, View
-from dfg.graph.inputs import Inputs
+from dfg.graph.language import states
+from dfg.graph.language.binding import Binding
+from dfg.graph.language.expressions import Categorical, Linear, LookupRule, Maximum, Normal, View
+from dfg.graph.language.inputs import Inputs
+from dfg.graph.language.shapes import Cells
+from dfg.graph.language.singles import LOGS, PROBS, WEIGHTS, Singles, plainly_right
 from dfg.graph.limits import MOST_ENTRIES, too_many
-from dfg.graph.shapes import Cells
-from dfg.graph.singles import LOGS, PROBS, WEIGHTS, Singles, plainly_right
 
 
 class Tables(NamedTuple):
@@ -41,7 +41,7 @@ class Normals(NamedTuple):
     variance: Array
 
 
-class Factors(Binding):
+class StatedFactors(Binding):
     """The factors of a graph with its inputs filled in."""
 
     def __init__(self, inputs: Inputs) -> None:
@@ -70,7 +70,7 @@ class Factors(Binding):
             self._keep(self.copies if isinstance(rule, View) else self.maxima, ids, real)
         elif real:
             raise GraphError("kind", f"{name} is real: define it by a Normal, a copy or a maximum.")
-        elif isinstance(rule, Lookup | Linear):
+        elif isinstance(rule, LookupRule | Linear):
             self._add_function(target, rule)
         elif isinstance(rule, Normal | Maximum):
             raise GraphError(
@@ -214,14 +214,14 @@ class Factors(Binding):
         self.define(views, variables)
         self._keep(self.tables, Tables(variables, logs(array)))
 
-    def _add_function(self, target: View, rule: Lookup | Linear) -> None:
-        views = [*(rule.inputs if isinstance(rule, Lookup) else [v for _, v in rule.terms]), target]
+    def _add_function(self, target: View, rule: LookupRule | Linear) -> None:
+        views = [*(rule.inputs if isinstance(rule, LookupRule) else [v for _, v in rule.terms]), target]
         _, ids = self.aligned(views, real=False)
         widths = self._widths(views[:-1], ids[:-1])
         if math.prod(widths) > MOST_ENTRIES:
             raise GraphError("size", f"{target.array.name} has too many inputs. Use partial sums.")
         self._check_room(views, math.prod(widths))
-        if isinstance(rule, Lookup):
+        if isinstance(rule, LookupRule):
             table = np.asarray(self._positions(target, rule.table))
         else:
             weights = [self.value(rule.constant), *(self.value(c) for c, _ in rule.terms)]

@@ -8,11 +8,11 @@ import numpy as np
 
 from dfg.core import Array, checks
 from dfg.errors import GraphError
-from dfg.graph import shapes
-from dfg.graph.expressions import Declaration, View
-from dfg.graph.inputs import Inputs, Unbound, evaluate
+from dfg.graph.language import shapes
+from dfg.graph.language.expressions import Declaration, View
+from dfg.graph.language.inputs import Inputs, Unbound, evaluate
+from dfg.graph.language.shapes import Cells, Jagged
 from dfg.graph.limits import MOST_LINKS, MOST_VALUES, MOST_VARIABLES, too_many
-from dfg.graph.shapes import Cells, Jagged
 
 KINDS = {False: "discrete", True: "real"}
 # An element's mark. One that is awaited was read by its own array's statement while undefined.

@@ -8,13 +8,13 @@ import numpy as np
 from dfg.backend import active
 from dfg.core import Array, checks
 from dfg.errors import GraphError, InvalidInputError, ZeroEvidenceError
-from dfg.graph import automata, chains, gaussian, junction, loopy
-from dfg.graph.discrete import Discrete
-from dfg.graph.expressions import View
+from dfg.graph.engines import automata, chains, gaussian, junction, loopy
+from dfg.graph.engines.answer import Answer, Impossible, Strategy
+from dfg.graph.engines.discrete import Discrete
+from dfg.graph.language.expressions import View
+from dfg.graph.language.statements import StatedFactors
 from dfg.graph.limits import MAX_MEMORY
 from dfg.graph.result import Assignment, Result
-from dfg.graph.solution import Impossible, Solution, Strategy
-from dfg.graph.statements import Factors
 
 METHODS = ("auto", "exact", "loopy")
 
@@ -37,10 +37,10 @@ def read_strategy(
     )
 
 
-class Prepared:
+class PreparedGraph:
     """A complete graph, with what its engines have worked out about its structure."""
 
-    def __init__(self, factors: Factors) -> None:
+    def __init__(self, factors: StatedFactors) -> None:
         factors.check_complete()
         self.factors = factors
 
@@ -70,11 +70,11 @@ class Prepared:
         read = partial(self.factors.read_observation, in_statement=False)
         return self.discrete.given([read(*item) for item in evidence])
 
-    def _discrete(self, strategy: Strategy, unary: Array, maximise: bool) -> Solution:
+    def _discrete(self, strategy: Strategy, unary: Array, maximise: bool) -> Answer:
         try:
             if self.discrete.log_constant == -np.inf:
                 raise Impossible
-            solution = self._solve(unary, strategy, maximise)
+            answer = self._solve(unary, strategy, maximise)
         except Impossible as error:
             where = "".join(
                 f", as first shows at {self.factors.name_of(v, False)}" for v in error.args
@@ -83,12 +83,12 @@ class Prepared:
                 f"The factors and evidence have probability zero{where}, so there is no posterior. "
                 "Check the evidence, and the zeros in the tables."
             ) from None
-        return solution._replace(log_z=solution.log_z + self.discrete.log_constant)
+        return answer._replace(log_z=answer.log_z + self.discrete.log_constant)
 
-    def _solve(self, unary: Any, strategy: Strategy, maximise: bool) -> Solution:
+    def _solve(self, unary: Any, strategy: Strategy, maximise: bool) -> Answer:
         backend, whole = active(), self.discrete
         if len(whole.sizes) == 0:
-            return Solution(np.zeros(0, int if maximise else float), 0.0, "")
+            return Answer(np.zeros(0, int if maximise else float), 0.0, "")
         if strategy.method == "loopy":
             return loopy.solve(backend, whole, unary, strategy, maximise)
         counters, rest = self._counters
@@ -100,13 +100,13 @@ class Prepared:
             places = whole.places(np.concatenate([c.variables for c in counters]))
             unary = unary.copy()
             unary[places] = np.where(np.isin(places, whole.start), 0.0, -np.inf)
-        solution = chains.solve(backend, rest, unary, strategy, maximise)
-        solution = solution or junction.solve(backend, rest, unary, strategy, maximise)
-        solution = solution or loopy.solve(backend, rest, unary, strategy, maximise)
+        answer = chains.solve(backend, rest, unary, strategy, maximise)
+        answer = answer or junction.solve(backend, rest, unary, strategy, maximise)
+        answer = answer or loopy.solve(backend, rest, unary, strategy, maximise)
         for counter, part in zip(counters, counted, strict=True):
             places = counter.variables if maximise else whole.places(counter.variables)
-            solution.values[places] = part.values
-        return solution._replace(log_z=solution.log_z + sum(part.log_z for part in counted))
+            answer.values[places] = part.values
+        return answer._replace(log_z=answer.log_z + sum(part.log_z for part in counted))
 
 
 def _pair_marginals(
@@ -122,6 +122,6 @@ def _pair_marginals(
     strategy.require("These joints", 40.0 * pairs.shape[1] * rows * columns)
     larger = graph.with_pairs(pairs, (rows, columns))
     padded = np.pad(unary, (0, larger.start[-1] - len(unary)))
-    solution = junction.solve(backend, larger, padded, strategy._replace(method="exact"), False)
-    assert solution is not None
-    return solution.values[len(unary) :].reshape(-1, rows, columns)
+    answer = junction.solve(backend, larger, padded, strategy._replace(method="exact"), False)
+    assert answer is not None
+    return answer.values[len(unary) :].reshape(-1, rows, columns)

@@ -9,9 +9,9 @@ import numpy as np
 from dfg.core import Array
 from dfg.core.arrays import distinct, entries_of
 from dfg.errors import TooLargeError
-from dfg.graph.batches import joined, joined_functions
+from dfg.graph.engines.batches import joined, joined_functions
+from dfg.graph.language.statements import Functions, StatedFactors, Tables
 from dfg.graph.limits import MOST_EXPANDED
-from dfg.graph.statements import Factors, Functions, Tables
 
 
 class Discrete:
@@ -21,7 +21,7 @@ class Discrete:
     memo: for engines to keep what they have worked out.
     """
 
-    def __init__(self, factors: Factors) -> None:
+    def __init__(self, factors: StatedFactors) -> None:
         self.sizes = factors.discrete_sizes()
         self.start = np.concatenate([[0], np.cumsum(self.sizes)])
         self._uniform = len(self.sizes) == 0 or self.sizes.min() == self.sizes.max()

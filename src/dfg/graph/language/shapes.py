@@ -7,7 +7,7 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.errors import GraphError
-from dfg.graph.inputs import frozen
+from dfg.graph.language.inputs import frozen
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from dfg.errors import DfgError, GraphError
+from dfg.graph.language.operators import Expression
 from dfg.graph.limits import MOST_ENTRIES, too_many
-from dfg.graph.operators import Expression
 from dfg.model.positions import holds_positions
 
 Inputs = Mapping[str, Any]

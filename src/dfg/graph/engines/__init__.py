@@ -1,0 +1,1 @@
+"""Inference on a stated graph. `inference` chooses among the engines."""

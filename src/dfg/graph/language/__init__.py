@@ -1,0 +1,1 @@
+"""Stating a graph: from expressions to batches of factors. It knows nothing of inference."""
