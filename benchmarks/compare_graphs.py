@@ -115,7 +115,7 @@ def network(path):
         return [result[name].probs for name in ours.names]
 
     def with_a_new_tree():
-        ours._prepared.discrete.memo.pop("tree")
+        del ours._prepared._junction
         our_marginals()
 
     for mine, other in zip(our_marginals(), their_marginals(), strict=True):

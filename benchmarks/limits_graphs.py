@@ -9,14 +9,7 @@ from functools import partial
 import numpy as np
 
 import dfg
-from dfg.graph.limits import (
-    MOST_ENTRIES,
-    MOST_EXPANDED,
-    MOST_LINKS,
-    MOST_SMOOTHED,
-    MOST_VALUES,
-    MOST_VARIABLES,
-)
+from dfg.core import limits
 
 
 def sticky(values):
@@ -158,24 +151,27 @@ def at(call, limit):
     return around(call, limit - limit // 1000, limit + limit // 100)
 
 
-N_DISCRETE, N_REAL = MOST_VARIABLES[False], MOST_VARIABLES[True]
+N_DISCRETE, N_REAL = limits.DISCRETE_VARIABLES.most, limits.REAL_VARIABLES.most
+N_VALUES, N_ENTRIES = limits.GRAPH_VALUES.most, limits.GRAPH_ENTRIES.most
 
 CASES: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
     "discrete variables: a chain": at(partial(hidden_markov, values=2), N_DISCRETE),
     "discrete variables: all observed": at(observed, N_DISCRETE),
     "discrete variables: a tree": at(tree, N_DISCRETE),
-    "discrete values: a chain": at(partial(hidden_markov, values=10), MOST_VALUES // 10),
+    "discrete values: a chain": at(partial(hidden_markov, values=10), N_VALUES // 10),
     "discrete values: the best path": at(
-        partial(hidden_markov, values=10, query="most_probable"), MOST_VALUES // 10
+        partial(hidden_markov, values=10, query="most_probable"), N_VALUES // 10
     ),
-    "discrete values: two variables": at(lambda n: unlinked([n - 2, 2]), MOST_VALUES),
-    "discrete links: a grid": at(lambda n: grid(n, 3000, sticky(2)), MOST_LINKS[False] // 12_000),
-    "table entries: one for each step": at(chain_of_tables, MOST_ENTRIES),
-    "table entries: one table": at(one_table, MOST_ENTRIES),
-    "entries of expanded lookups": at(expanded_lookup, MOST_EXPANDED),
+    "discrete values: two variables": at(lambda n: unlinked([n - 2, 2]), N_VALUES),
+    "discrete links: a grid": at(
+        lambda n: grid(n, 3000, sticky(2)), limits.DISCRETE_LINKS.most // 12_000
+    ),
+    "table entries: one for each step": at(chain_of_tables, N_ENTRIES),
+    "table entries: one table": at(one_table, N_ENTRIES),
+    "entries of expanded lookups": at(expanded_lookup, limits.EXPANDED_ENTRIES.most),
     "real variables: a chain": at(random_walk, N_REAL),
     "real variables: a loopy chain": at(partial(random_walk, method="loopy"), N_REAL),
-    "real links: a grid": at(lambda n: real_grid(n, 2000), MOST_LINKS[True] // 10_000),
+    "real links: a grid": at(lambda n: real_grid(n, 2000), limits.REAL_LINKS.most // 10_000),
     "memory: exact, a wide grid": around(lambda n: grid(n, 22, sticky(2), method="exact"), 24, 25),
     "memory: exact, a large tree": around(partial(tree, method="exact"), 1_800_000, 1_900_000),
     "memory: exact, real": around(lambda n: real_grid(n, 14, method="exact"), 420_000, 430_000),
@@ -183,9 +179,9 @@ CASES: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
     "memory: loopy on hard zeros": around(lambda n: grid(n, 1000, 1 - np.eye(3)), 10_900, 11_000),
     "memory: a counter": around(counter, 38_000, 39_000),
     "memory: pair_probs": around(joints, 1_070_000, 1_080_000),
-    "smooth: steps × states": at(lambda n: smooth(n, 2), MOST_SMOOTHED // 2),
-    "smooth: pairs": at(lambda n: smooth(n, 4, pairs=True), MOST_SMOOTHED // 16),
-    "smooth: a table for each step": at(smooth_by_step, MOST_ENTRIES),
+    "smooth: steps × states": at(lambda n: smooth(n, 2), limits.SMOOTHED.most // 2),
+    "smooth: pairs": at(lambda n: smooth(n, 4, pairs=True), limits.SMOOTHED.most // 16),
+    "smooth: a table for each step": at(smooth_by_step, N_ENTRIES),
     "infer_policy: steps": around(lambda n: policy(n, 230), 99_000, 101_000),
     "infer_policy: states": around(lambda n: policy(10_000, n), 2000, 2100),
     "infer_policy: learning B": around(lambda n: policy(n, 100, learn=True), 4100, 4200),

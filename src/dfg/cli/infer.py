@@ -49,33 +49,25 @@ def infer(
         best = graph.most_probable(**options) if most_probable else None
     marginals = {name: result[name] for name in graph.names}
     labels = {name: m.states or tuple(map(str, range(m.sizes))) for name, m in marginals.items()}
+    states = {name: labels[name][best[name]] for name in marginals} if best else {}
+    log10_z = result.log_z / math.log(10)
 
     if as_json:
-        document = {"marginals": {name: m.probs.tolist() for name, m in marginals.items()}}
-        report: dict[str, Any] = {"log10_z": result.log_z / math.log(10), "exact": result.exact}
-        report |= {
-            "method": result.method,
-            "converged": result.converged,
-            "iterations": result.iterations,
-        }
+        report: dict[str, Any] = {"marginals": {n: m.probs.tolist() for n, m in marginals.items()}}
+        report |= {"log10_z": log10_z, "exact": result.exact, "method": result.method}
+        report |= {"converged": result.converged, "iterations": result.iterations}
         if best:
-            report["map"] = {name: int(best[name]) for name in marginals}
-            report["map_states"] = {name: labels[name][best[name]] for name in marginals}
+            report |= {"map": {name: int(best[name]) for name in marginals}, "map_states": states}
             report |= {"log10_map": best.log_weight / math.log(10), "map_exact": best.exact}
-        terminal.print_json(document | report)
+        terminal.print_json(report)
     else:
-        rows = [
-            [name, "  ".join(f"{s}: {p:.4f}" for s, p in zip(labels[name], m.probs, strict=True))]
-            + ([labels[name][best[name]]] if best else [])
-            for name, m in marginals.items()
-        ]
-        header = ["variable", "marginal"] + ["best"] * bool(best)
-        terminal.print_table(
-            file.name,
-            header,
-            rows,
-            f"log10 Z = {result.log_z / math.log(10):.6f}; {result.ending()}",
-        )
+        header = ["variable", "marginal", "best"] if best else ["variable", "marginal"]
+        rows = []
+        for name, marginal in marginals.items():
+            shares = zip(labels[name], marginal.probs, strict=True)
+            text = "  ".join(f"{state}: {share:.4f}" for state, share in shares)
+            rows.append([name, text, states[name]] if best else [name, text])
+        terminal.print_table(file.name, header, rows, f"log10 Z = {log10_z:.6f}; {result.ending()}")
     if plot:
         dfg.plot.save(dfg.plot.posteriors(result, graph.names), plot)
         print(f"Saved {plot}", file=sys.stderr)

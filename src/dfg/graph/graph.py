@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from dfg.core import checks
 from dfg.errors import GraphError, InvalidInputError
+from dfg.graph.engines import gaussian
 from dfg.graph.engines.inference import PreparedGraph, read_strategy
 from dfg.graph.language import inputs as run_time
 from dfg.graph.language.expressions import Declaration, Linear, Normal, Rule, View, as_linear, views
@@ -58,9 +60,8 @@ class Graph:
         states = state_names(values)
         if values is None or len(set(states)) < len(states):
             raise GraphError("size", f"values of {name} must be a count or distinct names.")
-        return self._declare(
-            Declaration(name, frozen(shape), len(states) or frozen(values), states)
-        )
+        sizes = len(states) if states else frozen(values)
+        return self._declare(Declaration(name, frozen(shape), sizes, states))
 
     def define(self, target: View, rule: Any) -> None:
         """Give each element its one generating factor.
@@ -68,7 +69,8 @@ class Graph:
         A real variable takes a `Normal`, a copy or a `maximum`. A discrete one takes a
         `Categorical`, a `Bernoulli`, a constant, a copy, a sum, a `lookup` or a `run_length`.
         """
-        (target,), rule = views("The target of define", [target]), _kept(rule)
+        (target,) = views("The target of define", [target])
+        rule = rule if isinstance(rule, (Rule, Linear)) else frozen(rule)
         if not self._state(StatedFactors.add_definition, target, rule):
             self._known.unbound.add(target.array)  # what is defined there is no longer known
 
@@ -115,14 +117,23 @@ class Graph:
             inputs: every size and data of the graph, by name.
         """
         strategy = read_strategy(method, iterations, damping, tolerance, max_memory)
-        return self._bound(inputs).marginals(strategy, self._evidence(evidence))
+        prepared = self._bound(inputs)
+        unary = prepared.unary(self._evidence(evidence))
+        discrete = prepared.solve(unary, strategy, maximise=False)
+        real = gaussian.solve(prepared.factors, strategy)
+        joints = partial(prepared.joints, unary, strategy, discrete.exact)
+        return Result(prepared, discrete, real, joints)
 
     def most_probable(
         self, *, evidence: Mapping[Any, Any] | None = None, **arguments: Any
     ) -> Assignment:
         """The joint values of highest weight. It takes the arguments of `infer`."""
         strategy = read_strategy(**{key: arguments.pop(key) for key in OPTIONS & set(arguments)})
-        return self._bound(arguments).most_probable(strategy, self._evidence(evidence))
+        prepared = self._bound(arguments)
+        if prepared.factors.real.count:
+            raise GraphError("kind", "most_probable is for discrete graphs. Use infer for means.")
+        unary = prepared.unary(self._evidence(evidence))
+        return Assignment(prepared.factors, prepared.solve(unary, strategy, maximise=True))
 
     @property
     def names(self) -> list[str]:
@@ -149,9 +160,7 @@ class Graph:
 
     def _declare(self, array: Declaration) -> View:
         if not isinstance(array.name, str) or array.name in self._arrays:
-            raise GraphError(
-                "redefined", f"An array needs a new name of its own; got {array.name!r}."
-            )
+            raise GraphError("redefined", f"An array needs a name of its own; got {array.name!r}.")
         if not self._state(StatedFactors.declare, array):
             self._known.unbound.add(array)
         self._arrays[array.name] = view = View(array)
@@ -170,13 +179,9 @@ class Graph:
 
     def _evidence(self, evidence: Mapping[Any, Any] | None) -> list[tuple[View, Any]]:
         if not isinstance(evidence, Mapping | None):
-            raise InvalidInputError(
-                f"evidence must be a dict from variables to values; got {evidence!r}."
-            )
+            raise InvalidInputError(f"evidence must map variables to values; got {evidence!r}.")
         items = (evidence or {}).items()
-        return [
-            (key if isinstance(key, View) else self[key], frozen(value)) for key, value in items
-        ]
+        return [(key if isinstance(key, View) else self[key], frozen(data)) for key, data in items]
 
     def _bound(self, inputs: dict[str, Any]) -> PreparedGraph:
         if inputs.keys() != self._inputs.keys():
@@ -189,12 +194,9 @@ class Graph:
             return self._prepared
         values, has_names = {}, any(view.array.states for view in self._arrays.values())
         for name, value in inputs.items():
-            is_size = self._inputs[name]
-            if is_size and (
-                not isinstance(value, Integral) or isinstance(value, bool) or value < 1
-            ):
-                raise GraphError("size", f"{name} must be a positive integer; got {value!r}.")
-            if is_size:
+            if self._inputs[name]:
+                if not isinstance(value, Integral) or isinstance(value, bool) or value < 1:
+                    raise GraphError("size", f"{name} must be a positive integer; got {value!r}.")
                 values[name] = value
             elif has_names:
                 values[name] = data_with_names(name, value)
@@ -204,7 +206,3 @@ class Graph:
         for method, *arguments in self._statements:
             method(factors, *arguments)
         return PreparedGraph(factors)
-
-
-def _kept(rule: Any) -> Any:
-    return rule if isinstance(rule, (Rule, Linear)) else frozen(rule)

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfg.backend import active
-from dfg.core import Array, checks
-from dfg.core.status import Status
+from dfg.core import Array, checks, limits
+from dfg.core.status import Status, has_converged, is_ok
 from dfg.errors import InvalidInputError, ZeroEvidenceError
-from dfg.graph.limits import MOST_ENTRIES, MOST_SMOOTHED
 from dfg.protocol import Backend
 from dfg.protocol.graphs import Chain
 from dfg.schemes.graphs.chains import neighbours
+
+BLOCK = 256  # terms that float32 can add up with little rounding
 
 
 class Smoothed(NamedTuple):
@@ -23,7 +24,10 @@ class Smoothed(NamedTuple):
     probs: Array  # (T, K)
     pair_probs: Array | None  # (T-1, K, K) if asked for, [from, to]
     log_z: Array  # log p(evidence); -inf where it failed
-    status: Array
+    status: Array  # a dfg.Status, as an integer
+
+    ok = property(is_ok)
+    converged = property(has_converged)
 
 
 def smooth(
@@ -58,14 +62,14 @@ def smooth(
             f"log_likelihoods has shape {given.shape}, but needs axes (step, state), or a batch."
         )
     *batch, steps, n = given.shape
-    _check_size("steps × states", given.size, MOST_SMOOTHED)
+    limits.SMOOTHED.check(given.size, "In log_likelihoods")
     if pairs:
-        _check_size("steps × states², for pairs,", given.size * n, MOST_SMOOTHED)
+        limits.SMOOTHED.check(given.size * n, "With pairs=True")
     transition = _array(backend, "transition", transition)
-    _check_size("the entries of transition", transition.size, MOST_ENTRIES)
+    limits.GRAPH_ENTRIES.check(transition.size, "In transition")
     start, valid = _logs(backend, "start", start, [(n,)], "state")
     shapes = [(n, n), (steps - 1, n, n)]
-    tables, also_valid = _logs(backend, "transition", transition, shapes, "step, from, to")
+    tables, also_valid = _logs(backend, "transition", transition, shapes, "step", "from", "to")
 
     real, unread = np.ones((*batch, steps), bool), None
     if lengths is not None:
@@ -85,11 +89,11 @@ def smooth(
         given = np.require(given, backend.precision(), ["C", "W"])
 
     tables = tables.reshape(-1, n, n) if tables.size else xp.zeros((1, n, n), tables.dtype)
-    table_of = (np.arange if len(tables) > 1 else np.zeros)(steps - 1, dtype=np.uint32)
+    table_of = np.broadcast_to(np.arange(len(tables), dtype=np.uint32), steps - 1).copy()
     chain = Chain(start, given.reshape(-1, steps, n), tables, table_of)
     probs, log_scales = backend.smooth(chain)
-    log_scales = log_scales if traced else np.asarray(log_scales, np.float64)
-    log_z = xp.where(valid, _blocked_sum(xp, log_scales) if traced else log_scales.sum(1), -np.inf)
+    totals = _blocked_sum(xp, log_scales) if traced else np.asarray(log_scales, np.float64).sum(1)
+    log_z = xp.where(valid, totals, -np.inf)
     possible = log_z > -np.inf
     if not (batch or traced or possible[0]):
         raise ZeroEvidenceError(
@@ -105,11 +109,6 @@ def smooth(
     return Smoothed(*(field if batch or field is None else field[0] for field in fields))
 
 
-def _check_size(what: str, count: int, most: int) -> None:
-    if count > most:
-        raise InvalidInputError(f"Over all items, {what} come to {count:,}; the limit is {most:,}.")
-
-
 def _array(backend: Backend, name: str, value: Any) -> Array:
     return backend.xp.asarray(value) if backend.is_traced(value) else checks.numbers(name, value)
 
@@ -123,22 +122,21 @@ def _shaped(backend: Backend, name: str, value: Any, shapes: list[Any]) -> Array
     return array
 
 
-def _logs(backend: Backend, name: str, value: Any, shapes: list[Any], axes: str) -> tuple[Any, Any]:
+def _logs(backend: Backend, name: str, value: Any, shapes: Any, *axes: str) -> tuple[Any, Any]:
     """The logs of distributions, and whether they are valid. Traced ones need not sum to 1."""
     table, valid = _shaped(backend, name, value, shapes), True
     if backend.is_traced(table):
         usable = (table >= 0) & (table < np.inf)
         table, valid = backend.xp.where(usable, table, 1.0), usable.all()
     elif table.size:
-        table = checks.distributions(
-            name, table, table.ndim - 1, ", ".join(axes.split(", ")[-table.ndim :])
-        )
+        table = checks.distributions(name, table, table.ndim - 1, ", ".join(axes[-table.ndim :]))
     flat = checks.floats(name, table, backend).reshape(-1)
     return backend.safe_log(flat).reshape(table.shape), valid
 
 
 def _blocked_sum(xp: Any, rows: Array) -> Array:
     """Row sums in which float32's rounding does not pile up."""
-    while rows.shape[1] > 256:
-        rows = xp.pad(rows, ((0, 0), (0, -rows.shape[1] % 256))).reshape(len(rows), -1, 256).sum(2)
+    while rows.shape[1] > BLOCK:
+        padded = xp.pad(rows, ((0, 0), (0, -rows.shape[1] % BLOCK)))
+        rows = padded.reshape(len(rows), -1, BLOCK).sum(2)
     return rows.sum(axis=1)

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfg.core import Array
+from dfg.core.status import Status, has_converged, is_ok
 from dfg.errors import InvalidInputError
 from dfg.graph.engines.answer import Answer
+from dfg.graph.engines.inference import PreparedGraph
 from dfg.graph.language.binding import Binding
 from dfg.graph.language.expressions import View
 
@@ -35,16 +37,20 @@ class _Report:
     """Attributes:
     exact: whether everything, variances included, is exact up to rounding.
     method: the engines that ran.
-    converged, iterations, residual: how message passing ended, if there was any.
+    status, ok, converged: a `dfg.Status` as an integer. A failure raises, so `ok` always holds.
+    iterations, residual: how message passing ended, if there was any.
     skipped: the maxima whose last update was skipped because an input was improper.
     """
+
+    ok, converged = property(is_ok), property(has_converged)
 
     def __init__(self, binding: Binding, *parts: Answer) -> None:
         self._binding, self._layouts = binding, dict(binding.layouts)
         self._arrays = {array.name: array for array in self._layouts}
         self.method = " and ".join(dict.fromkeys(part.method for part in parts if part.method))
         self.exact = all(part.exact for part in parts)
-        self.converged = all(part.converged for part in parts)
+        settled = all(part.converged for part in parts)
+        self.status = int(Status.OK if settled else Status.NOT_CONVERGED)
         self.iterations = max(part.iterations for part in parts)
         self.residual = max(part.residual for part in parts)
         self.skipped = sum(part.skipped for part in parts)
@@ -76,17 +82,12 @@ class Result(_Report):
     """
 
     def __init__(
-        self,
-        binding: Binding,
-        start: Array,
-        discrete: Answer,
-        real: Answer,
-        joint: Callable[[Array], Array],
+        self, graph: PreparedGraph, discrete: Answer, real: Answer, joints: Callable[..., Array]
     ) -> None:
-        super().__init__(binding, discrete, real)
+        super().__init__(graph.factors, discrete, real)
         self.log_z = discrete.log_z + real.log_z
-        self._start, self._probs, self._moments = start, discrete.values, real.values
-        self._joint = joint
+        self._probs, self._moments = discrete.values, real.values
+        self._start, self._joints = graph.discrete.start, joints
 
     def pair_probs(self, first: View | str, second: View | str) -> Array:
         """The joint of two discrete views, element by element. It runs the inference again.
@@ -94,10 +95,10 @@ class Result(_Report):
         Its axes are the views' shape, the first one's values and the second one's.
         """
         views = [self._find(key)[0] for key in (first, second)]
-        cells, pairs = self._binding.aligned(views, real=False, in_statement=False)
+        cells, pairs = self._binding.aligned(views, self._binding.discrete, kept=False)
         if pairs.size == 0:
             return np.zeros((*cells.ids.shape, *(self._layouts[v.array].widest for v in views)))
-        joint = self._joint(pairs)
+        joint = self._joints(pairs)
         return joint.reshape(*cells.ids.shape, *joint.shape[1:])
 
     def __getitem__(self, key: View | str) -> Any:
@@ -108,9 +109,8 @@ class Result(_Report):
         if ids.ndim == 0:
             probs = self._probs[self._start[int(ids)] : self._start[int(ids) + 1]]
             return DiscreteMarginal(probs, len(probs), states)
-        whole = self._probs[
-            self._start[layout.first] : self._start[layout.first + len(layout.marks)]
-        ]
+        first, end = self._start[layout.first], self._start[layout.first + len(layout.marks)]
+        whole = self._probs[first:end]
         sizes = np.array(self._binding.sizes(view, ids))
         width = int(sizes.max(initial=0))
         if ids is layout.cells.ids and whole.size == ids.size * width:

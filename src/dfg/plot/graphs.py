@@ -11,6 +11,7 @@ from dfg.graph import Result
 from dfg.plot.canvas import new_figure
 
 ROWS, MOST_COLUMNS, MOST_STATES = 40, 6, 20
+LETTER_WIDTH = 0.018  # as a share of a bar
 
 
 def posteriors(result: Result, names: Sequence[str]) -> Figure:
@@ -28,11 +29,11 @@ def posteriors(result: Result, names: Sequence[str]) -> Figure:
             axes.barh(row, probs[drawn], left=lefts, color=colormaps["Set3"](drawn % 12))
             for value, left in zip(drawn, lefts, strict=True):
                 label = f"{states[value] if states else value} {probs[value]:.0%}"
-                if probs[value] > 0.018 * len(label):
+                if probs[value] > LETTER_WIDTH * len(label):
                     style = {"ha": "center", "va": "center", "size": 7, "parse_math": False}
                     axes.text(left + probs[value] / 2, row, label, **style)
         axes.set_yticks(range(len(own)), own, size=8, parse_math=False)
         axes.set(xlim=(0, 1), ylim=(n_rows - 0.5, -0.5))
-    some = f" of the first {len(shown)} variables" * (len(shown) < len(names))
+    some = f" of the first {len(shown)} variables" if len(shown) < len(names) else ""
     figure.suptitle(f"Marginals{some}: {result.ending()}", size=11)
     return figure

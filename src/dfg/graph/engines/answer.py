@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfg.core import Array
+from dfg.core import Array, limits
 from dfg.errors import TooLargeError
-from dfg.graph.limits import MAX_MEMORY
 from dfg.schemes.graphs.loopy import Schedule
+
+ROUNDING_STEPS = 64  # in units of the last place: a smaller residual may never be reached
+BYTES_PER_JOINT_ENTRY = 40.0  # the joints of pairs pass through five arrays
 
 
 class Strategy(NamedTuple):
@@ -19,23 +21,18 @@ class Strategy(NamedTuple):
     max_memory: float
 
     def schedule(self, usual: Schedule, precision: type) -> Schedule:
-        floor = 64 * float(np.finfo(precision).eps)
+        floor = ROUNDING_STEPS * float(np.finfo(precision).eps)
         tolerance = max(usual.tolerance, floor) if self.tolerance is None else self.tolerance
-        return Schedule(
-            self.iterations or usual.iterations, self.damping or usual.damping, tolerance
-        )
+        iterations, damping = self.iterations or usual.iterations, self.damping or usual.damping
+        return Schedule(iterations, damping, tolerance)
 
     @property
     def room(self) -> float:
         """The bytes that any engine may use. A lower `max_memory` binds only exact messages."""
-        return max(self.max_memory, MAX_MEMORY)
+        return max(self.max_memory, limits.ENGINE_BYTES.most)
 
     def require(self, what: str, n_bytes: float) -> None:
-        if n_bytes > self.room:
-            raise TooLargeError(
-                f"{what} would need about {n_bytes / 2**30:.3g} GiB, and the limit is "
-                f"{self.room / 2**30:.3g}. Raise max_memory if the machine has more."
-            )
+        limits.ENGINE_BYTES._replace(most=int(self.room)).check(n_bytes, what)
 
     def refuse_if_exact(self, log2_bytes: float) -> None:
         """For when exact inference will not fit."""
@@ -44,7 +41,7 @@ class Strategy(NamedTuple):
             size = f"{2**gib:.3g}" if gib < 1000 else f"1e+{gib * math.log10(2):.0f}"
             raise TooLargeError(
                 f"Exact inference would need about {size} GiB with the best order found, and "
-                f'max_memory allows {self.max_memory / 2**30:.3g}. Use method="loopy" for an '
+                f'max_memory allows {self.max_memory / limits.GIB:.3g}. Use method="loopy" for an '
                 "approximate answer."
             )
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfg.core import Array
-from dfg.graph.engines.answer import Answer, Impossible, Strategy
+from dfg.graph.engines.answer import Answer, Impossible
 from dfg.graph.engines.discrete import Discrete
 from dfg.graph.language.statements import Functions
 from dfg.model.dynamics import Dynamics
@@ -25,9 +25,8 @@ class Automaton(NamedTuple):
 
     @property
     def variables(self) -> Array:
-        return np.concatenate(
-            [self.states, self.inputs, self.base.variables[0] if self.base else []]
-        ).astype(int)
+        first_input = [self.base.variables[0]] if self.base else []
+        return np.concatenate([self.states, self.inputs, *first_input])
 
 
 def _chains(functions: Functions) -> list[Automaton]:
@@ -36,9 +35,12 @@ def _chains(functions: Functions) -> list[Automaton]:
     if len(variables) != 3:
         return []
     readings = [
-        (variables[[s, 1 - s, 2], ::d], table.T if s else table) for s in (0, 1) for d in (1, -1)
+        (scope[:, ::direction], own)
+        for scope, own in ((variables, table), (variables[[1, 0, 2]], table.T))
+        for direction in (1, -1)
     ]
-    (state, given, result), table = max(readings, key=lambda r: (r[0][0, 1:] == r[0][2, :-1]).sum())
+    n_fed = [(state[1:] == result[:-1]).sum() for (state, _, result), _ in readings]
+    (state, given, result), table = readings[np.argmax(n_fed)]
     runs = np.split(np.arange(len(state)), np.flatnonzero(state[1:] != result[:-1]) + 1)
     return [
         Automaton(np.append(state[run[0]], result[run]), given[run], table, None) for run in runs
@@ -54,12 +56,13 @@ def split_off(graph: Discrete) -> tuple[list[Automaton], Discrete]:
     bases = {
         int(variables[1, i]): Functions(variables[:, i : i + 1], table)
         for variables, table in graph.functions
-        for i in range(variables.shape[1] if len(variables) == 2 else 0)
+        if len(variables) == 2
+        for i in range(variables.shape[1])
     }
     found, taken = [], np.zeros(len(graph.sizes), bool)
     for automaton in (each for functions in graph.functions for each in _chains(functions)):
         automaton = automaton._replace(base=bases.get(automaton.states[0]))
-        own_uses = 3 * len(automaton.inputs) + 2 * bool(automaton.base)
+        own_uses = 3 * len(automaton.inputs) + (2 if automaton.base else 0)
         members = automaton.variables
         if uses[members].sum() == own_uses and len(np.unique(members)) == len(members):
             found.append(automaton)
@@ -68,29 +71,27 @@ def split_off(graph: Discrete) -> tuple[list[Automaton], Discrete]:
     return found, graph.with_functions([f for f in others if f.variables.size])
 
 
+def bytes_needed(graph: Discrete, automaton: Automaton) -> int:
+    """For each step and state: four arrays with an entry for each input, and six without."""
+    width, n_inputs = int(graph.sizes[automaton.states].max()), automaton.table.shape[1]
+    return 8 * (len(automaton.inputs) + 4) * width * (4 * n_inputs + 6)
+
+
 def solve(
-    backend: Backend,
-    graph: Discrete,
-    unary: Array,
-    automaton: Automaton,
-    strategy: Strategy,
-    maximise: bool,
+    backend: Backend, graph: Discrete, unary: Array, automaton: Automaton, maximise: bool
 ) -> Answer:
     states, inputs, table, base = automaton
     width, horizon = int(graph.sizes[states].max()), len(inputs)
-    strategy.require("A counter or run", 8 * (horizon + 4) * width * (4 * table.shape[1] + 6))
     table = np.pad(table[:width], ((0, max(0, width - len(table))), (0, 0))).clip(max=width - 1)
     dynamics = Dynamics.from_next_state(table[:, :, None])
     edges, local = backend.place(dynamics.edges), graph.padded(unary, states, width)
     choices = graph.padded(unary, inputs, table.shape[1])
-    kernel = Kernel(
-        choices[:, :, None].copy(), np.zeros(edges.log_weights.shape), np.zeros((1, width))
-    )
+    no_weights = np.zeros(edges.log_weights.shape)
+    kernel = Kernel(choices[:, :, None].copy(), no_weights, np.zeros((1, width)))
     flat, start = np.zeros(local.shape), np.zeros(width)
     backup = Backup(1.0, 1.0, maximise)
-    _, values, log_scale = map(
-        np.asarray, backend.backward(edges, kernel, local, flat[:1], backup, flat, 1.0, horizon)
-    )
+    passed = backend.backward(edges, kernel, local, flat[:1], backup, flat, 1.0, horizon)
+    _, values, log_scale = map(np.asarray, passed)
     combine = np.maximum if maximise else np.logaddexp
     ahead = local[0] + combine.reduce(values[0], axis=0)
 
@@ -102,19 +103,19 @@ def solve(
         np.logaddexp.at(start, leads_to, first)
     first = first + ahead[leads_to]
     log_z = float(combine.reduce(first) + log_scale)
-    if log_z == -np.inf:
-        alpha = np.asarray(backend.forward(edges, kernel, local, start[None], flat, 1.0, horizon))
-        raise Impossible(states[np.argmin((alpha + local).max(axis=1))])
-
-    if maximise:
+    if maximise and log_z > -np.inf:
         path, moves = [leads_to[first.argmax()]], []
         for step in values:
             moves.append(step[:, path[-1]].argmax())
             path.append(table[path[-1], moves[-1]])
-        return Answer(np.array(path + moves + [first.argmax()] * bool(base)), log_z, "automaton")
-    alpha = (
-        np.asarray(backend.forward(edges, kernel, local, start[None], flat, 1.0, horizon)) + local
-    )
+        if base:
+            moves.append(first.argmax())
+        return Answer(np.array(path + moves), log_z, "automaton")
+
+    arriving = backend.forward(edges, kernel, local, start[None], flat, 1.0, horizon)
+    alpha = np.asarray(arriving) + local
+    if log_z == -np.inf:
+        raise Impossible(states[np.argmin(alpha.max(axis=1))])
     pairs = (values + alpha[:-1, None]).reshape(horizon, -1)
     pairs = np.exp(np.asarray(backend.normalise(pairs))).reshape(values.shape)
     last = np.exp(np.asarray(backend.normalise(alpha[-1:])))
@@ -122,5 +123,6 @@ def solve(
         graph.unpadded(np.vstack([pairs.sum(axis=1), last]), states),
         graph.unpadded(pairs.sum(axis=2), inputs),
     ]
-    marginals += [np.exp(first - np.logaddexp.reduce(first))] * bool(base)
+    if base:
+        marginals.append(np.exp(first - np.logaddexp.reduce(first)))
     return Answer(np.concatenate(marginals), log_z, "automaton")

@@ -1,19 +1,21 @@
 """Noticing that a graph is one or more chains, and running forward-backward on it."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from dfg.core import Array
 from dfg.core.arrays import as_index
-from dfg.graph.engines.answer import Answer, Strategy, total_log
+from dfg.graph.engines.answer import BYTES_PER_JOINT_ENTRY, Answer, Strategy, total_log
 from dfg.graph.engines.discrete import Discrete
 from dfg.graph.engines.ordering import adjacency, narrow_order
 from dfg.protocol import Backend
 from dfg.protocol.graphs import Chain
 from dfg.schemes.graphs.chains import neighbours
 
-MOST_PADDING = 4
+MOST_PADDING = 4  # times the work, for giving every variable as many values as the widest
+SMALL_TABLE = 256  # entries up to which a step costs little, however much of it is padding
 
 
 class Path(NamedTuple):
@@ -23,18 +25,15 @@ class Path(NamedTuple):
     table_of: Array
 
 
-def _find(graph: Discrete, room: float) -> Path | None:
+def _find(graph: Discrete) -> Path | None:
     """All the variables in one line. A flat table joins those that no factor does."""
     n, width = len(graph.sizes), int(graph.sizes.max())
     if graph.functions or any(len(batch.variables) != 2 for batch in graph.tables):
         return None
-    largest = max((batch.logs[0].size for batch in graph.tables), default=0)
-    if n * width > MOST_PADDING * graph.start[-1] or width**2 > MOST_PADDING * max(largest, 256):
+    largest = max([SMALL_TABLE, *(batch.logs[0].size for batch in graph.tables)])
+    if n * width > MOST_PADDING * graph.start[-1] or width**2 > MOST_PADDING * largest:
         return None
     if sum(batch.variables.shape[1] for batch in graph.tables) >= n:
-        return None
-    n_tables = sum(len(batch.logs) for batch in graph.tables)
-    if 8 * (5 * n * width + 4 * n_tables * width**2 + 6 * n) > room:
         return None
     pairs = np.hstack([np.zeros((2, 0), int), *(batch.variables for batch in graph.tables)])
     order = np.arange(n)
@@ -57,8 +56,9 @@ def _find(graph: Discrete, room: float) -> Path | None:
         done = own.stop
         # A spare value has weight zero of its own, so it may copy the tables of the last real one.
         logs = np.pad(logs, [(0, 0), *((0, width - size) for size in logs.shape[1:])], mode="edge")
-        for flipped in {bool(backwards[own].any()), bool(backwards[own].all())}:
-            chosen = backwards[own] == flipped
+        for flipped in (False, True):
+            if not (chosen := backwards[own] == flipped).any():
+                continue
             table_of[link[own][chosen]] = first + (np.arange(chosen.sum()) if len(logs) > 1 else 0)
             tables = logs[chosen] if len(logs) > 1 else logs
             stack.append(tables.mT if flipped else tables)
@@ -67,43 +67,48 @@ def _find(graph: Discrete, room: float) -> Path | None:
     return Path(order, plain and n * width == graph.start[-1], tables, as_index(table_of))
 
 
-def _path(graph: Discrete, strategy: Strategy) -> Path | None:
-    if (key := ("path", strategy.room)) not in graph.memo:
-        graph.memo[key] = _find(graph, strategy.room)
-    return graph.memo[key]
+class ChainEngine:
+    """Its methods give None unless the graph is a chain that fits in memory."""
 
+    def __init__(self, graph: Discrete) -> None:
+        n, width = len(graph.sizes), int(graph.sizes.max())
+        n_tables = sum(len(batch.logs) for batch in graph.tables)
+        self._graph, self._bytes = graph, 8 * (5 * n * width + 4 * n_tables * width**2 + 6 * n)
 
-def _chain(graph: Discrete, path: Path, unary: Array) -> Chain:
-    width = path.tables.shape[1]
-    rows = unary.reshape(-1, width) if path.plain else graph.padded(unary, path.order, width)
-    return Chain(np.zeros(width), rows[None], path.tables, path.table_of)
+    @cached_property
+    def _path(self) -> Path | None:
+        return _find(self._graph)
 
+    def _chain(self, path: Path, unary: Array) -> Chain:
+        graph, width = self._graph, path.tables.shape[1]
+        rows = unary.reshape(-1, width) if path.plain else graph.padded(unary, path.order, width)
+        return Chain(np.zeros(width), rows[None], path.tables, path.table_of)
 
-def solve(
-    backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, maximise: bool
-) -> Answer | None:
-    if (path := _path(graph, strategy)) is None:
-        return None
-    engine = backend.best_path if maximise else backend.smooth
-    found, log_scales = (np.asarray(part)[0] for part in engine(_chain(graph, path, unary)))
-    if not path.plain:
-        found = found[np.argsort(path.order)]
-        found = found if maximise else graph.unpadded(found, np.arange(len(found)))
-    values = np.require(found.ravel(), requirements="W")
-    return Answer(values, total_log(log_scales, path.order), "chain")
+    def solve(
+        self, backend: Backend, unary: Array, strategy: Strategy, maximise: bool
+    ) -> Answer | None:
+        if self._bytes > strategy.room or (path := self._path) is None:
+            return None
+        engine = backend.best_path if maximise else backend.smooth
+        found, log_scales = (np.asarray(part)[0] for part in engine(self._chain(path, unary)))
+        if not path.plain:
+            found = found[np.argsort(path.order)]
+            found = found if maximise else self._graph.unpadded(found, np.arange(len(found)))
+        values = np.require(found.ravel(), requirements="W")
+        return Answer(values, total_log(log_scales, path.order), "chain")
 
-
-def pair_marginals(
-    backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, pairs: Array
-) -> Array | None:
-    """For pairs (2, F) that are all neighbours on a chain."""
-    if (path := _path(graph, strategy)) is None:
-        return None
-    first, second = np.argsort(path.order)[pairs]
-    if (np.abs(first - second) != 1).any():
-        return None
-    strategy.require("The joints along this chain", 40 * len(path.order) * path.tables[0].size)
-    chain = _chain(graph, path, unary)
-    joint = np.asarray(neighbours(backend, chain, backend.smooth(chain)[0]))[0]
-    joint = joint[np.minimum(first, second)]
-    return np.where((first < second)[:, None, None], joint, joint.mT)
+    def joints(
+        self, backend: Backend, unary: Array, strategy: Strategy, pairs: Array
+    ) -> Array | None:
+        """For pairs (2, F) that are all neighbours."""
+        if self._bytes > strategy.room or (path := self._path) is None:
+            return None
+        first, second = np.argsort(path.order)[pairs]
+        if (np.abs(first - second) != 1).any():
+            return None
+        n_entries = len(path.order) * path.tables[0].size
+        strategy.require("The joints along this chain", BYTES_PER_JOINT_ENTRY * n_entries)
+        chain = self._chain(path, unary)
+        joint = np.asarray(neighbours(backend, chain, backend.smooth(chain)[0]))[0]
+        joint = joint[np.minimum(first, second)]
+        return np.where((first < second)[:, None, None], joint, joint.mT)

@@ -2,40 +2,40 @@
 
 from copy import copy
 from functools import cached_property
-from typing import Any
+from itertools import combinations
 
 import numpy as np
 
-from dfg.core import Array
+from dfg.core import Array, limits
 from dfg.core.arrays import distinct, entries_of
-from dfg.errors import TooLargeError
 from dfg.graph.engines.batches import joined, joined_functions
+from dfg.graph.language.shapes import starts_of
 from dfg.graph.language.statements import Functions, StatedFactors, Tables
-from dfg.graph.limits import MOST_EXPANDED
+
+EXPANSION = limits.EXPANDED_ENTRIES._replace(
+    advice="One stays compact only in a chain whose inputs have no other links, and not under "
+    'method="loopy".'
+)
 
 
 class Discrete:
     """Attributes:
     sizes, start: each variable's number of values, and where they lie in a flat array.
     unary: the flat logs of all the factors on one variable, and of the evidence.
-    memo: for engines to keep what they have worked out.
     """
 
     def __init__(self, factors: StatedFactors) -> None:
         self.sizes = factors.discrete_sizes()
-        self.start = np.concatenate([[0], np.cumsum(self.sizes)])
+        self.start = starts_of(self.sizes)
         self._uniform = len(self.sizes) == 0 or self.sizes.min() == self.sizes.max()
-        self.log_constant, self.functions = (
-            factors.log_constant,
-            joined_functions(factors.functions),
-        )
-        self.unary, self.memo = np.zeros(self.start[-1]), dict[Any, Any]()
+        self.functions = joined_functions(factors.functions)
+        self.unary = np.zeros(self.start[-1])
         self.tables: list[Tables] = []
         for tables in joined([*factors.tables, *map(Tables._make, factors.singles.batches())]):
-            self._add(tables, self.tables, self.unary)
+            self._add(tables, self.tables)
         self.unary = self.given(factors.observed)
 
-    def _add(self, tables: Tables, into: list[Tables], unary: Array) -> None:
+    def _add(self, tables: Tables, into: list[Tables]) -> None:
         """Split a batch so that its tables fit exactly, and name no variable twice."""
         variables, logs = tables
         if variables.size == 0:
@@ -45,25 +45,24 @@ class Discrete:
             _, kind = distinct(sizes.T)
             order = np.argsort(kind, kind="stable")
             for chosen in np.split(order, np.flatnonzero(np.diff(kind[order])) + 1):
-                self._add(some(tables, chosen), into, unary)
+                self._add(tables.some(chosen), into)
             return
         logs = logs[(slice(None), *map(slice, sizes[:, 0]))]
-        for second in range(len(variables)):
-            for first in range(second):
-                same = variables[first] == variables[second]
-                if same.any():
-                    scope, square = some(Tables(variables, logs), same)
-                    diagonal = np.moveaxis(square.diagonal(0, first + 1, second + 1), -1, first + 1)
-                    self._add(Tables(np.delete(scope, second, 0), diagonal), into, unary)
-                    self._add(some(Tables(variables, logs), ~same), into, unary)
-                    return
+        for first, second in combinations(range(len(variables)), 2):
+            same = variables[first] == variables[second]
+            if same.any():
+                scope, square = Tables(variables, logs).some(same)
+                diagonal = np.moveaxis(square.diagonal(0, first + 1, second + 1), -1, first + 1)
+                self._add(Tables(np.delete(scope, second, 0), diagonal), into)
+                self._add(Tables(variables, logs).some(~same), into)
+                return
         if len(variables) > 1:
             into.append(Tables(variables, logs))
         elif (np.diff(variables[0]) == 1).all():
-            span = unary[self.start[variables[0, 0]] : self.start[variables[0, -1] + 1]]
+            span = self.unary[self.start[variables[0, 0]] : self.start[variables[0, -1] + 1]]
             span.reshape(-1, logs.shape[1])[:] += logs
         else:
-            np.add.at(unary, self.start[variables[0], None] + np.arange(logs.shape[1]), logs)
+            np.add.at(self.unary, self.start[variables[0], None] + np.arange(logs.shape[1]), logs)
 
     def places(self, variables: Array) -> Array:
         """Where the values of some variables lie, end to end."""
@@ -93,8 +92,8 @@ class Discrete:
 
     def with_functions(self, functions: list[Functions]) -> "Discrete":
         other = copy(self)
-        other.functions, other.memo = functions, {}
-        other.__dict__.pop("as_tables", None)
+        other.functions = functions
+        vars(other).pop("as_tables", None)  # it was worked out from the old ones
         return other
 
     def with_pairs(self, pairs: Array, shape: tuple[int, int]) -> "Discrete":
@@ -105,30 +104,18 @@ class Discrete:
         other = self.with_functions([*self.functions, function])
         other.sizes = np.r_[self.sizes, np.full(n_pairs, n_values)]
         other._uniform = False
-        other.start = np.r_[0, np.cumsum(other.sizes)]
+        other.start = starts_of(other.sizes)
         return other
 
     @cached_property
     def as_tables(self) -> list[Tables]:
         """Every factor on several variables as a table, with small batches of one shape joined."""
-        tables = list(self.tables)
-        room = float(MOST_EXPANDED)
+        tables, n_entries = list(self.tables), 0.0
         for variables, table in self.functions:
             shapes = distinct(self.sizes[variables].T)[0]
             n_values = shapes[:, -1].max()
-            room -= max(table.size * float(n_values), shapes.prod(axis=1, dtype=float).sum())
-            if room < 0:
-                raise TooLargeError(
-                    f"A sum or lookup with {table.size:,} cases and {n_values:,} results is too "
-                    "large to expand. It stays compact only in a chain whose inputs have no other "
-                    'links, and not under method="loopy".'
-                )
+            n_entries += max(table.size * float(n_values), shapes.prod(axis=1, dtype=float).sum())
+            EXPANSION.check(n_entries, f"With {table.size:,} cases and {n_values:,} results")
             logs = np.where(table[None, ..., None] == np.arange(n_values), 0.0, -np.inf)
-            self._add(Tables(variables, logs), tables, self.unary)
+            self._add(Tables(variables, logs), tables)
         return joined(tables)
-
-
-def some(tables: Tables, chosen: Array) -> Tables:
-    return Tables(
-        tables.variables[:, chosen], tables.logs[chosen] if len(tables.logs) > 1 else tables.logs
-    )

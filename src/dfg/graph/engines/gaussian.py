@@ -15,7 +15,7 @@ def _originals(factors: StatedFactors) -> tuple[Array, Array]:
 
     Also returns the maxima (3, F). max(x, x) is one more copy.
     """
-    source = np.arange(factors.counts[True])
+    source = np.arange(factors.real.count)
     maxima = np.hstack([np.zeros((3, 0), int), *factors.maxima])
     copies = np.hstack([np.zeros((2, 0), int), *factors.copies])
     while copies.size or (source[maxima[0]] == source[maxima[1]]).any():
@@ -29,7 +29,7 @@ def _originals(factors: StatedFactors) -> tuple[Array, Array]:
 
 
 def solve(factors: StatedFactors, strategy: Strategy) -> Answer:
-    if not factors.counts[True]:
+    if not factors.real.count:
         return Answer(np.zeros((2, 0)), 0.0, "")
     from scipy.sparse import csr_array
 
@@ -46,9 +46,8 @@ def solve(factors: StatedFactors, strategy: Strategy) -> Answer:
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     matrix = csr_array((values, (rows, columns)), shape=(ends[-1], number.max() + 1))
     matrix.eliminate_zeros()
-    mean, variance = (
-        np.concatenate(field) for field in list(zip(*factors.normals, strict=True))[2:]
-    )
+    mean = np.concatenate([each.mean for each in factors.normals])
+    variance = np.concatenate([each.variance for each in factors.normals])
 
     # Whiten each factor to exp(-(a·x - b)² / 2). Those left without variables are constants.
     deviation, empty = np.sqrt(variance), np.diff(matrix.indptr) == 0
@@ -59,18 +58,17 @@ def solve(factors: StatedFactors, strategy: Strategy) -> Answer:
 
     backend, answer = active(), None
     if strategy.method != "loopy" and not maxima.size:
-        forwards = sum(np.sign(child - parent).sum() for parent, child in factors.arcs[True]) >= 0
+        forwards = sum(np.sign(child - parent).sum() for parent, child in factors.real.arcs) >= 0
         answer = gaussian_exact.solve(backend, matrix, targets, strategy, forwards)
     answer = answer or gaussian_loopy.solve(backend, matrix, targets, maxima, strategy)
     moments = answer.values[:, number]
-    if not (np.isfinite(moments).all() and (moments[1] > 0).all()):
-        bad = np.argmin(np.isfinite(moments).all(axis=0) & (moments[1] > 0))
+    proper = np.isfinite(moments).all(axis=0) & (moments[1] > 0)
+    if not proper.all():
         cause = (
             "its variance overflows. Rescale the model"
             if answer.exact
             else "the messages missed it or diverged. Use more iterations or a lower damping"
         )
-        raise GraphError(
-            "improper", f"{factors.name_of(int(bad), True)} has no proper belief: {cause}."
-        )
+        name = factors.name_of(int(proper.argmin()), factors.real)
+        raise GraphError("improper", f"{name} has no proper belief: {cause}.")
     return answer._replace(values=moments, log_z=answer.log_z + float(log_constant))

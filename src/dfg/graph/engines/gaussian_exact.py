@@ -8,11 +8,13 @@ from dfg.core import Array
 from dfg.core.arrays import as_index
 from dfg.graph.engines import ordering
 from dfg.graph.engines.answer import Answer, Strategy
+from dfg.graph.language.shapes import starts_of
 from dfg.protocol import Backend
 from dfg.protocol.graphs import SparseRows
 
 AFFORDABLE = 1e10  # the sum of the squared widths of R's rows: about half a minute's work
-BYTES_PER_ENTRY = 48
+NARROW = 100  # a mean squared width that is not worth a search for a better order
+BYTES_PER_ENTRY = 48  # of R: its pattern while that is built, its values and the covariance
 
 
 def scopes_by_arity(matrix: Any) -> list[tuple[Array, Array]]:
@@ -27,7 +29,7 @@ def _envelope(first: Array) -> Any:
     from scipy.sparse import csc_array
 
     heights = np.arange(len(first)) - first + 1
-    starts = np.concatenate([[0], np.cumsum(heights)])
+    starts = starts_of(heights)
     rows = np.arange(starts[-1]) - np.repeat(starts[:-1] - first, heights)
     return csc_array((np.ones(len(rows), bool), rows, starts), shape=(len(first),) * 2).tocsr()
 
@@ -44,13 +46,14 @@ def _order_and_pattern(matrix: Any, strategy: Strategy, forwards: bool) -> tuple
         widths = 1 + ordering.frontier(first, np.ones(n))
         return widths @ widths, widths.sum(), order, first
 
-    best = candidate(np.arange(n)[:: -1 if forwards else 1])
-    if best[0] > 100 * n:
+    declared = np.arange(n)[::-1] if forwards else np.arange(n)
+    best = candidate(declared)
+    if best[0] > NARROW * n:
         links = ordering.adjacency(scopes, n)
         narrow = ordering.narrow_order(links)
         if ordering.is_forest(links):
             return narrow, triu(links[narrow][:, narrow] + eye_array(n, dtype=bool), format="csr")
-        best = min([best, candidate(narrow), candidate(best[2][::-1])], key=lambda c: c[0])
+        best = min(best, candidate(narrow), candidate(declared[::-1]), key=lambda c: c[0])
     work, entries, order, first = best
     if entries * BYTES_PER_ENTRY > strategy.max_memory:
         strategy.refuse_if_exact(np.log2(entries * BYTES_PER_ENTRY))

@@ -31,9 +31,8 @@ def _log_factor_integrals(group: LinearGroup, cavity: Array) -> float:
     variance = 1 + (~last * a**2 / safe).sum(axis=0)
     own_tau, own_eta, own_a = ((last * values).sum(axis=0) for values in (tau, eta, a))
     closing = _log_integral(own_tau + own_a**2 / variance, own_eta + own_a * mean / variance)
-    return (~last * _log_integral(safe, eta)).sum() + (
-        closing - (np.log(variance) + mean**2 / variance) / 2
-    ).sum()
+    closing -= (np.log(variance) + mean**2 / variance) / 2
+    return (~last * _log_integral(safe, eta)).sum() + closing.sum()
 
 
 def _is_tree(scopes: list[Array], n: int) -> bool:
@@ -64,24 +63,20 @@ def solve(
         raise GraphError(
             "kind", 'Only a single maximum, in a graph without loops, is exact. Use method="auto".'
         )
-    schedule = strategy.schedule(
-        USUAL._replace(damping=1.0) if is_tree else USUAL, backend.precision()
-    )
+    usual = USUAL._replace(damping=1.0) if is_tree else USUAL
+    schedule = strategy.schedule(usual, backend.precision())
     flat = [np.zeros((2, *scope.shape)) for scope in scopes]
     with np.errstate(all="ignore"):  # the caller reports improper beliefs
         outcome = loopy.gaussian(backend, groups, maxima, prior, flat, schedule)
         beliefs, skipped = np.asarray(outcome.beliefs, np.float64), 0
-        cavities = [
-            beliefs[:, s] - np.asarray(m) for s, m in zip(scopes, outcome.messages, strict=True)
-        ]
+        messages = map(np.asarray, outcome.messages)
+        cavities = [beliefs[:, scope] - sent for scope, sent in zip(scopes, messages, strict=True)]
         degrees = np.bincount(np.concatenate([scope.ravel() for scope in scopes]), minlength=n)
-        log_z += (1 - degrees) @ _log_integral(*beliefs) + sum(
-            map(_log_factor_integrals, groups, cavities)
-        )
+        log_z += (1 - degrees) @ _log_integral(*beliefs)
+        log_z += sum(map(_log_factor_integrals, groups, cavities))
         if maxima.size:
-            log_weights = np.asarray(
-                backend.sweep_maxima(maxima, outcome.beliefs, outcome.messages[-1])[2]
-            )
+            swept = backend.sweep_maxima(maxima, outcome.beliefs, outcome.messages[-1])
+            log_weights = np.asarray(swept[2])
             log_z += log_weights.sum() + _log_integral(*cavities[-1][:, :2]).sum()
             skipped = int((log_weights == -np.inf).sum())
         moments = np.array([beliefs[1] / beliefs[0], 1 / beliefs[0]])

@@ -1,20 +1,20 @@
-"""Choosing an engine for each part of a graph, and putting their answers together."""
+"""Choosing an engine for each part of a discrete graph, and putting their answers together."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dfg.backend import active
-from dfg.core import Array, checks
-from dfg.errors import GraphError, InvalidInputError, ZeroEvidenceError
-from dfg.graph.engines import automata, chains, gaussian, junction, loopy
-from dfg.graph.engines.answer import Answer, Impossible, Strategy
+from dfg.core import Array, checks, limits
+from dfg.errors import InvalidInputError, ZeroEvidenceError
+from dfg.graph.engines import automata, loopy
+from dfg.graph.engines.answer import BYTES_PER_JOINT_ENTRY, Answer, Impossible, Strategy
+from dfg.graph.engines.chains import ChainEngine
 from dfg.graph.engines.discrete import Discrete
+from dfg.graph.engines.junction import JunctionEngine
 from dfg.graph.language.expressions import View
 from dfg.graph.language.statements import StatedFactors
-from dfg.graph.limits import MAX_MEMORY
-from dfg.graph.result import Assignment, Result
 
 METHODS = ("auto", "exact", "loopy")
 
@@ -28,12 +28,13 @@ def read_strategy(
 ) -> Strategy:
     if method not in METHODS:
         raise InvalidInputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
+    max_memory = limits.ENGINE_BYTES.most if max_memory is None else max_memory
     return Strategy(
         method,
         None if iterations is None else checks.count("iterations", iterations, 1, 10**8),
         None if damping is None else checks.positive("damping", damping, 1),
         tolerance if tolerance in (None, 0) else checks.positive("tolerance", tolerance, 1),
-        MAX_MEMORY if max_memory is None else checks.positive("max_memory", max_memory, 2**50),
+        checks.positive("max_memory", max_memory, 2**50),
     )
 
 
@@ -42,86 +43,79 @@ class PreparedGraph:
 
     def __init__(self, factors: StatedFactors) -> None:
         factors.check_complete()
-        self.factors = factors
+        self.factors, self.discrete = factors, Discrete(factors)
 
     @cached_property
-    def discrete(self) -> Discrete:
-        return Discrete(self.factors)
-
-    @cached_property
-    def _counters(self) -> tuple[list[automata.Automaton], Discrete]:
+    def _split(self) -> tuple[list[automata.Automaton], Discrete]:
+        """The counters, and the rest of the graph."""
         return automata.split_off(self.discrete)
 
-    def marginals(self, strategy: Strategy, evidence: list[tuple[View, Any]]) -> Result:
-        unary = self._unary(evidence)
-        discrete = self._discrete(strategy, unary, False)
-        real = gaussian.solve(self.factors, strategy)
-        joint = partial(_pair_marginals, self.discrete, unary, strategy, discrete.exact)
-        return Result(self.factors, self.discrete.start, discrete, real, joint)
+    @cached_property
+    def _chains(self) -> ChainEngine:
+        return ChainEngine(self._split[1])
 
-    def most_probable(self, strategy: Strategy, evidence: list[tuple[View, Any]]) -> Assignment:
-        if self.factors.counts[True]:
-            raise GraphError(
-                "kind", "most_probable is for discrete graphs. Use infer for the means."
-            )
-        return Assignment(self.factors, self._discrete(strategy, self._unary(evidence), True))
+    @cached_property
+    def _junction(self) -> JunctionEngine:
+        return JunctionEngine(self._split[1])
 
-    def _unary(self, evidence: list[tuple[View, Any]]) -> Array:
-        read = partial(self.factors.read_observation, in_statement=False)
-        return self.discrete.given([read(*item) for item in evidence])
+    def unary(self, evidence: list[tuple[View, Any]]) -> Array:
+        observed = [self.factors.read_observation(*item, kept=False) for item in evidence]
+        return self.discrete.given(observed)
 
-    def _discrete(self, strategy: Strategy, unary: Array, maximise: bool) -> Answer:
+    def solve(self, unary: Array, strategy: Strategy, maximise: bool) -> Answer:
+        factors = self.factors
         try:
-            if self.discrete.log_constant == -np.inf:
+            if factors.log_constant == -np.inf:
                 raise Impossible
             answer = self._solve(unary, strategy, maximise)
         except Impossible as error:
-            where = "".join(
-                f", as first shows at {self.factors.name_of(v, False)}" for v in error.args
-            )
+            where = ""
+            if error.args:
+                where = f", as first shows at {factors.name_of(error.args[0], factors.discrete)}"
             raise ZeroEvidenceError(
                 f"The factors and evidence have probability zero{where}, so there is no posterior. "
                 "Check the evidence, and the zeros in the tables."
             ) from None
-        return answer._replace(log_z=answer.log_z + self.discrete.log_constant)
+        return answer._replace(log_z=answer.log_z + factors.log_constant)
 
-    def _solve(self, unary: Any, strategy: Strategy, maximise: bool) -> Answer:
+    def _solve(self, unary: Array, strategy: Strategy, maximise: bool) -> Answer:
         backend, whole = active(), self.discrete
         if len(whole.sizes) == 0:
             return Answer(np.zeros(0, int if maximise else float), 0.0, "")
         if strategy.method == "loopy":
             return loopy.solve(backend, whole, unary, strategy, maximise)
-        counters, rest = self._counters
-        counted = [
-            automata.solve(backend, whole, unary, each, strategy, maximise) for each in counters
-        ]
+        counters, rest = self._split
+        for counter in counters:
+            strategy.require("A counter or run", automata.bytes_needed(whole, counter))
+        counted = [automata.solve(backend, whole, unary, each, maximise) for each in counters]
         if counted:
             # The other engines see a counter's variables as fixed at 0, with weight 1.
             places = whole.places(np.concatenate([c.variables for c in counters]))
             unary = unary.copy()
             unary[places] = np.where(np.isin(places, whole.start), 0.0, -np.inf)
-        answer = chains.solve(backend, rest, unary, strategy, maximise)
-        answer = answer or junction.solve(backend, rest, unary, strategy, maximise)
+        answer = self._chains.solve(backend, unary, strategy, maximise)
+        answer = answer or self._junction.solve(backend, unary, strategy, maximise)
         answer = answer or loopy.solve(backend, rest, unary, strategy, maximise)
         for counter, part in zip(counters, counted, strict=True):
             places = counter.variables if maximise else whole.places(counter.variables)
             answer.values[places] = part.values
         return answer._replace(log_z=answer.log_z + sum(part.log_z for part in counted))
 
-
-def _pair_marginals(
-    graph: Discrete, unary: Array, strategy: Strategy, exact: bool, pairs: Array
-) -> Array:
-    """The joints (F, values, values) of pairs (2, F), as exact as the marginals were."""
-    backend, (rows, columns) = active(), graph.sizes[pairs].max(axis=1)
-    if not exact:
-        strategy.require("These joints", 40.0 * pairs.shape[1] * max(rows, columns) ** 2)
-        return loopy.pair_marginals(backend, graph, unary, strategy, pairs)[:, :rows, :columns]
-    if (joint := chains.pair_marginals(backend, graph, unary, strategy, pairs)) is not None:
-        return joint[:, :rows, :columns]
-    strategy.require("These joints", 40.0 * pairs.shape[1] * rows * columns)
-    larger = graph.with_pairs(pairs, (rows, columns))
-    padded = np.pad(unary, (0, larger.start[-1] - len(unary)))
-    answer = junction.solve(backend, larger, padded, strategy._replace(method="exact"), False)
-    assert answer is not None
-    return answer.values[len(unary) :].reshape(-1, rows, columns)
+    def joints(self, unary: Array, strategy: Strategy, exact: bool, pairs: Array) -> Array:
+        """The joints (F, values, values) of pairs (2, F), as exact as the marginals were."""
+        backend, graph = active(), self.discrete
+        rows, columns = graph.sizes[pairs].max(axis=1)
+        bytes_per_cell = BYTES_PER_JOINT_ENTRY * pairs.shape[1]
+        if not exact:
+            strategy.require("These joints", bytes_per_cell * max(rows, columns) ** 2)
+            return loopy.joints(backend, graph, unary, strategy, pairs)[:, :rows, :columns]
+        joint = None if graph.functions else self._chains.joints(backend, unary, strategy, pairs)
+        if joint is not None:
+            return joint[:, :rows, :columns]
+        strategy.require("These joints", bytes_per_cell * rows * columns)
+        larger = graph.with_pairs(pairs, (rows, columns))
+        padded = np.pad(unary, (0, larger.start[-1] - len(unary)))
+        exactly = strategy._replace(method="exact")
+        answer = JunctionEngine(larger).solve(backend, padded, exactly, False)
+        assert answer is not None
+        return answer.values[len(unary) :].reshape(-1, rows, columns)

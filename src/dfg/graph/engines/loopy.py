@@ -44,10 +44,8 @@ def _bethe(
     log_z = float((1 - degrees) @ log_sums)
     for group, old in zip(groups, outcome.messages, strict=True):
         new, scales = backend.factor_messages(group, outcome.beliefs, old, 1.0, False)
-        size = group.shape[0]
-        beliefs = np.asarray(outcome.beliefs)[
-            np.asarray(group.position[0]) + np.arange(size)[:, None]
-        ]
+        size, positions = group.shape[0], np.asarray(group.position[0])
+        beliefs = np.asarray(outcome.beliefs)[np.add.outer(np.arange(size), positions)]
         sums = backend.log_sum(backend.divide(beliefs + new[0, :size], old[0, :size])[None])
         log_z += float(np.sum(np.asarray(sums) + np.asarray(scales[0]), dtype=np.float64))
     return log_z
@@ -77,7 +75,7 @@ def _propagate(
     )
 
 
-def pair_marginals(
+def joints(
     backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, pairs: Array
 ) -> Array:
     """For each pair (2, F), the belief of a factor on just those two."""
@@ -98,10 +96,10 @@ def pair_marginals(
                 belief = beliefs[graph.start[wanted[side, here], None] + np.arange(size)]
                 sent = np.asarray(messages)[side, :size, factor[here]]
                 cavities.append(belief - np.where(sent > -np.inf, sent, 0))
-            weights = (
-                logs[factor[here] % len(logs)] + cavities[0][:, :, None] + cavities[1][:, None]
-            )
-            out[here, : logs.shape[1], : logs.shape[2]], found = weights, found | here
+            rows, columns = cavities[0][:, :, None], cavities[1][:, None]
+            tables = logs[factor[here]] if len(logs) > 1 else logs
+            out[here, : logs.shape[1], : logs.shape[2]] = tables + rows + columns
+            found |= here
     if not found.all():
         raise InvalidInputError(
             "Loopy propagation knows the joint only of two variables that have a factor of their "
@@ -135,7 +133,8 @@ def solve(
         del groups, outcome  # the search may need the memory
         likeliest = _likeliest(graph, weights)
         values = search.possible_near(likeliest)
-        log_z, converged = _log_weight(graph, unary, values), converged and values is likeliest
+        log_z = _log_weight(graph, unary, values)
+        converged = converged and values is likeliest
     else:
         sums = np.add.reduceat(weights, firsts)
         scopes = [np.zeros(0, int), *(batch.variables.ravel() for batch in graph.as_tables)]

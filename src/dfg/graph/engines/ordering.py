@@ -16,8 +16,12 @@ import numpy as np
 from dfg.core import Array
 
 Neighbours = dict[int, set[int]]
+Turns = Iterator[tuple[int, set[int]]]  # each variable, and its neighbours when its turn comes
 
-CHEAP = 3e6  # clique entries that take less time than looking for a better order
+# Clique entries that take as long as one more try at an order: at least, and for each variable.
+CHEAP, CHEAP_PER_VARIABLE = 3e6, 3000
+# Variables that all the random tries may visit, and as how many setting up one counts.
+RANDOM_VISITS, VISITS_PER_TRY = 4000, 300
 LARGE = 1000  # variables
 # Counting the fill is most of a search, so with more neighbours than this it assumes the worst.
 CROWDED, CROWDED_IF_LARGE = 64, 7
@@ -26,22 +30,23 @@ CROWDED, CROWDED_IF_LARGE = 64, 7
 class Elimination(NamedTuple):
     separators: dict[int, set[int]]  # in order: each variable's neighbours when its turn comes
     work: float  # clique entries in all
-    entries: float  # message entries in all
 
 
 def adjacency(scopes: Iterable[Array], n: int) -> Any:
     """Which variables share a factor, as a sparse matrix, from scopes of shape (arity, F)."""
-    from scipy.sparse import csr_array
-
     pairs = [
         scope[list(pair)]
         for scope in scopes
         for pair in itertools.permutations(range(len(scope)), 2)
     ]
-    rows, columns = np.hstack(
-        [np.zeros((2, 0), np.int32), *pairs], dtype=np.int32, casting="unsafe"
-    )
-    return csr_array((np.ones(len(rows), bool), (rows, columns)), shape=(n, n))
+    return _links(pairs, n)
+
+
+def _links(pairs: list[Array], n: int) -> Any:
+    from scipy.sparse import csr_array
+
+    ends = np.hstack([np.zeros((2, 0), np.int32), *pairs], dtype=np.int32, casting="unsafe")
+    return csr_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(n, n))
 
 
 def narrow_order(matrix: Any) -> Array:
@@ -60,13 +65,10 @@ def is_forest(matrix: Any) -> bool:
 
 def sides(pairs: Array, n: int) -> Array:
     """A truth value for each variable, which differs within every pair (2, F) if any can."""
-    from scipy.sparse import csgraph, csr_array
+    from scipy.sparse import csgraph
 
     # Node v stands for "v is true", and n + v for "v is false".
-    ends = np.hstack(
-        [np.add(pairs, [[0], [n]]), np.add(pairs, [[n], [0]])], dtype=np.int32, casting="unsafe"
-    )
-    matrix = csr_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(2 * n, 2 * n))
+    matrix = _links([np.add(pairs, [[0], [n]]), np.add(pairs, [[n], [0]])], 2 * n)
     component = csgraph.connected_components(matrix, directed=False)[1]
     return component[:n] < component[n:]
 
@@ -96,7 +98,7 @@ def _fill(neighbours: Neighbours, variable: int, crowded: int) -> int:
     return len(around) * (len(around) - 1) - linked
 
 
-def _least_fill(graph: Neighbours, ties: dict[int, float]) -> Iterator[tuple[int, set[int]]]:
+def _least_fill(graph: Neighbours, ties: dict[int, float]) -> Turns:
     neighbours = {variable: set(around) for variable, around in graph.items()}
     crowded = CROWDED_IF_LARGE if len(graph) > LARGE else CROWDED
     score = {variable: _fill(neighbours, variable, crowded) for variable in neighbours}
@@ -122,7 +124,7 @@ def _least_fill(graph: Neighbours, ties: dict[int, float]) -> Iterator[tuple[int
                 heapq.heappush(heap, (new, ties[other], other))
 
 
-def _in_order(graph: Neighbours, order: Sequence[int]) -> Iterator[tuple[int, set[int]]]:
+def _in_order(graph: Neighbours, order: Sequence[int]) -> Turns:
     place = {variable: i for i, variable in enumerate(order)}
     later = {v: {other for other in graph[v] if place[other] > place[v]} for v in order}
     for variable in order:
@@ -134,21 +136,19 @@ def _in_order(graph: Neighbours, order: Sequence[int]) -> Iterator[tuple[int, se
 
 
 def _measure(
-    steps: Iterator[tuple[int, set[int]]],
-    sizes: Sequence[int],
-    most_entries: float,
-    most_work: float,
+    steps: Turns, sizes: Sequence[int], most_entries: float, most_work: float
 ) -> Elimination | None:
     separators, work, entries, largest = {}, 0, 0, 0
     for variable, around in steps:
         size = math.prod([sizes[other] for other in around])
-        work, entries, largest = work + size * sizes[variable], entries + size, max(largest, size)
+        work += size * sizes[variable]
+        entries, largest = entries + size, max(largest, size)
         if entries + largest > most_entries or work >= most_work:
             return None
         separators[variable] = around
     if 2 * entries > most_entries and entries + _most_waiting(separators, sizes) > most_entries:
         return None
-    return Elimination(separators, work, entries + largest)
+    return Elimination(separators, work)
 
 
 def _most_waiting(separators: dict[int, set[int]], sizes: Sequence[int]) -> int:
@@ -164,20 +164,21 @@ def best_elimination(
 ) -> Elimination | None:
     """The cheapest order found whose messages fit. A costly problem earns a longer search."""
 
-    def candidates() -> Iterator[Iterator[tuple[int, set[int]]]]:
+    def candidates() -> Iterator[Turns]:
         yield _least_fill(graph, dict.fromkeys(graph, 0.0))
         variables = sorted(graph)
         yield _in_order(graph, variables)
         links = np.array([(v, other) for v in graph for other in graph[v]]).reshape(-1, 2)
         matrix = adjacency([np.searchsorted(variables, links).T], len(variables))
         yield _in_order(graph, [variables[i] for i in narrow_order(matrix)])
-        for seed in range(0 if len(graph) > LARGE else 4000 // (len(graph) + 300)):
+        n_tries = 0 if len(graph) > LARGE else RANDOM_VISITS // (len(graph) + VISITS_PER_TRY)
+        for seed in range(n_tries):
             draw = random.Random(seed).random
             yield _least_fill(graph, {variable: draw() for variable in graph})
 
     best = None
     for tries, steps in enumerate(candidates(), 1):
         best = _measure(steps, sizes, most_entries, best.work if best else math.inf) or best
-        if best and best.work < tries * max(CHEAP, 3000 * len(graph)):
+        if best and best.work < tries * max(CHEAP, CHEAP_PER_VARIABLE * len(graph)):
             break
     return best

@@ -13,7 +13,7 @@ from dfg.errors import GraphError
 from dfg.graph.engines import ordering, sat
 from dfg.graph.engines.answer import Impossible
 from dfg.graph.engines.clauses import Formula
-from dfg.graph.engines.discrete import Discrete, some
+from dfg.graph.engines.discrete import Discrete
 from dfg.graph.language.statements import Tables
 
 SECONDS = 10.0  # of CPU time for the whole graph; a repair gets a tenth
@@ -98,7 +98,7 @@ class WitnessFinder:
             yield np.where(ordering.sides(np.hstack(pairs), len(lowest)), lowest, highest)
 
     def _touching(self, chosen: Array) -> list[Tables]:
-        batches = (some(batch, chosen[batch.variables].any(axis=0)) for batch in self._hard)
+        batches = (batch.some(chosen[batch.variables].any(axis=0)) for batch in self._hard)
         return [batch for batch in batches if batch.variables.size]
 
     def _members(self, batches: list[Tables]) -> Array:

@@ -6,21 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.core import Array, checks, limits
 from dfg.errors import GraphError
 from dfg.graph.language import shapes
 from dfg.graph.language.expressions import Declaration, View
 from dfg.graph.language.inputs import Inputs, Unbound, evaluate
 from dfg.graph.language.shapes import Cells, Jagged
-from dfg.graph.limits import MOST_LINKS, MOST_VALUES, MOST_VARIABLES, too_many
 
-KINDS = {False: "discrete", True: "real"}
 # An element's mark. One that is awaited was read by its own array's statement while undefined.
 UNDEFINED, AWAITED, DEFINED = range(3)
 
 
+class VariableKind:
+    """The real variables of a graph, or the discrete ones. Each kind is numbered by itself."""
+
+    def __init__(self, name: str, count_limit: limits.Limit, link_limit: limits.Limit) -> None:
+        self.name, self.count_limit, self.link_limit = name, count_limit, link_limit
+        self.count = self.n_links = 0  # a link is a variable's place in a factor or observation
+        self.arcs: list[tuple[Array, Array]] = []  # parents, and the children that they define
+
+
 class Layout:
-    """One array's variables. Real and discrete variables are numbered separately."""
+    """One array's variables."""
 
     def __init__(self, first: int, shape: tuple[int, ...], levels: tuple[Array, ...]) -> None:
         self.first, self.shape, self.levels = first, shape, levels
@@ -43,39 +50,42 @@ class Binding:
         self.inputs = inputs
         self.layouts: dict[Declaration, Layout] = {}
         self.unbound: set[Declaration] = set()
-        self.counts, self.n_links = {True: 0, False: 0}, {True: 0, False: 0}  # by whether real
+        self.real = VariableKind("real", limits.REAL_VARIABLES, limits.REAL_LINKS)
+        self.discrete = VariableKind("discrete", limits.DISCRETE_VARIABLES, limits.DISCRETE_LINKS)
         self._n_values = 0
-        self.arcs: dict[bool, list[tuple[Array, Array]]] = {True: [], False: []}
         self._single_arcs: list[int] = []  # discrete: parent, child, parent, child, …
         self._reads_ahead = False
 
     def value(self, value: Any) -> Any:
         return evaluate(value, self.inputs)
 
+    def kind_of(self, array: Declaration) -> VariableKind:
+        return self.real if array.is_real else self.discrete
+
     def declare(self, array: Declaration) -> None:
-        name, real, values = array.name, array.is_real, self.value(array.values)
+        name, kind, values = array.name, self.kind_of(array), self.value(array.values)
         levels: tuple[Array, ...] = ()
         if isinstance(shape := self.value(array.shape), Jagged):
             shape, levels = shapes.jagged(name, self.value(shape.lengths))
         elif type(shape) is not tuple or shape:
             shape = shapes.rectangle(name, shape)
-        count, first = math.prod(shape), self.counts[real]
-        if first + count > MOST_VARIABLES[real]:
-            raise too_many(name, first + count, f"{KINDS[real]} variables", MOST_VARIABLES[real])
-        layout, n_values = Layout(first, shape, levels), self._n_values
+        count = math.prod(shape)
+        kind.count_limit.check(kind.count + count, f"With {name}")
+        layout = Layout(kind.count, shape, levels)
         if type(values) is int and values > 0:
             layout.widest = values
-        elif not real:
+        elif not array.is_real:
             sizes = checks.numbers(f"values of {name}", values)
             if sizes.dtype.kind not in "iu" or (sizes < 1).any():
                 raise GraphError("size", f"values of {name} must be positive integers.")
             sizes = self.broadcast(f"values of {name}", sizes, layout.cells)
             layout.widest = int(sizes.max())
             layout.sizes = sizes.astype(np.int64) if sizes.min() < layout.widest else None
-        n_values += count * layout.widest if layout.sizes is None else int(sizes.sum(dtype=float))
-        if n_values > MOST_VALUES:
-            raise too_many(name, n_values, "discrete values", MOST_VALUES)
-        self.layouts[array], self.counts[real], self._n_values = layout, first + count, n_values
+        n_values = count * layout.widest if layout.sizes is None else int(sizes.sum(dtype=float))
+        limits.GRAPH_VALUES.check(self._n_values + n_values, f"With {name}")
+        self.layouts[array] = layout
+        kind.count += count
+        self._n_values += n_values
 
     def layout(self, array: Declaration) -> Layout:
         if array in self.unbound:
@@ -83,9 +93,6 @@ class Binding:
         if array not in self.layouts:
             raise GraphError("kind", f"{array.name} belongs to another graph, or was added later.")
         return self.layouts[array]
-
-    def cells(self, view: View) -> Cells:
-        return view.cells(self.layout(view.array).cells, self.inputs)
 
     def one_each(self, views: Any) -> tuple[list[int], tuple[int, ...]] | None:
         """If each view is plainly one discrete variable: their numbers and sizes, without NumPy."""
@@ -106,17 +113,17 @@ class Binding:
             sizes.append(layout.widest if layout.sizes is None else int(layout.sizes[place]))
         return variables, tuple(sizes)
 
-    def check_kind(self, view: View, real: bool) -> None:
-        if view.array.is_real != real:
+    def check_kind(self, view: View, kind: VariableKind) -> None:
+        if self.kind_of(view.array) is not kind:
             raise GraphError(
-                "kind", f"{view.array.name} is not {KINDS[real]}, as this statement needs."
+                "kind", f"{view.array.name} is not {kind.name}, as this statement needs."
             )
 
-    def aligned(self, views: Any, real: bool, in_statement: bool = True) -> tuple[Cells, Array]:
-        """The views' common shape, and their variables as (views, elements)."""
+    def aligned(self, views: Any, kind: VariableKind, kept: bool = True) -> tuple[Cells, Array]:
+        """The views' common shape, and their variables (views, elements). `kept` ones are links."""
         for view in views:
-            self.check_kind(view, real)
-        found = [self.cells(view) for view in views]
+            self.check_kind(view, kind)
+        found = [view.cells(self.layout(view.array).cells, self.inputs) for view in views]
         widest = max(range(len(found)), key=lambda i: (len(found[i].levels), found[i].ids.ndim))
         for view, cells in zip(views, found, strict=True):
             if cells.ids.ndim and not cells.aligns_with(found[widest]):
@@ -126,10 +133,9 @@ class Binding:
                     f"{views[widest].array.name} with {found[widest].describe()}. Only scalars "
                     "broadcast: pair x[k:] with x[:-k], or use pairs() on a jagged array.",
                 )
-        n_links = self.n_links[real] + len(found) * found[widest].ids.size
-        if n_links > MOST_LINKS[real] and in_statement:
-            what = f"links between factors and {KINDS[real]} variables"
-            raise too_many(f"this use of {views[-1].array.name}", n_links, what, MOST_LINKS[real])
+        if kept:
+            n_links = kind.n_links + len(found) * found[widest].ids.size
+            kind.link_limit.check(n_links, f"With this use of {views[-1].array.name}")
         ids = np.empty((len(found), *found[widest].ids.shape), np.int64)
         for slot, cells in enumerate(found):
             ids[slot] = cells.ids
@@ -162,9 +168,9 @@ class Binding:
                 sizes[layout.first : layout.first + len(layout.marks)] = layout.sizes
         return sizes
 
-    def name_of(self, variable: int, real: bool) -> str:
+    def name_of(self, variable: int, kind: VariableKind) -> str:
         for array, layout in reversed(self.layouts.items()):
-            if array.is_real == real and layout.first <= variable:
+            if self.kind_of(array) is kind and layout.first <= variable:
                 index = shapes.coordinates(layout.cells, np.array([variable - layout.first]))
                 return array.name + (str(index.ravel().tolist()) if index.size else "")
         raise IndexError(variable)
@@ -172,20 +178,19 @@ class Binding:
     def define(self, views: Any, ids: Array) -> None:
         """Record that the last of the views is generated from the others, if the rules allow."""
         array, layout = views[-1].array, self.layout(views[-1].array)
-        own = ids[-1] - layout.first
+        kind, own = self.kind_of(array), ids[-1] - layout.first
         marks = layout.mark_array[own]
 
         def refuse(code: str, where: Array, text: str) -> None:
             if where.any():
-                name = self.name_of(ids[-1][where.argmax()], array.is_real)
-                raise GraphError(code, f"{name} {text}")
+                raise GraphError(code, f"{self.name_of(ids[-1][where.argmax()], kind)} {text}")
 
         twice = (marks == DEFINED) | _repeated(own)
         refuse("redefined", twice, "is defined twice. Use constrain or factor to add more to it.")
         refuse("order", marks == AWAITED, "is read before it is defined. State base cases first.")
         parents = zip(views[:-1], ids[:-1], strict=True)
         within = [(read, ids[-1]) for view, read in parents if view.array is array]
-        self._check_acyclic(within, array.is_real)
+        self._check_acyclic(within, kind)
 
         layout.mark_array[own] = DEFINED
         for view, read in zip(views[:-1], ids[:-1], strict=True):
@@ -194,7 +199,7 @@ class Binding:
             if source is layout:
                 source.mark_array[missing - source.first] = AWAITED
             self._reads_ahead |= len(missing) > 0
-            self.arcs[array.is_real].append((read, ids[-1]))
+            kind.arcs.append((read, ids[-1]))
 
     def define_one(self, views: Any, variables: list[int]) -> bool:
         """`define`, for the result of `one_each`. Where that would refuse, this gives False."""
@@ -212,7 +217,7 @@ class Binding:
             self._single_arcs += parent, child
         return True
 
-    def _check_acyclic(self, arcs: list[tuple[Array, Array]], real: bool) -> None:
+    def _check_acyclic(self, arcs: list[tuple[Array, Array]], kind: VariableKind) -> None:
         if not arcs:
             return
         parent, child = map(np.concatenate, zip(*arcs, strict=True))
@@ -220,7 +225,7 @@ class Binding:
             return
         from scipy.sparse import coo_array, csgraph
 
-        ends, n = np.array([parent, child]), self.counts[real]
+        ends, n = np.array([parent, child]), kind.count
         if ends.size < n:  # so that a small statement costs little in a large graph
             met, places = np.unique(ends, return_inverse=True)
             ends, n = places.reshape(2, -1), len(met)
@@ -230,7 +235,7 @@ class Binding:
         if circular.any():
             raise GraphError(
                 "cycle",
-                f"{self.name_of(child[circular].min(), real)} is defined in terms of itself. "
+                f"{self.name_of(child[circular].min(), kind)} is defined in terms of itself. "
                 "Definitions may not form a cycle; close a loop with constrain or factor.",
             )
 
@@ -240,7 +245,7 @@ class Binding:
             n_defined = layout.marks.count(DEFINED)
             if (array.is_real or n_defined) and n_defined < len(layout.marks):
                 place = (layout.mark_array == DEFINED).argmin()
-                name = self.name_of(layout.first + int(place), array.is_real)
+                name = self.name_of(layout.first + int(place), self.kind_of(array))
                 raise GraphError(
                     "undefined",
                     f"{name} is never defined. A recursion that reaches back k steps needs k base "
@@ -248,8 +253,8 @@ class Binding:
                 )
         if self._reads_ahead:
             parents, children = np.array(self._single_arcs, np.int64).reshape(-1, 2).T
-            self._check_acyclic(self.arcs[True], True)
-            self._check_acyclic([*self.arcs[False], (parents, children)], False)
+            self._check_acyclic(self.real.arcs, self.real)
+            self._check_acyclic([*self.discrete.arcs, (parents, children)], self.discrete)
 
 
 def _repeated(values: Array) -> Array:

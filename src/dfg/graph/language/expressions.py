@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.core import Array, checks, limits
 from dfg.errors import GraphError
 from dfg.graph.language import shapes
 from dfg.graph.language.inputs import Inputs, apply, evaluate, frozen
 from dfg.graph.language.operators import Expression
 from dfg.graph.language.shapes import Cells
-from dfg.graph.limits import MOST_VARIABLES
 from dfg.model.names import Axis
 from dfg.model.positions import Positions
 
@@ -49,9 +48,7 @@ class Linear(Expression):
     def __mul__(self, factor: Any) -> "Linear":
         if isinstance(factor, Linear):
             raise GraphError("kind", "A product of variables is not linear. Multiply by numbers.")
-        terms = [
-            (apply(np.multiply, coefficient, factor), view) for coefficient, view in self.terms
-        ]
+        terms = [(apply(np.multiply, weight, factor), view) for weight, view in self.terms]
         return Linear(terms, apply(np.multiply, self.constant, factor))
 
     def __pos__(self) -> "Linear":
@@ -105,9 +102,10 @@ class View(Linear):
         return self._then(shapes.select, key)
 
     def _by_neighbour(self, offset: Any, pick: Callable[[Array, Array], Array]) -> "View":
-        return self._then(
-            lambda n, c, o: Cells(pick(c.ids.ravel(), shapes.neighbours(n, c, o))), offset
-        )
+        def step(name: str, cells: Cells, offset: Any) -> Cells:
+            return Cells(pick(cells.ids.ravel(), shapes.neighbours(name, cells, offset)))
+
+        return self._then(step, offset)
 
     def pairs(self, offset: Any) -> tuple["View", "View"]:
         """The elements with a neighbour at their index minus `offset`, and those neighbours."""
@@ -119,7 +117,7 @@ class View(Linear):
         return self._by_neighbour(offset, lambda ids, other: ids[other < 0])
 
     def __repr__(self) -> str:
-        return f"<{'part of ' * bool(self.steps)}{self.array.name}>"
+        return f"<part of {self.array.name}>" if self.steps else f"<{self.array.name}>"
 
 
 class Rule(Expression):
@@ -191,7 +189,7 @@ def run_length(previous: View, flips: View, *, cap: Any) -> LookupRule:
     """The current run of heads, which stays at `cap` once it gets there."""
 
     def table(cap: Any) -> Array:
-        runs = np.arange(checks.count("cap", cap, 1, MOST_VARIABLES[False]) + 1)
+        runs = np.arange(checks.count("cap", cap, 1, limits.DISCRETE_VARIABLES.most) + 1)
         return np.where(runs[:, None] == cap, cap, (runs[:, None] + 1) * [0, 1]).view(Positions)
 
     return lookup(apply(table, cap), previous, flips)

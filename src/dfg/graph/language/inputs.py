@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from dfg.core import limits
+from dfg.core.frozen import read_only
 from dfg.errors import DfgError, GraphError
 from dfg.graph.language.operators import Expression
-from dfg.graph.limits import MOST_ENTRIES, too_many
 from dfg.model.positions import holds_positions
 
 Inputs = Mapping[str, Any]
 
 IMMUTABLE = frozenset({int, float, bool, str, range, NoneType, np.int64, np.float64})
+CODES = {IndexError: "index_range", ValueError: "shape", TypeError: "kind", ArithmeticError: "kind"}
 
 
 class Unbound(Exception):
@@ -25,7 +27,7 @@ def _arithmetic(function: Callable[[Any, Any], Any], swapped: bool = False) -> C
     def method(self: "Pending", other: Any) -> Any:
         if not swapped and isinstance(other, Expression) and not isinstance(other, Pending):
             return NotImplemented
-        return apply(function, *((other, self) if swapped else (self, other)))
+        return apply(function, other, self) if swapped else apply(function, self, other)
 
     return method
 
@@ -74,9 +76,8 @@ def apply(function: Callable[..., Any], *arguments: Any) -> Any:
                 return function(*values)
         except DfgError:
             raise
-        except (IndexError, ValueError, TypeError, ArithmeticError) as error:
-            code = "shape" if isinstance(error, ValueError) else "kind"
-            code = "index_range" if isinstance(error, IndexError) else code
+        except tuple(CODES) as error:
+            code = next(CODES[cause] for cause in CODES if isinstance(error, cause))
             raise GraphError(code, f"Some data does not fit how it is used: {error}") from error
 
     return Pending(compute) if isinstance(kept, Pending) else compute({})
@@ -94,11 +95,8 @@ def frozen(value: Any) -> Any:
     if type(value) in IMMUTABLE:
         return value
     if isinstance(value, np.ndarray):
-        if value.size > MOST_ENTRIES:
-            raise too_many("this array", value.size, "entries of data", MOST_ENTRIES)
-        copy = value.copy()
-        copy.setflags(write=False)
-        return copy
+        limits.GRAPH_ENTRIES.check(value.size, "In this array")
+        return read_only(value.copy())
     if isinstance(value, (tuple, list)):
         return _frozen_parts(tuple if isinstance(value, tuple) else list, value)
     if isinstance(value, slice):

@@ -44,8 +44,9 @@ def _sizes(name: str, sizes: Any) -> Array:
     return array.astype(np.int64)
 
 
-def _starts(lengths: Array) -> Array:
-    return np.concatenate([[0], np.cumsum(lengths)])
+def starts_of(lengths: Any) -> Array:
+    """Where each row starts if they lie end to end, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
 def rectangle(name: str, shape: Any) -> tuple[int, ...]:
@@ -55,13 +56,15 @@ def rectangle(name: str, shape: Any) -> tuple[int, ...]:
 def jagged(name: str, lengths: Any) -> tuple[tuple[int], tuple[Array, ...]]:
     """The flat shape, and the levels of `Cells`."""
     levels, rows = [], [lengths]
-    while nested := [np.iterable(row) for row in rows if np.iterable(row)]:
-        if len(nested) < len(rows):
-            raise GraphError("size", f"The row lengths of {name} must all be nested equally deep.")
-        levels.append(_starts(_sizes(name, [len(row) for row in rows])))
+    while any(map(np.iterable, rows)):
+        if not all(map(np.iterable, rows)):
+            raise GraphError(
+                "size", f"The row lengths of {name} must be integers, all equally deep."
+            )
+        levels.append(starts_of(_sizes(name, [len(row) for row in rows])))
         rows = [entry for row in rows for entry in row]
     count = int(_sizes(name, rows).sum(dtype=float))  # a float cannot wrap round
-    levels.append(_starts(rows))
+    levels.append(starts_of(rows))
     return (count,), tuple(levels) if len(levels) > 1 else ()
 
 
@@ -94,14 +97,21 @@ def _checked(name: str, index: Any, size: Any) -> Array:
     return array % size
 
 
+def _is_mask(part: Any) -> bool:
+    return isinstance(part, np.ndarray) and part.dtype == bool
+
+
+def _n_axes(part: Any) -> int:
+    """How many of the array's axes one part of a key stands for."""
+    if part is None or part is ...:
+        return 0
+    return part.ndim if _is_mask(part) else 1
+
+
 def select(name: str, cells: Cells, key: Any) -> Cells:
     parts = list(key) if isinstance(key, tuple) else [key]
     parts = [np.asarray(p) if isinstance(p, list) else p for p in parts]
-    masks = [isinstance(p, np.ndarray) and p.dtype == bool for p in parts]
-    widths = [
-        p.ndim if mask else p is not None and p is not ...
-        for p, mask in zip(parts, masks, strict=True)
-    ]
+    widths = [*map(_n_axes, parts)]
     spare = (len(cells.levels) or cells.ids.ndim) - sum(widths)
     if spare < 0:
         raise GraphError("index_range", f"{name}, with {cells.describe()}, has too many indices.")
@@ -109,8 +119,9 @@ def select(name: str, cells: Cells, key: Any) -> Cells:
     if cells.levels:
         return _select_jagged(name, cells, parts[:at] + [slice(None)] * spare + parts[at + 1 :])
     for i, part in enumerate(parts):
-        if widths[i] and not masks[i] and not isinstance(part, slice):
-            parts[i] = _checked(name, part, cells.ids.shape[sum(widths[:i]) + spare * (i > at)])
+        if widths[i] and not _is_mask(part) and not isinstance(part, slice):
+            axis = sum(widths[:i]) + (spare if i > at else 0)
+            parts[i] = _checked(name, part, cells.ids.shape[axis])
     try:
         return Cells(np.asarray(cells.ids[tuple(parts)]))
     except (IndexError, TypeError, ValueError) as error:
@@ -128,7 +139,7 @@ def _select_jagged(name: str, cells: Cells, parts: list[Any]) -> Cells:
             kinds, kind = np.unique(lengths.ravel(), return_inverse=True)
             ranges = [range(length)[part] for length in kinds]
             begin, count = np.array([(r.start, len(r)) for r in ranges], int).reshape(-1, 2)[kind].T
-            levels.append(_starts(count))
+            levels.append(starts_of(count))
             rank = np.arange(count.sum()) - np.repeat(levels[-1][:-1], count)
             nodes = np.repeat(first.ravel() + begin, count) + rank * (part.step or 1)
         elif part is None or (sliced and np.ndim(part)):

@@ -6,7 +6,6 @@ Anything else is left to the general statements, which say what is wrong.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -35,11 +34,11 @@ def plainly_right(table: Array, form: str) -> bool:
 
 class Singles:
     def __init__(self) -> None:
-        self._alike: dict[tuple[tuple[int, ...], str], tuple[list[int], list[Array]]]
-        self._alike = defaultdict(lambda: ([], []))
+        # By shape and form: the variables, end to end, and the tables.
+        self._alike: dict[tuple[tuple[int, ...], str], tuple[list[int], list[Array]]] = {}
 
     def add(self, variables: list[int], table: Array, form: str) -> None:
-        scopes, tables = self._alike[table.shape, form]
+        scopes, tables = self._alike.setdefault((table.shape, form), ([], []))
         scopes += variables
         tables.append(table)
 

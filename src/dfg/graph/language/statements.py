@@ -1,20 +1,20 @@
 """Turning each statement into one batch of factors. A statement that fails adds nothing."""
 
 import math
+from operator import le
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.core import Array, checks, limits
 from dfg.core.arrays import logs
 from dfg.errors import GraphError, InvalidInputError
 from dfg.graph.language import states
-from dfg.graph.language.binding import Binding
+from dfg.graph.language.binding import Binding, VariableKind
 from dfg.graph.language.expressions import Categorical, Linear, LookupRule, Maximum, Normal, View
 from dfg.graph.language.inputs import Inputs
 from dfg.graph.language.shapes import Cells
 from dfg.graph.language.singles import LOGS, PROBS, WEIGHTS, Singles, plainly_right
-from dfg.graph.limits import MOST_ENTRIES, too_many
 
 
 class Tables(NamedTuple):
@@ -24,7 +24,11 @@ class Tables(NamedTuple):
     def logs_at(self, values: Array) -> Array:
         """Each factor's log weight, given a value for every variable of the graph."""
         own = np.arange(len(self.logs)) if len(self.logs) > 1 else 0
-        return self.logs[(own, *values[self.variables])]
+        return self.logs[own, *values[self.variables]]
+
+    def some(self, chosen: Array) -> "Tables":
+        own = self.logs[chosen] if len(self.logs) > 1 else self.logs
+        return Tables(self.variables[:, chosen], own)
 
 
 class Functions(NamedTuple):
@@ -62,12 +66,12 @@ class StatedFactors(Binding):
         elif real and isinstance(rule, Normal):
             normals = self._normals(-rule.mean + target, rule.variance)
             self.define([*(view for _, view in rule.mean.terms), target], normals.variables)
-            self._keep(self.normals, normals, real)
+            self._keep(self.normals, normals, self.real)
         elif real and isinstance(rule, View | Maximum):
             views = [rule, target] if isinstance(rule, View) else [*rule.inputs, target]
-            _, ids = self.aligned(views, real=True)
+            _, ids = self.aligned(views, self.real)
             self.define(views, ids)
-            self._keep(self.copies if isinstance(rule, View) else self.maxima, ids, real)
+            self._keep(self.copies if isinstance(rule, View) else self.maxima, ids, self.real)
         elif real:
             raise GraphError("kind", f"{name} is real: define it by a Normal, a copy or a maximum.")
         elif isinstance(rule, LookupRule | Linear):
@@ -79,7 +83,7 @@ class StatedFactors(Binding):
         else:
             observed = self.read_observation(target, rule)
             self.define([target], observed[0][None])
-            self._keep(self.observed, observed)
+            self._keep(self.observed, observed, self.discrete)
 
     def add_constraint(self, expression: Linear, density: Any) -> None:
         if not isinstance(density, Normal):
@@ -87,11 +91,11 @@ class StatedFactors(Binding):
                 "kind", f"A real expression takes a dfg.Normal(value, variance=…); got {density!r}."
             )
         normals = self._normals(expression - density.mean, density.variance)
-        self._keep(self.normals, normals, real=True)
+        self._keep(self.normals, normals, self.real)
 
     def add_observation(self, target: Linear, data: Any) -> None:
         if isinstance(target, View) and not target.array.is_real and not isinstance(data, Normal):
-            self._keep(self.observed, self.read_observation(target, data))
+            self._keep(self.observed, self.read_observation(target, data), self.discrete)
         else:
             self.add_constraint(target, data)
 
@@ -101,25 +105,23 @@ class StatedFactors(Binding):
         if views and self._add_single(views, array, LOGS if in_logs else WEIGHTS):
             return
         array = array.astype(np.float64, copy=False)
-        if not in_logs:
+        if in_logs:
+            checks.check_logs(name, array)
+        else:
             checks.check_weights(name, array)
             array = logs(array)
-        else:
-            checks.check_logs(name, array)
         if views:
-            self._keep(self.tables, self._tables(name, views, array))
+            self._keep(self.tables, self._tables(name, views, array), self.discrete)
         else:
             self.log_constant += float(array.sum())
 
-    def read_observation(
-        self, target: View, data: Any, in_statement: bool = True
-    ) -> tuple[Array, Array]:
+    def read_observation(self, target: View, data: Any, kept: bool = True) -> tuple[Array, Array]:
         """The variables, and the positions of their values."""
         array, data = target.array, self._positions(target, data)
         one = self.one_each([target])
         if one and type(data) is int and 0 <= data < one[1][0]:
             return np.array(one[0]), np.array([data])
-        cells, (ids,) = self.aligned([target], False, in_statement)
+        cells, (ids,) = self.aligned([target], self.discrete, kept)
         values = self.broadcast(f"The value of {array.name}", data, cells)
         sizes = self.sizes(target, ids)
         wrong = ~((values >= 0) & (values < sizes) & (values == np.floor(values)))
@@ -127,24 +129,24 @@ class StatedFactors(Binding):
             i = wrong.argmax()
             raise GraphError(
                 "value_range",
-                f"{self.name_of(ids[i], False)} cannot be {values[i]}: its values are the whole "
-                f"numbers from 0 to {sizes[i] - 1}.",
+                f"{self.name_of(ids[i], self.discrete)} cannot be {values[i]}: its values are the "
+                f"whole numbers from 0 to {sizes[i] - 1}.",
             )
         return ids, values.astype(np.int64)
 
     def _positions(self, target: View, data: Any) -> Any:
-        self.check_kind(target, real=False)
+        self.check_kind(target, self.discrete)
         return states.positions(target.array, self.layout(target.array).widest, self.value(data))
 
-    def _check_room(self, views: Any, n_entries: int) -> None:
-        if (total := self._n_entries + n_entries) > MOST_ENTRIES:
-            name = f"this table for {views[-1].array.name}"
-            raise too_many(name, total, "table entries", MOST_ENTRIES)
+    def _check_room(self, views: Any, n_entries: int, advice: str = "") -> None:
+        if (total := self._n_entries + n_entries) > limits.GRAPH_ENTRIES.most:
+            limit = limits.GRAPH_ENTRIES._replace(advice=advice)
+            raise limit.passed(total, f"With this table for {views[-1].array.name}")
 
-    def _keep(self, batches: list[Any], batch: Any, real: bool = False) -> None:
+    def _keep(self, batches: list[Any], batch: Any, kind: VariableKind) -> None:
         batches.append(batch)
         self._n_entries += batch[1].size if isinstance(batch, (Tables, Functions)) else 0
-        self.n_links[real] += (batch[0] if isinstance(batch, tuple) else batch).size
+        kind.n_links += (batch[0] if isinstance(batch, tuple) else batch).size
 
     def _add_single(self, views: Any, table: Array, form: str) -> bool:
         """Add one small factor if it is plainly right, and say whether it was."""
@@ -164,7 +166,7 @@ class StatedFactors(Binding):
     def _normals(self, residual: Linear, variance: Any) -> Normals:
         if not residual.terms:
             raise GraphError("kind", "This statement has no variables in it.")
-        cells, ids = self.aligned([view for _, view in residual.terms], real=True)
+        cells, ids = self.aligned([view for _, view in residual.terms], self.real)
         of = f"for {residual.terms[-1][1].array.name}"
         coefficients = [self._numbers(f"A coefficient {of}", c, cells) for c, _ in residual.terms]
         variances = self._numbers(f"The variance {of}", variance, cells)
@@ -179,14 +181,12 @@ class StatedFactors(Binding):
 
     def _tables(self, name: str, views: Any, array: Array) -> Tables:
         self._check_room(views, array.size)
-        cells, ids = self.aligned(views, real=False)
+        cells, ids = self.aligned(views, self.discrete)
         needed = self._widths(views, ids)
         lead, given = array.shape[: -len(views)], array.shape[-len(views) :]
         widest = [self.layout(view.array).widest for view in views]
-        fits = len(given) == len(views) and all(
-            map(lambda a, b, c: a <= b <= c, needed, given, widest)
-        )
-        if not fits or lead not in ((), cells.ids.shape):
+        fits = all(map(le, needed, given)) and all(map(le, given, widest))
+        if len(given) != len(views) or not fits or lead not in ((), cells.ids.shape):
             raise GraphError(
                 "shape",
                 f"The {name} for {', '.join(view.array.name for view in views)} has shape "
@@ -202,25 +202,24 @@ class StatedFactors(Binding):
             return
         variables = self._tables("probs", views, array).variables
         if array.size:
-            axes = ", ".join(
-                ["…"] * (array.ndim - len(views)) + [v.array.name.replace(",", "") for v in views]
-            )
-            array = checks.distributions(name, array, array.ndim - 1, axes)
+            axes = ["…"] * (array.ndim - len(views))
+            axes += [view.array.name.replace(",", "") for view in views]
+            array = checks.distributions(name, array, array.ndim - 1, ", ".join(axes))
         array = array.reshape(-1, *array.shape[-len(views) :])
         possible = array.reshape(len(array), -1 if array.size else 0, array.shape[-1]).any(axis=1)
-        self._check_range(
-            target, variables[-1], (possible * np.arange(array.shape[-1])).max(axis=1)
-        )
+        highest = (possible * np.arange(array.shape[-1])).max(axis=1)
+        self._check_range(target, variables[-1], highest)
         self.define(views, variables)
-        self._keep(self.tables, Tables(variables, logs(array)))
+        self._keep(self.tables, Tables(variables, logs(array)), self.discrete)
 
     def _add_function(self, target: View, rule: LookupRule | Linear) -> None:
-        views = [*(rule.inputs if isinstance(rule, LookupRule) else [v for _, v in rule.terms]), target]
-        _, ids = self.aligned(views, real=False)
+        views = [
+            *(rule.inputs if isinstance(rule, LookupRule) else [v for _, v in rule.terms]),
+            target,
+        ]
+        _, ids = self.aligned(views, self.discrete)
         widths = self._widths(views[:-1], ids[:-1])
-        if math.prod(widths) > MOST_ENTRIES:
-            raise GraphError("size", f"{target.array.name} has too many inputs. Use partial sums.")
-        self._check_room(views, math.prod(widths))
+        self._check_room(views, math.prod(widths), "Use partial sums.")
         if isinstance(rule, LookupRule):
             table = np.asarray(self._positions(target, rule.table))
         else:
@@ -242,7 +241,7 @@ class StatedFactors(Binding):
             corners = tuple(self.sizes(v, i) - 1 for v, i in zip(views[:-1], ids, strict=False))
             self._check_range(target, ids[-1], highest[corners])
             self.define(views, ids)
-            self._keep(self.functions, Functions(ids, table.astype(np.int64)))
+            self._keep(self.functions, Functions(ids, table.astype(np.int64)), self.discrete)
 
     def _check_range(self, target: View, ids: Array, highest: Array) -> None:
         sizes, highest = np.broadcast_arrays(self.sizes(target, ids), highest)
@@ -250,6 +249,6 @@ class StatedFactors(Binding):
             i = (highest >= sizes).argmax()
             raise GraphError(
                 "value_range",
-                f"{self.name_of(ids[i], False)} has {sizes[i]} values, but its definition can give "
-                f"{highest[i]:.0f}. Declare it with at least {highest[i] + 1:.0f}.",
+                f"{self.name_of(ids[i], self.discrete)} has {sizes[i]} values, but its definition "
+                f"can give {highest[i]:.0f}. Declare it with at least {highest[i] + 1:.0f}.",
             )

@@ -36,9 +36,7 @@ def positions(array: Declaration, widest: int, data: Any) -> Any:
     except InvalidInputError as error:
         raise GraphError("value_range", str(error)) from None
     except ValueError:
-        raise GraphError(
-            "shape", f"The rows of values for {array.name} differ in length."
-        ) from None
+        raise GraphError("shape", f"The rows for {array.name} differ in length.") from None
 
 
 def _grouped(axis: Axis, data: Any) -> Any:

@@ -1,13 +1,14 @@
 """General graphs against enumeration and dense algebra."""
 
 import itertools
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import dfg
+from dfg.graph.engines import junction
 from tests.problems import distribution, seeds
 
 SIZES = [2, 3, 1, 3, 2]
@@ -250,39 +251,20 @@ def test_variances_that_grow_exponentially_stay_exact():
     np.testing.assert_allclose(g.infer()[x].variance, np.cumsum(np.square(fibonacci)))
 
 
-@pytest.mark.parametrize(
-    ("statement", "message"),
-    [
-        (lambda g, x: g.factor([x], [1, np.nan]), r"table\[1\] is NaN"),
-        (lambda g, x: g.factor([x], [1, -1]), "negative"),
-        (lambda g, x: g.factor([x], np.ones((2, 2))), r"needs shape \(2,\).*\(3, 2\)"),
-        (lambda g, x: g.define(x, dfg.Categorical([3, 1])), "sums to 4"),
-        (
-            lambda g, x: g.define(x[1], dfg.Categorical([[0.9, 0.3], [0.1, 0.7]], given=[x[0]])),
-            "transpose",
-        ),
-        (lambda g, x: g.observe(x[0], 7), "from 0 to 1"),
-        (lambda g, x: g.observe(x[0], 0.5), "from 0 to 1"),
-        (lambda g, x: g.observe(x, dfg.Normal(0, variance=1)), "x is not real"),
-        (lambda g, x: g.real("y", (10**5, 10**5)), "the limit is"),
-        (lambda g, x: g.infer(n=3), "inputs are"),
-        (lambda g, x: g.infer(method="gibbs"), "Unknown method"),
-    ],
-)
-def test_bad_statements_are_named(statement, message):
-    g = dfg.Graph()
-    with pytest.raises(dfg.InvalidInputError, match=message):
-        statement(g, g.discrete("x", 3))
+@pytest.mark.parametrize("query", ["infer", "most_probable"])
+def test_the_status_says_whether_messages_settled(query):
+    ask = getattr(random_graph(0, SCOPES["loops"], zeros=0)[0], query)
+    exact, cut_short = ask(), ask(method="loopy", iterations=1)
+    assert (exact.status, exact.ok, exact.converged) == (dfg.Status.OK, True, True)
+    assert cut_short.status == dfg.Status.NOT_CONVERGED
+    assert (cut_short.ok, cut_short.converged) == (True, False)
 
 
-@given(st.integers(0, 2**32 - 1), st.sampled_from([0.0, 0.4]))
-def test_smoothing_equals_enumeration(backend, seed, zeros):
-    rng = np.random.default_rng(seed)
-    start, moves = distribution(rng, 3, zeros=zeros), distribution(rng, (2, 3, 3), 2, zeros)
-    seen = rng.uniform(0.1, 1, (2, 3, 3))
-    joint = np.einsum("i,ij,jk,ni,nj,nk->nijk", start, *moves, *seen.transpose(1, 0, 2))
-    result, z = dfg.smooth(start, moves, np.log(seen), pairs=True), joint.sum(axis=(1, 2, 3))
-    joint /= z[:, None, None, None]
-    backend.close(result.log_z, np.log(z))
-    backend.close(result.pair_probs, np.stack([joint.sum(axis=3), joint.sum(axis=1)], axis=1))
-    backend.close(result.probs[:, 0], joint.sum(axis=(2, 3)))
+def test_a_junction_tree_is_kept_until_other_variables_are_observed(monkeypatch):
+    g, x, _ = random_graph(0, SCOPES["loops"], zeros=0)
+    monkeypatch.setattr(junction, "_plan", plan := Mock(wraps=junction._plan))
+    n_plans = []
+    for evidence in {x[0]: 0}, {x[0]: 1}, {x[1]: 1}:
+        g.infer(evidence=evidence)
+        n_plans.append(plan.call_count)
+    assert n_plans == [1, 1, 2]

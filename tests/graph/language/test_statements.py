@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import dfg
 from dfg.cli import app
-from dfg.graph import limits
+from dfg.core import limits
 from tests.problems import distribution
 
 
@@ -251,6 +251,31 @@ def test_many_small_statements_become_few_batches():
     assert len(g._bound({}).discrete.as_tables) == 1
 
 
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        (lambda g, x: g.factor([x], [1, np.nan]), r"table\[1\] is NaN"),
+        (lambda g, x: g.factor([x], [1, -1]), "negative"),
+        (lambda g, x: g.factor([x], np.ones((2, 2))), r"needs shape \(2,\).*\(3, 2\)"),
+        (lambda g, x: g.define(x, dfg.Categorical([3, 1])), "sums to 4"),
+        (
+            lambda g, x: g.define(x[1], dfg.Categorical([[0.9, 0.3], [0.1, 0.7]], given=[x[0]])),
+            "transpose",
+        ),
+        (lambda g, x: g.observe(x[0], 7), "from 0 to 1"),
+        (lambda g, x: g.observe(x[0], 0.5), "from 0 to 1"),
+        (lambda g, x: g.observe(x, dfg.Normal(0, variance=1)), "x is not real"),
+        (lambda g, x: g.real("y", (10**5, 10**5)), "pass the limit"),
+        (lambda g, x: g.infer(n=3), "inputs are"),
+        (lambda g, x: g.infer(method="gibbs"), "Unknown method"),
+    ],
+)
+def test_bad_statements_are_named(statement, message):
+    g = dfg.Graph()
+    with pytest.raises(dfg.InvalidInputError, match=message):
+        statement(g, g.discrete("x", 3))
+
+
 def links_past_the_limit(g):
     x = g.discrete("x", 1_000_000, values=1)
     g.factor([x] * 61, np.ones([1] * 61))
@@ -259,15 +284,15 @@ def links_past_the_limit(g):
 @pytest.mark.parametrize(
     "statement",
     [
-        lambda g: [g.real(name, limits.MOST_VARIABLES[True] // 2 + 1) for name in "xy"],
-        lambda g: g.discrete("x", limits.MOST_VARIABLES[False] + 1, values=1),
-        lambda g: [g.discrete(name, values=limits.MOST_VALUES // 2 + 1) for name in "xy"],
+        lambda g: [g.real(name, limits.REAL_VARIABLES.most // 2 + 1) for name in "xy"],
+        lambda g: g.discrete("x", limits.DISCRETE_VARIABLES.most + 1, values=1),
+        lambda g: [g.discrete(name, values=limits.GRAPH_VALUES.most // 2 + 1) for name in "xy"],
         lambda g: g.factor([g.discrete("x")], np.broadcast_to(1.0, (10**10, 2))),
         links_past_the_limit,
     ],
 )
 def test_a_graph_past_a_limit_is_refused(statement):
-    with pytest.raises(dfg.GraphError, match=r"the limit is.*\[size\]"):
+    with pytest.raises(dfg.TooLargeError, match="pass the limit of"):
         statement(dfg.Graph())
 
 
@@ -276,7 +301,7 @@ def test_inference_that_would_not_fit_is_refused():
     x = g.discrete("x", 20_000, values=1000)
     for step in range(1, 9):
         g.factor([x[step:], x[:-step]], np.ones((1000, 1000)))
-    with pytest.raises(dfg.TooLargeError, match=r"Loopy.*GiB.*max_memory"):
+    with pytest.raises(dfg.TooLargeError, match=r"Loopy.*bytes.*max_memory"):
         g.infer(method="loopy")
-    with pytest.raises(dfg.InvalidInputError, match=r"for pairs.*the limit is"):
+    with pytest.raises(dfg.TooLargeError, match=r"pairs=True.*pass the limit"):
         dfg.smooth(np.full(500, 0.002), np.eye(500), np.zeros((500, 500)), pairs=True)
