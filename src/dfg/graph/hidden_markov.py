@@ -26,8 +26,8 @@ class Smoothed(NamedTuple):
     log_z: Array  # log p(evidence); -inf where it failed
     status: Array  # a dfg.Status, as an integer
 
-    ok = property(is_ok)
-    converged = property(has_converged)
+    ok = property(is_ok)  # type: ignore[misc]
+    converged = property(has_converged)  # type: ignore[misc]
 
 
 def smooth(

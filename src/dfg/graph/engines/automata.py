@@ -11,6 +11,7 @@ import numpy as np
 from dfg.core import Array
 from dfg.graph.engines.answer import Answer, Impossible
 from dfg.graph.engines.discrete import Discrete
+from dfg.graph.engines.ordering import degrees
 from dfg.graph.language.statements import Functions
 from dfg.model.dynamics import Dynamics
 from dfg.protocol import Backend
@@ -51,8 +52,7 @@ def split_off(graph: Discrete) -> tuple[list[Automaton], Discrete]:
     """The automata, and the rest of the graph without their factors."""
     if not graph.functions:
         return [], graph
-    scopes = [variables.ravel() for variables, _ in (*graph.tables, *graph.functions)]
-    uses = np.bincount(np.concatenate(scopes), minlength=len(graph.sizes))
+    uses = degrees([scope for scope, _ in (*graph.tables, *graph.functions)], len(graph.sizes))
     bases = {
         int(variables[1, i]): Functions(variables[:, i : i + 1], table)
         for variables, table in graph.functions

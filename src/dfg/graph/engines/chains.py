@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dfg.core import Array
-from dfg.core.arrays import as_index
 from dfg.graph.engines.answer import BYTES_PER_JOINT_ENTRY, Answer, Strategy, total_log
 from dfg.graph.engines.discrete import Discrete
 from dfg.graph.engines.ordering import adjacency, narrow_order
@@ -25,6 +24,10 @@ class Path(NamedTuple):
     table_of: Array
 
 
+def _all_neighbours(scopes: list[Array]) -> bool:
+    return all((abs(first - second) == 1).all() for first, second in scopes)
+
+
 def _find(graph: Discrete) -> Path | None:
     """All the variables in one line. A flat table joins those that no factor does."""
     n, width = len(graph.sizes), int(graph.sizes.max())
@@ -33,38 +36,32 @@ def _find(graph: Discrete) -> Path | None:
     largest = max([SMALL_TABLE, *(batch.logs[0].size for batch in graph.tables)])
     if n * width > MOST_PADDING * graph.start[-1] or width**2 > MOST_PADDING * largest:
         return None
-    if sum(batch.variables.shape[1] for batch in graph.tables) >= n:
+    if (n_factors := sum(batch.variables.shape[1] for batch in graph.tables)) >= n:
         return None
-    pairs = np.hstack([np.zeros((2, 0), int), *(batch.variables for batch in graph.tables)])
-    order = np.arange(n)
-    plain = bool((np.abs(pairs[0] - pairs[1]) == 1).all())
-    if not plain:
-        if np.bincount(pairs.ravel()).max() > 2:
+    scopes, order = [batch.variables for batch in graph.tables], np.arange(n)
+    in_order = _all_neighbours(scopes)
+    if not in_order:
+        if np.bincount(np.hstack(scopes).ravel()).max() > 2:
             return None
-        order = narrow_order(adjacency([pairs], n))
-        pairs = np.argsort(order)[pairs]
-        if (np.abs(pairs[0] - pairs[1]) != 1).any():
+        order = narrow_order(adjacency(scopes, n))
+        place = np.argsort(order)
+        if not _all_neighbours(scopes := [place[scope] for scope in scopes]):
             return None
-    link, backwards = pairs.min(axis=0), pairs[0] > pairs[1]
-    if np.bincount(link).max(initial=0) > 1:
-        return None
 
-    stack, table_of, done = [np.zeros((1, width, width))], np.zeros(n - 1, np.uint32), 0
-    first = 1  # where the next tables lie in the stack
-    for variables, logs in graph.tables:
-        own = slice(done, done + variables.shape[1])
-        done = own.stop
+    stack, table_of = [np.zeros((1, width, width))], np.zeros(n - 1, np.uint32)
+    n_stacked = 1
+    for (first, second), (_, logs) in zip(scopes, graph.tables, strict=True):
         # A spare value has weight zero of its own, so it may copy the tables of the last real one.
         logs = np.pad(logs, [(0, 0), *((0, width - size) for size in logs.shape[1:])], mode="edge")
-        for flipped in (False, True):
-            if not (chosen := backwards[own] == flipped).any():
-                continue
-            table_of[link[own][chosen]] = first + (np.arange(chosen.sum()) if len(logs) > 1 else 0)
-            tables = logs[chosen] if len(logs) > 1 else logs
-            stack.append(tables.mT if flipped else tables)
-            first += len(tables)
+        for before, after, tables in (first, second, logs), (second, first, logs.mT):
+            if (chosen := before < after).any():
+                stack.append(tables[chosen] if len(logs) > 1 else tables)
+                table_of[before[chosen]] = n_stacked + np.arange(len(stack[-1]))
+                n_stacked += len(stack[-1])
+    if np.count_nonzero(table_of) < n_factors:  # two factors share a link
+        return None
     tables = np.ascontiguousarray(np.concatenate(stack))
-    return Path(order, plain and n * width == graph.start[-1], tables, as_index(table_of))
+    return Path(order, in_order and n * width == graph.start[-1], tables, table_of)
 
 
 class ChainEngine:
@@ -103,8 +100,8 @@ class ChainEngine:
         """For pairs (2, F) that are all neighbours."""
         if self._bytes > strategy.room or (path := self._path) is None:
             return None
-        first, second = np.argsort(path.order)[pairs]
-        if (np.abs(first - second) != 1).any():
+        first, second = places = np.argsort(path.order)[pairs]
+        if not _all_neighbours([places]):
             return None
         n_entries = len(path.order) * path.tables[0].size
         strategy.require("The joints along this chain", BYTES_PER_JOINT_ENTRY * n_entries)

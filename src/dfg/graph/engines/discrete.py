@@ -29,7 +29,7 @@ class Discrete:
         self.start = starts_of(self.sizes)
         self._uniform = len(self.sizes) == 0 or self.sizes.min() == self.sizes.max()
         self.functions = joined_functions(factors.functions)
-        self.unary = np.zeros(self.start[-1])
+        self.unary = np.full(self.start[-1], 0.0)  # adding to `zeros` faults each page in twice
         self.tables: list[Tables] = []
         for tables in joined([*factors.tables, *map(Tables._make, factors.singles.batches())]):
             self._add(tables, self.tables)
@@ -67,6 +67,11 @@ class Discrete:
     def places(self, variables: Array) -> Array:
         """Where the values of some variables lie, end to end."""
         return entries_of(self.start, variables)[0]
+
+    def lowest(self, chosen: Array) -> Array:
+        """Each variable's lowest value among those that a flat mask chooses."""
+        places, firsts = np.flatnonzero(chosen), self.start[:-1]
+        return places[np.searchsorted(places, firsts)] - firsts
 
     def padded(self, flat: Array, variables: Array, width: int) -> Array:
         """Some variables' logs as rows of one width."""

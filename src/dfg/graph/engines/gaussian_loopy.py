@@ -71,8 +71,7 @@ def solve(
         beliefs, skipped = np.asarray(outcome.beliefs, np.float64), 0
         messages = map(np.asarray, outcome.messages)
         cavities = [beliefs[:, scope] - sent for scope, sent in zip(scopes, messages, strict=True)]
-        degrees = np.bincount(np.concatenate([scope.ravel() for scope in scopes]), minlength=n)
-        log_z += (1 - degrees) @ _log_integral(*beliefs)
+        log_z += (1 - ordering.degrees(scopes, n)) @ _log_integral(*beliefs)
         log_z += sum(map(_log_factor_integrals, groups, cavities))
         if maxima.size:
             swept = backend.sweep_maxima(maxima, outcome.beliefs, outcome.messages[-1])

@@ -180,7 +180,7 @@ class JunctionEngine:
             raise Impossible(n_possible.argmin())
         free = n_possible > 1
         if (tree := self._tree_for(free, strategy)) is not None:
-            return _eliminate(backend, graph, tree, unary, n_possible, maximise)
+            return _eliminate(backend, graph, tree, unary, free, maximise)
         if strategy.method == "exact":
             messages = _log2_bytes(graph, [b.variables for b in graph.as_tables], free)
             beside = math.log2(_bytes_beside_messages(graph, free))
@@ -189,18 +189,17 @@ class JunctionEngine:
 
 
 def _eliminate(
-    backend: Backend, graph: Discrete, tree: Tree, unary: Array, n_possible: Array, maximise: bool
+    backend: Backend, graph: Discrete, tree: Tree, unary: Array, free: Array, maximise: bool
 ) -> Answer:
     possible = unary > -np.inf
-    first_possible = np.flatnonzero(possible)[np.cumsum(n_possible) - n_possible]
-    values = first_possible - graph.start[:-1]
+    values = graph.lowest(possible)
     tables = np.concatenate([unary, *(batch.logs.ravel() for batch in graph.as_tables)])
     (factor, variable, stride), offsets = tree.fixed, tree.factor_offset.copy()
     np.add.at(offsets, factor, stride * values[variable])
     used = tree.factor_input != NONE
     buckets = tree.buckets._replace(offset=tree.buckets.offset.copy())
     buckets.offset[tree.factor_input[used]] = offsets[used]
-    log_z = unary[first_possible[n_possible == 1]].sum() + tables[offsets[~used]].sum()
+    log_z = unary[(graph.start[:-1] + values)[~free]].sum() + tables[offsets[~used]].sum()
     if log_z == -np.inf:
         settled = ~used[factor]
         raise Impossible(variable[settled][tables[offsets[factor[settled]]].argmin()])

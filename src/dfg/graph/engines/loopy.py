@@ -7,6 +7,7 @@ from dfg.core.arrays import as_index
 from dfg.errors import InvalidInputError
 from dfg.graph.engines.answer import Answer, Impossible, Strategy
 from dfg.graph.engines.discrete import Discrete
+from dfg.graph.engines.ordering import degrees
 from dfg.graph.engines.witness import WitnessFinder
 from dfg.protocol import Backend
 from dfg.protocol.graphs import FactorGroup
@@ -33,15 +34,9 @@ def _flat(group: FactorGroup) -> Array:
     return np.where(values, np.zeros(group.position.shape[1]), -np.inf)
 
 
-def _bethe(
-    backend: Backend,
-    groups: list[FactorGroup],
-    outcome: loopy.Outcome,
-    log_sums: Array,
-    degrees: Array,
-) -> float:
-    """Σ_f log Z_f + Σ_v (1 - degree) log Z_v. Z_f is an undamped message times its cavity."""
-    log_z = float((1 - degrees) @ log_sums)
+def _factors_log_z(backend: Backend, groups: list[FactorGroup], outcome: loopy.Outcome) -> float:
+    """Σ_f log Z_f, where Z_f is an undamped message times its cavity."""
+    log_z = 0.0
     for group, old in zip(groups, outcome.messages, strict=True):
         new, scales = backend.factor_messages(group, outcome.beliefs, old, 1.0, False)
         size, positions = group.shape[0], np.asarray(group.position[0])
@@ -109,12 +104,6 @@ def joints(
     return weights / weights.sum(axis=(1, 2), keepdims=True)
 
 
-def _likeliest(graph: Discrete, weights: Array) -> Array:
-    """Each variable's first value of weight 1."""
-    places, firsts = np.flatnonzero(weights == 1), graph.start[:-1]
-    return places[np.searchsorted(places, firsts)] - firsts
-
-
 def solve(
     backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, maximise: bool
 ) -> Answer:
@@ -131,19 +120,20 @@ def solve(
     search = WitnessFinder(graph, unary > -np.inf, effort)
     if maximise:
         del groups, outcome  # the search may need the memory
-        likeliest = _likeliest(graph, weights)
+        likeliest = graph.lowest(weights == 1)
         values = search.possible_near(likeliest)
         log_z = _log_weight(graph, unary, values)
         converged = converged and values is likeliest
     else:
         sums = np.add.reduceat(weights, firsts)
-        scopes = [np.zeros(0, int), *(batch.variables.ravel() for batch in graph.as_tables)]
-        degrees = np.bincount(np.concatenate(scopes), minlength=len(sums))
         values = weights / np.repeat(sums, graph.sizes)
-        log_z = _bethe(backend, groups, outcome, peaks + np.log(sums), degrees)
+        # Bethe's estimate: Σ_v (1 - degree) log Z_v + Σ_f log Z_f.
+        n_factors = degrees([batch.variables for batch in graph.as_tables], len(sums))
+        log_z = float((1 - n_factors) @ (peaks + np.log(sums)))
+        log_z += _factors_log_z(backend, groups, outcome)
         if log_z == -np.inf:
             raise Impossible
         del groups, outcome
         if search.is_needed:
-            search.check_possible(_likeliest(graph, weights))
+            search.check_possible(graph.lowest(weights == 1))
     return Answer(values, log_z, "loopy", False, converged, iterations, residual)

@@ -49,6 +49,11 @@ def _links(pairs: list[Array], n: int) -> Any:
     return csr_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(n, n))
 
 
+def degrees(scopes: Iterable[Array], n: int) -> Array:
+    """How often each variable stands in a scope."""
+    return np.bincount(np.concatenate([np.zeros(0, int), *map(np.ravel, scopes)]), minlength=n)
+
+
 def narrow_order(matrix: Any) -> Array:
     """An order that keeps neighbours close. On a tree it takes the leaves first."""
     from scipy.sparse import csgraph

@@ -55,7 +55,7 @@ class WitnessFinder:
         for batch in self._hard:
             near[batch.variables[:, batch.logs_at(guess) == -np.inf]] = True
         for radius in range(max(REPAIR_RADII) + 1):
-            if near.mean() > 0.5:
+            if near.mean() > 0.5:  # no quicker than solving the whole
                 break
             if radius in REPAIR_RADII:
                 verdict, found = self._solve(guess, near, SECONDS / 10)
@@ -89,10 +89,9 @@ class WitnessFinder:
     def _guesses(self, likeliest: Array) -> Iterator[Array]:
         """Cheapest first: the likeliest values, the lowest, the highest, and those two by turns."""
         yield likeliest
+        yield (lowest := self._graph.lowest(self._allowed))
         start, places = self._graph.start, np.flatnonzero(self._allowed)
-        bounds = np.searchsorted(places, start)
-        yield (lowest := places[bounds[:-1]] - start[:-1])
-        yield (highest := places[bounds[1:] - 1] - start[:-1])
+        yield (highest := places[np.searchsorted(places, start[1:]) - 1] - start[:-1])
         pairs = [batch.variables for batch in self._hard if len(batch.variables) == 2]
         if pairs:
             yield np.where(ordering.sides(np.hstack(pairs), len(lowest)), lowest, highest)

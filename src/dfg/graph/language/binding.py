@@ -94,21 +94,18 @@ class Binding:
             raise GraphError("kind", f"{array.name} belongs to another graph, or was added later.")
         return self.layouts[array]
 
-    def one_each(self, views: Any) -> tuple[list[int], tuple[int, ...]] | None:
-        """If each view is plainly one discrete variable: their numbers and sizes, without NumPy."""
+    def one_each(self, views: Any) -> tuple[list[int], tuple[int, ...]]:
+        """The views' variables and sizes, without NumPy. Empty unless each is one discrete one."""
         variables, sizes = [], []
         for view in views:
             layout, steps = self.layouts.get(view.array), view.steps
             if layout is None or not layout.widest or view.array in self.unbound:
-                return None
-            if not steps and not layout.shape:
-                place: int | None = 0
-            elif len(steps) == 1 and steps[0][0] is shapes.select and not layout.levels:
+                return [], ()
+            place = None if steps or layout.shape else 0
+            if len(steps) == 1 and steps[0][0] is shapes.select and not layout.levels:
                 place = shapes.flat_place(layout.shape, steps[0][1])
-            else:
-                return None
             if place is None:
-                return None
+                return [], ()
             variables.append(layout.first + place)
             sizes.append(layout.widest if layout.sizes is None else int(layout.sizes[place]))
         return variables, tuple(sizes)
@@ -218,14 +215,12 @@ class Binding:
         return True
 
     def _check_acyclic(self, arcs: list[tuple[Array, Array]], kind: VariableKind) -> None:
-        if not arcs:
-            return
-        parent, child = map(np.concatenate, zip(*arcs, strict=True))
-        if (parent < child).all() or (parent > child).all():
+        if all((p < c).all() for p, c in arcs) or all((p > c).all() for p, c in arcs):
             return
         from scipy.sparse import coo_array, csgraph
 
-        ends, n = np.array([parent, child]), kind.count
+        parent, child = ends = np.hstack(arcs)
+        n = kind.count
         if ends.size < n:  # so that a small statement costs little in a large graph
             met, places = np.unique(ends, return_inverse=True)
             ends, n = places.reshape(2, -1), len(met)

@@ -46,7 +46,9 @@ def _sizes(name: str, sizes: Any) -> Array:
 
 def starts_of(lengths: Any) -> Array:
     """Where each row starts if they lie end to end, and where the last one ends."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
 
 
 def rectangle(name: str, shape: Any) -> tuple[int, ...]:

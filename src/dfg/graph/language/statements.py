@@ -118,9 +118,9 @@ class StatedFactors(Binding):
     def read_observation(self, target: View, data: Any, kept: bool = True) -> tuple[Array, Array]:
         """The variables, and the positions of their values."""
         array, data = target.array, self._positions(target, data)
-        one = self.one_each([target])
-        if one and type(data) is int and 0 <= data < one[1][0]:
-            return np.array(one[0]), np.array([data])
+        variables, widths = self.one_each([target])
+        if variables and type(data) is int and 0 <= data < widths[0]:
+            return np.array(variables), np.array([data])
         cells, (ids,) = self.aligned([target], self.discrete, kept)
         values = self.broadcast(f"The value of {array.name}", data, cells)
         sizes = self.sizes(target, ids)
@@ -150,13 +150,13 @@ class StatedFactors(Binding):
 
     def _add_single(self, views: Any, table: Array, form: str) -> bool:
         """Add one small factor if it is plainly right, and say whether it was."""
-        one = self.one_each(views)
-        if one is None or one[1] != table.shape or not plainly_right(table, form):
+        variables, widths = self.one_each(views)
+        if not variables or widths != table.shape or not plainly_right(table, form):
             return False
         self._check_room(views, table.size)
-        if form == PROBS and not self.define_one(views, one[0]):
+        if form == PROBS and not self.define_one(views, variables):
             return False
-        self.singles.add(one[0], table, form)
+        self.singles.add(variables, table, form)
         self._n_entries += table.size
         return True
 

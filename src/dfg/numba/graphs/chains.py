@@ -17,6 +17,7 @@ LOG_SAFE = -200.0
 SAFE = math.exp(LOG_SAFE)
 CHUNK_VALUES = 100_000  # enough to pay for a thread
 FEW_STATES = 4  # up to here, `_smooth` has the loops over states unrolled
+STRETCH = 32  # steps between looks for Ctrl-C; a look at each step costs a tenth of the time
 
 
 @unrolled
@@ -68,12 +69,14 @@ def _scaled_passes(
     faint = _exponentiate(flat_seen)
     fill(ahead[0], 1.0)
     fill(behind[last], 1.0)
-    for t in range(last):
-        if n > FEW_STATES and interrupted(t * n * n // 8, n * n // 8):
+    for first in range(0, last, STRETCH):
+        if n > FEW_STATES and interrupted(first * n * n // 8, STRETCH * n * n // 8):
             break
-        s = last - t
-        masses[t] = _advance(n, ahead[t], seen[t], scaled[0, table_of[t]], ahead[t + 1], weights)
-        _advance(n, behind[s], seen[s], scaled[1, table_of[s - 1]], behind[s - 1], weights)
+        for t in range(first, min(first + STRETCH, last)):
+            s = last - t
+            forth, back = scaled[0, table_of[t]], scaled[1, table_of[s - 1]]
+            masses[t] = _advance(n, ahead[t], seen[t], forth, ahead[t + 1], weights)
+            _advance(n, behind[s], seen[s], back, behind[s - 1], weights)
     for t in range(last + 1):
         mass = 0.0
         for i in range(n):

@@ -18,7 +18,7 @@ def _inputs(buckets: Buckets, bucket: int) -> Iterator[tuple[int, Array]]:
     """Each input's child bucket, and its entries' places in the store, on the clique's axes."""
     shape, offsets, strides, children = buckets.recipe(bucket)
     for offset, steps, child in zip(offsets, strides, children, strict=True):
-        values = np.indices(np.where(steps > 0, shape, 1), sparse=True)
+        values = np.indices(np.where(steps > 0, shape, 1).tolist(), sparse=True)
         yield child, offset + sum(step * value for step, value in zip(steps, values, strict=True))
 
 
