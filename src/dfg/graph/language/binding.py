@@ -95,7 +95,7 @@ class Binding:
         return self.layouts[array]
 
     def one_each(self, views: Any) -> tuple[list[int], tuple[int, ...]]:
-        """The views' variables and sizes, without NumPy. Empty unless each is one discrete one."""
+        """Numbers and sizes, without NumPy; empty unless each view is one discrete variable."""
         variables, sizes = [], []
         for view in views:
             layout, steps = self.layouts.get(view.array), view.steps

@@ -17,7 +17,7 @@ LOG_SAFE = -200.0
 SAFE = math.exp(LOG_SAFE)
 CHUNK_VALUES = 100_000  # enough to pay for a thread
 FEW_STATES = 4  # up to here, `_smooth` has the loops over states unrolled
-STRETCH = 32  # steps between looks for Ctrl-C; a look at each step costs a tenth of the time
+STRETCH_ENTRIES = 1 << 17  # of tables, between looks for Ctrl-C; one at every step is slower
 
 
 @unrolled
@@ -69,10 +69,11 @@ def _scaled_passes(
     faint = _exponentiate(flat_seen)
     fill(ahead[0], 1.0)
     fill(behind[last], 1.0)
-    for first in range(0, last, STRETCH):
-        if n > FEW_STATES and interrupted(first * n * n // 8, STRETCH * n * n // 8):
+    stretch = max(1, STRETCH_ENTRIES // (n * n))
+    for first in range(0, last, stretch):
+        if n > FEW_STATES and interrupted(first * n * n // 8, stretch * n * n // 8):
             break
-        for t in range(first, min(first + STRETCH, last)):
+        for t in range(first, min(first + stretch, last)):
             s = last - t
             forth, back = scaled[0, table_of[t]], scaled[1, table_of[s - 1]]
             masses[t] = _advance(n, ahead[t], seen[t], forth, ahead[t + 1], weights)
