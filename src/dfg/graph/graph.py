@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -9,13 +10,14 @@ import numpy as np
 
 from dfg.core import checks
 from dfg.errors import GraphError, InvalidInputError
-from dfg.graph import inputs as run_time
-from dfg.graph.expressions import Declaration, Linear, Normal, Rule, View, as_linear, views
-from dfg.graph.inference import Prepared, read_strategy
-from dfg.graph.inputs import Pending, Unbound, frozen
+from dfg.graph.engines import gaussian
+from dfg.graph.engines.inference import PreparedGraph, read_strategy
+from dfg.graph.language import inputs as run_time
+from dfg.graph.language.expressions import Declaration, Linear, Normal, Rule, View, as_linear, views
+from dfg.graph.language.inputs import Pending, Unbound, frozen
+from dfg.graph.language.statements import StatedFactors
+from dfg.graph.language.states import data_with_names, state_names
 from dfg.graph.result import Assignment, Result
-from dfg.graph.statements import Factors
-from dfg.graph.states import data_with_names, state_names
 
 OPTIONS = {"method", "iterations", "damping", "tolerance", "max_memory", "evidence"}
 
@@ -30,9 +32,9 @@ class Graph:
     def __init__(self) -> None:
         self._arrays: dict[str, View] = {}
         self._inputs: dict[str, bool] = {}  # whether each is a size
-        self._statements: list[tuple[Any, ...]] = []  # a method of Factors, and its arguments
-        self._known = Factors({})  # as much as can be checked without the inputs
-        self._prepared: Prepared | None = None
+        self._statements: list[tuple[Any, ...]] = []  # a method of StatedFactors, and its arguments
+        self._known = StatedFactors({})  # as much as can be checked without the inputs
+        self._prepared: PreparedGraph | None = None
 
     def size(self, name: str) -> Pending:
         """A positive integer that is given to `infer` under this name."""
@@ -58,9 +60,8 @@ class Graph:
         states = state_names(values)
         if values is None or len(set(states)) < len(states):
             raise GraphError("size", f"values of {name} must be a count or distinct names.")
-        return self._declare(
-            Declaration(name, frozen(shape), len(states) or frozen(values), states)
-        )
+        sizes = len(states) if states else frozen(values)
+        return self._declare(Declaration(name, frozen(shape), sizes, states))
 
     def define(self, target: View, rule: Any) -> None:
         """Give each element its one generating factor.
@@ -68,18 +69,19 @@ class Graph:
         A real variable takes a `Normal`, a copy or a `maximum`. A discrete one takes a
         `Categorical`, a `Bernoulli`, a constant, a copy, a sum, a `lookup` or a `run_length`.
         """
-        (target,), rule = views("The target of define", [target]), _kept(rule)
-        if not self._state(Factors.add_definition, target, rule):
+        (target,) = views("The target of define", [target])
+        rule = rule if isinstance(rule, (Rule, Linear)) else frozen(rule)
+        if not self._state(StatedFactors.add_definition, target, rule):
             self._known.unbound.add(target.array)  # what is defined there is no longer known
 
     def constrain(self, expression: Any, density: Any) -> None:
         """Multiply in a `Normal` density, evaluated at a linear expression."""
-        self._state(Factors.add_constraint, as_linear(expression), density)
+        self._state(StatedFactors.add_constraint, as_linear(expression), density)
 
     def observe(self, target: Any, data: Any) -> None:
         """Add evidence: ``Normal(y, variance=…)`` for a real expression, or discrete values."""
         data = data if isinstance(data, Normal) else frozen(data)
-        self._state(Factors.add_observation, as_linear(target), data)
+        self._state(StatedFactors.add_observation, as_linear(target), data)
 
     def factor(
         self, variables: Sequence[View], table: Any = None, *, log_table: Any = None
@@ -91,7 +93,7 @@ class Graph:
         if (table is None) == (log_table is None):
             raise InvalidInputError("Give exactly one of table and log_table.")
         scope, kept = views("variables", variables), frozen(log_table if table is None else table)
-        self._state(Factors.add_factor, scope, kept, table is None)
+        self._state(StatedFactors.add_factor, scope, kept, table is None)
 
     def infer(
         self,
@@ -115,14 +117,23 @@ class Graph:
             inputs: every size and data of the graph, by name.
         """
         strategy = read_strategy(method, iterations, damping, tolerance, max_memory)
-        return self._bound(inputs).marginals(strategy, self._evidence(evidence))
+        prepared = self._bound(inputs)
+        unary = prepared.unary(self._evidence(evidence))
+        discrete = prepared.solve(unary, strategy, maximise=False)
+        real = gaussian.solve(prepared.factors, strategy)
+        joints = partial(prepared.joints, unary, strategy, discrete.exact)
+        return Result(prepared, discrete, real, joints)
 
     def most_probable(
         self, *, evidence: Mapping[Any, Any] | None = None, **arguments: Any
     ) -> Assignment:
         """The joint values of highest weight. It takes the arguments of `infer`."""
         strategy = read_strategy(**{key: arguments.pop(key) for key in OPTIONS & set(arguments)})
-        return self._bound(arguments).most_probable(strategy, self._evidence(evidence))
+        prepared = self._bound(arguments)
+        if prepared.factors.real.count:
+            raise GraphError("kind", "most_probable is for discrete graphs. Use infer for means.")
+        unary = prepared.unary(self._evidence(evidence))
+        return Assignment(prepared.factors, prepared.solve(unary, strategy, maximise=True))
 
     @property
     def names(self) -> list[str]:
@@ -149,10 +160,8 @@ class Graph:
 
     def _declare(self, array: Declaration) -> View:
         if not isinstance(array.name, str) or array.name in self._arrays:
-            raise GraphError(
-                "redefined", f"An array needs a new name of its own; got {array.name!r}."
-            )
-        if not self._state(Factors.declare, array):
+            raise GraphError("redefined", f"An array needs a name of its own; got {array.name!r}.")
+        if not self._state(StatedFactors.declare, array):
             self._known.unbound.add(array)
         self._arrays[array.name] = view = View(array)
         return view
@@ -170,41 +179,30 @@ class Graph:
 
     def _evidence(self, evidence: Mapping[Any, Any] | None) -> list[tuple[View, Any]]:
         if not isinstance(evidence, Mapping | None):
-            raise InvalidInputError(
-                f"evidence must be a dict from variables to values; got {evidence!r}."
-            )
+            raise InvalidInputError(f"evidence must map variables to values; got {evidence!r}.")
         items = (evidence or {}).items()
-        return [
-            (key if isinstance(key, View) else self[key], frozen(value)) for key, value in items
-        ]
+        return [(key if isinstance(key, View) else self[key], frozen(data)) for key, data in items]
 
-    def _bound(self, inputs: dict[str, Any]) -> Prepared:
+    def _bound(self, inputs: dict[str, Any]) -> PreparedGraph:
         if inputs.keys() != self._inputs.keys():
             raise InvalidInputError(
                 f"The graph's inputs are {sorted(self._inputs)}, but {sorted(inputs)} were given. "
                 "Give all of them, by name, in every call."
             )
         if not inputs:
-            self._prepared = self._prepared or Prepared(self._known)
+            self._prepared = self._prepared or PreparedGraph(self._known)
             return self._prepared
         values, has_names = {}, any(view.array.states for view in self._arrays.values())
         for name, value in inputs.items():
-            is_size = self._inputs[name]
-            if is_size and (
-                not isinstance(value, Integral) or isinstance(value, bool) or value < 1
-            ):
-                raise GraphError("size", f"{name} must be a positive integer; got {value!r}.")
-            if is_size:
+            if self._inputs[name]:
+                if not isinstance(value, Integral) or isinstance(value, bool) or value < 1:
+                    raise GraphError("size", f"{name} must be a positive integer; got {value!r}.")
                 values[name] = value
             elif has_names:
                 values[name] = data_with_names(name, value)
             else:
                 values[name] = checks.numbers(name, value).copy()
-        factors = Factors(values)
+        factors = StatedFactors(values)
         for method, *arguments in self._statements:
             method(factors, *arguments)
-        return Prepared(factors)
-
-
-def _kept(rule: Any) -> Any:
-    return rule if isinstance(rule, (Rule, Linear)) else frozen(rule)
+        return PreparedGraph(factors)

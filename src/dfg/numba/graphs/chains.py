@@ -16,6 +16,8 @@ from dfg.protocol.graphs import Chain
 LOG_SAFE = -200.0
 SAFE = math.exp(LOG_SAFE)
 CHUNK_VALUES = 100_000  # enough to pay for a thread
+FEW_STATES = 4  # up to here, `_smooth` has the loops over states unrolled
+STRETCH_ENTRIES = 1 << 17  # of tables, between looks for Ctrl-C; one at every step is slower
 
 
 @unrolled
@@ -25,7 +27,7 @@ def _advance(n: int, known: Array, seen: Array, table: Array, out: Array, weight
     for i in range(n):
         mass += known[i] * seen[i]
     inverse = 1 / mass if mass > 0 else 0.0
-    if n > 4:
+    if n > FEW_STATES:
         for i in range(n):
             weights[i] = known[i] * seen[i] * inverse
         weighted_rows(weights, table, out)
@@ -67,12 +69,15 @@ def _scaled_passes(
     faint = _exponentiate(flat_seen)
     fill(ahead[0], 1.0)
     fill(behind[last], 1.0)
-    for t in range(last):
-        if n > 4 and interrupted(t * n * n // 8, n * n // 8):
+    stretch = max(1, STRETCH_ENTRIES // (n * n))
+    for first in range(0, last, stretch):
+        if n > FEW_STATES and interrupted(first * n * n // 8, stretch * n * n // 8):
             break
-        s = last - t
-        masses[t] = _advance(n, ahead[t], seen[t], scaled[0, table_of[t]], ahead[t + 1], weights)
-        _advance(n, behind[s], seen[s], scaled[1, table_of[s - 1]], behind[s - 1], weights)
+        for t in range(first, min(first + stretch, last)):
+            s = last - t
+            forth, back = scaled[0, table_of[t]], scaled[1, table_of[s - 1]]
+            masses[t] = _advance(n, ahead[t], seen[t], forth, ahead[t + 1], weights)
+            _advance(n, behind[s], seen[s], back, behind[s - 1], weights)
     for t in range(last + 1):
         mass = 0.0
         for i in range(n):

@@ -5,9 +5,10 @@ import numpy as np
 from dfg.core import Array
 from dfg.core.arrays import as_index
 from dfg.errors import InvalidInputError
-from dfg.graph.discrete import Discrete
-from dfg.graph.solution import Impossible, Solution, Strategy
-from dfg.graph.witness import Search
+from dfg.graph.engines.answer import Answer, Impossible, Strategy
+from dfg.graph.engines.discrete import Discrete
+from dfg.graph.engines.ordering import degrees
+from dfg.graph.engines.witness import WitnessFinder
 from dfg.protocol import Backend
 from dfg.protocol.graphs import FactorGroup
 from dfg.schemes.graphs import loopy
@@ -33,21 +34,13 @@ def _flat(group: FactorGroup) -> Array:
     return np.where(values, np.zeros(group.position.shape[1]), -np.inf)
 
 
-def _bethe(
-    backend: Backend,
-    groups: list[FactorGroup],
-    outcome: loopy.Outcome,
-    log_sums: Array,
-    degrees: Array,
-) -> float:
-    """Σ_f log Z_f + Σ_v (1 - degree) log Z_v. Z_f is an undamped message times its cavity."""
-    log_z = float((1 - degrees) @ log_sums)
+def _factors_log_z(backend: Backend, groups: list[FactorGroup], outcome: loopy.Outcome) -> float:
+    """Σ_f log Z_f, where Z_f is an undamped message times its cavity."""
+    log_z = 0.0
     for group, old in zip(groups, outcome.messages, strict=True):
         new, scales = backend.factor_messages(group, outcome.beliefs, old, 1.0, False)
-        size = group.shape[0]
-        beliefs = np.asarray(outcome.beliefs)[
-            np.asarray(group.position[0]) + np.arange(size)[:, None]
-        ]
+        size, positions = group.shape[0], np.asarray(group.position[0])
+        beliefs = np.asarray(outcome.beliefs)[np.add.outer(np.arange(size), positions)]
         sums = backend.log_sum(backend.divide(beliefs + new[0, :size], old[0, :size])[None])
         log_z += float(np.sum(np.asarray(sums) + np.asarray(scales[0]), dtype=np.float64))
     return log_z
@@ -77,7 +70,7 @@ def _propagate(
     )
 
 
-def pair_marginals(
+def joints(
     backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, pairs: Array
 ) -> Array:
     """For each pair (2, F), the belief of a factor on just those two."""
@@ -98,10 +91,10 @@ def pair_marginals(
                 belief = beliefs[graph.start[wanted[side, here], None] + np.arange(size)]
                 sent = np.asarray(messages)[side, :size, factor[here]]
                 cavities.append(belief - np.where(sent > -np.inf, sent, 0))
-            weights = (
-                logs[factor[here] % len(logs)] + cavities[0][:, :, None] + cavities[1][:, None]
-            )
-            out[here, : logs.shape[1], : logs.shape[2]], found = weights, found | here
+            rows, columns = cavities[0][:, :, None], cavities[1][:, None]
+            tables = logs[factor[here]] if len(logs) > 1 else logs
+            out[here, : logs.shape[1], : logs.shape[2]] = tables + rows + columns
+            found |= here
     if not found.all():
         raise InvalidInputError(
             "Loopy propagation knows the joint only of two variables that have a factor of their "
@@ -111,15 +104,9 @@ def pair_marginals(
     return weights / weights.sum(axis=(1, 2), keepdims=True)
 
 
-def _likeliest(graph: Discrete, weights: Array) -> Array:
-    """Each variable's first value of weight 1."""
-    places, firsts = np.flatnonzero(weights == 1), graph.start[:-1]
-    return places[np.searchsorted(places, firsts)] - firsts
-
-
 def solve(
     backend: Backend, graph: Discrete, unary: Array, strategy: Strategy, maximise: bool
-) -> Solution:
+) -> Answer:
     schedule = strategy.schedule(USUAL, backend.precision())
     groups, outcome = _propagate(backend, graph, unary, strategy, maximise)
     beliefs, firsts = np.asarray(outcome.beliefs, np.float64), graph.start[:-1]
@@ -130,21 +117,23 @@ def solve(
     iterations, residual = outcome.iterations, outcome.residual
     converged = residual <= max(schedule.tolerance, USUAL.tolerance)
     effort = float(np.clip(schedule.iterations / USUAL.iterations, 1, MOST_EFFORT))
-    search = Search(graph, unary > -np.inf, effort)
+    search = WitnessFinder(graph, unary > -np.inf, effort)
     if maximise:
         del groups, outcome  # the search may need the memory
-        likeliest = _likeliest(graph, weights)
+        likeliest = graph.lowest(weights == 1)
         values = search.possible_near(likeliest)
-        log_z, converged = _log_weight(graph, unary, values), converged and values is likeliest
+        log_z = _log_weight(graph, unary, values)
+        converged = converged and values is likeliest
     else:
         sums = np.add.reduceat(weights, firsts)
-        scopes = [np.zeros(0, int), *(batch.variables.ravel() for batch in graph.as_tables)]
-        degrees = np.bincount(np.concatenate(scopes), minlength=len(sums))
         values = weights / np.repeat(sums, graph.sizes)
-        log_z = _bethe(backend, groups, outcome, peaks + np.log(sums), degrees)
+        # Bethe's estimate: Σ_v (1 - degree) log Z_v + Σ_f log Z_f.
+        n_factors = degrees([batch.variables for batch in graph.as_tables], len(sums))
+        log_z = float((1 - n_factors) @ (peaks + np.log(sums)))
+        log_z += _factors_log_z(backend, groups, outcome)
         if log_z == -np.inf:
             raise Impossible
         del groups, outcome
         if search.is_needed:
-            search.check_possible(_likeliest(graph, weights))
-    return Solution(values, log_z, "loopy", False, converged, iterations, residual)
+            search.check_possible(graph.lowest(weights == 1))
+    return Answer(values, log_z, "loopy", False, converged, iterations, residual)

@@ -10,11 +10,11 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.errors import GraphError
-from dfg.graph import ordering, sat
-from dfg.graph.clauses import Formula
-from dfg.graph.discrete import Discrete, some
-from dfg.graph.solution import Impossible
-from dfg.graph.statements import Tables
+from dfg.graph.engines import ordering, sat
+from dfg.graph.engines.answer import Impossible
+from dfg.graph.engines.clauses import Formula
+from dfg.graph.engines.discrete import Discrete
+from dfg.graph.language.statements import Tables
 
 SECONDS = 10.0  # of CPU time for the whole graph; a repair gets a tenth
 MOST_LITERALS = 30_000_000  # the solver takes up to about 100 bytes for each
@@ -22,7 +22,7 @@ REPAIR_RADII = (0, 1, 3, 7)  # how far from its zeros a guess is reopened, befor
 LARGE = 10_000  # variables, below which a repair is no quicker than solving the whole
 
 
-class Search:
+class WitnessFinder:
     """A search among the factors that have zeros.
 
     Args:
@@ -55,7 +55,7 @@ class Search:
         for batch in self._hard:
             near[batch.variables[:, batch.logs_at(guess) == -np.inf]] = True
         for radius in range(max(REPAIR_RADII) + 1):
-            if near.mean() > 0.5:
+            if near.mean() > 0.5:  # no quicker than solving the whole
                 break
             if radius in REPAIR_RADII:
                 verdict, found = self._solve(guess, near, SECONDS / 10)
@@ -89,16 +89,15 @@ class Search:
     def _guesses(self, likeliest: Array) -> Iterator[Array]:
         """Cheapest first: the likeliest values, the lowest, the highest, and those two by turns."""
         yield likeliest
+        yield (lowest := self._graph.lowest(self._allowed))
         start, places = self._graph.start, np.flatnonzero(self._allowed)
-        bounds = np.searchsorted(places, start)
-        yield (lowest := places[bounds[:-1]] - start[:-1])
-        yield (highest := places[bounds[1:] - 1] - start[:-1])
+        yield (highest := places[np.searchsorted(places, start[1:]) - 1] - start[:-1])
         pairs = [batch.variables for batch in self._hard if len(batch.variables) == 2]
         if pairs:
             yield np.where(ordering.sides(np.hstack(pairs), len(lowest)), lowest, highest)
 
     def _touching(self, chosen: Array) -> list[Tables]:
-        batches = (some(batch, chosen[batch.variables].any(axis=0)) for batch in self._hard)
+        batches = (batch.some(chosen[batch.variables].any(axis=0)) for batch in self._hard)
         return [batch for batch in batches if batch.variables.size]
 
     def _members(self, batches: list[Tables]) -> Array:
