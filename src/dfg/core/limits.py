@@ -81,7 +81,12 @@ DISCRETE_LINKS = Limit("graphs", "links between factors and discrete variables",
 REAL_LINKS = Limit("graphs", "links between factors and real variables", 30_000_000)
 GRAPH_VALUES = Limit("graphs", "discrete values", 50_000_000)
 GRAPH_ENTRIES = Limit("graphs", "table entries", 60_000_000)
-EXPANDED_ENTRIES = Limit("graphs", "entries of sums and lookups, written out", 125_000_000)
+EXPANDED_ENTRIES = Limit(
+    "graphs",
+    "entries of sums and lookups, written out,",
+    125_000_000,
+    'One stays compact only in a chain whose inputs have no other links, and not if "loopy".',
+)
 ENGINE_BYTES = Limit("graphs", "bytes for an engine", 4 * GIB, "Raise max_memory.")
 SMOOTHED = Limit("`smooth`", "probabilities of states, or of pairs", 100_000_000)
 

@@ -12,11 +12,6 @@ from dfg.graph.engines.batches import joined, joined_functions
 from dfg.graph.language.shapes import starts_of
 from dfg.graph.language.statements import Functions, StatedFactors, Tables
 
-EXPANSION = limits.EXPANDED_ENTRIES._replace(
-    advice="One stays compact only in a chain whose inputs have no other links, and not under "
-    'method="loopy".'
-)
-
 
 class Discrete:
     """Attributes:
@@ -120,7 +115,9 @@ class Discrete:
             shapes = distinct(self.sizes[variables].T)[0]
             n_values = shapes[:, -1].max()
             n_entries += max(table.size * float(n_values), shapes.prod(axis=1, dtype=float).sum())
-            EXPANSION.check(n_entries, f"With {table.size:,} cases and {n_values:,} results")
+            limits.EXPANDED_ENTRIES.check(
+                n_entries, f"With {table.size:,} cases and {n_values:,} results"
+            )
             logs = np.where(table[None, ..., None] == np.arange(n_values), 0.0, -np.inf)
             self._add(Tables(variables, logs), tables)
         return joined(tables)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice, takewhile
-from typing import Any
 
 from dfg.core.arrays import distinct
 from dfg.core.interrupts import checkpoint
@@ -14,6 +13,7 @@ from dfg.planning.lookahead.budget import Budget
 from dfg.planning.lookahead.problem import FlatProblem
 from dfg.planning.lookahead.ties import Ties, solve_discounted
 from dfg.planning.lookahead.walks import Layer, Walks
+from dfg.planning.planner import OnProgress
 from dfg.protocol.lookahead import SearchBackend
 
 USUAL_WORK = 5e10  # operations, as `Backups` counts them
@@ -27,8 +27,6 @@ ROUNDINGS = 8  # a gap of this many backups' rounding cannot be closed
 MOST_WALKERS = 32
 BATCH_VALUES, WALK_VALUES = 100_000, 100_000_000  # in the beliefs of one step, and of all
 BOUNDS_SHARE = 0.6  # of the time that is left, at most, for the first bounds
-
-Progress = Callable[[float], Any] | None
 
 
 @dataclass
@@ -63,7 +61,7 @@ class Search:
         self._walks = Walks(self.backups, self.stages[-1], self.ties)
 
     def run(
-        self, tolerance: float, on_progress: Progress = None, work: float | None = None
+        self, tolerance: float, on_progress: OnProgress = None, work: float | None = None
     ) -> bool:
         """Search until the gap closes, the budget ends or progress stalls; whether it closed."""
         self.budget = self.budget.part(1)
