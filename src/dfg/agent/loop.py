@@ -28,9 +28,8 @@ class Course(NamedTuple):
         """After the actions, as chosen or as taken, and what they showed; and its log evidence."""
         # An action that was not chosen here also shows that the episode went on.
         before = self._going_on() if taken is not None and self.chosen is None else self.belief
-        belief, log_evidence = before.advanced(
-            self.chosen if taken is None else taken, observations
-        )
+        actions = self.chosen if taken is None else taken
+        belief, log_evidence = before.advanced(actions, observations)
         followed = taken is None or (self.chosen is not None and (taken == self.chosen).all())
         opens = self.is_fresh and taken is None and observations is not None
         course = self._replace(
@@ -50,10 +49,8 @@ class Course(NamedTuple):
             planner = planner.starting_from(start, steps_left, self.opening is not None, None)
         choice = _checked(planner, planner.choose(belief, steps_left), belief)
         steps_left = None if steps_left is None else steps_left - 1
-        course = Course(
-            planner, belief, steps_left, self.heeds_survival, True, choice.action, False
-        )
-        return course, choice
+        course = Course(planner, belief, steps_left, self.heeds_survival, is_planned=True)
+        return course._replace(chosen=choice.action, is_fresh=False), choice
 
     def select(self, items: Array) -> "Course":
         chosen = None if self.chosen is None else self.chosen[items]

@@ -115,13 +115,12 @@ class Player:
             here, truth = ongoing.states[playing], ongoing.thetas[playing]
             course, log_evidence = course.observed(ongoing.observe(playing))
             seen, choice = course.belief, None
-            going = (
-                ~model.rules.ends(here, truth) & (log_evidence > -np.inf) & (step < world.max_steps)
-            )
+            going = ~model.rules.ends(here, truth) & (log_evidence > -np.inf)
+            going &= step < world.max_steps
             if going.any():
                 course, choice = course.select(going).decided()
-                going[going] = acting = choice.action >= 0
-                course = course.select(acting)
+                course = course.select(choice.action >= 0)
+                going[going] = choice.action >= 0
             if on_frame and playing[0] == 0:
                 shown = (course.belief, choice) if going[0] else (seen, None)
                 on_frame(self._frame(int(numbers[0]), step, ongoing, *shown))
@@ -141,9 +140,7 @@ class Player:
 
     def _stated(self, states: Array) -> Array:
         model = self.world.model
-        return model.names.states.marked(
-            states % len(model.pomdp.states) if model.pomdp else states
-        )
+        return model.names.states.marked(states % model.n_stated)
 
     def _frame(
         self, episode: int, step: int, ongoing: Ongoing, belief: Belief, choice: Choice | None

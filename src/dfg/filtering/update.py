@@ -87,7 +87,7 @@ def update_belief(
 
 def _read_prior(xp: Any, model: Model, given: Array) -> tuple[Array, Array]:
     """The beliefs (N, S, H), with zeros for those that are not distributions; and which are."""
-    shape = len(model.pomdp.states) if model.pomdp else model.n_states, model.n_hypotheses
+    shape = model.n_stated, model.n_hypotheses
     if given.ndim not in (2, 3) or given.shape[-2:] != shape or given.size == 0:
         raise InvalidInputError(
             f"belief has shape {given.shape}, but needs axes (x, θ): {shape}, or a batch of "

@@ -103,8 +103,13 @@ class Model(Frozen):
         key = backend, backend.precision()
         return self._prepared.get(key) or self._prepared.setdefault(key, Prepared(self, backend))
 
+    @property
+    def n_stated(self) -> int:
+        """The number of states that the user speaks of."""
+        return len(self.pomdp.states) if self.pomdp else self.n_states
+
     def as_stated(self, weights: Array) -> Array:
-        """Probabilities with axes (N, x, …), on the states that the user speaks of."""
+        """Probabilities with axes (N, x, …), on those states."""
         return weights
 
     def from_stated(self, weights: Array) -> Array:

@@ -183,19 +183,18 @@ class _PomdpModel(Model):
         super().__init__(**pomdp._tables())
 
     def _stated_index(self) -> Array:
-        return np.arange(self.n_states) % len(self.pomdp.states)
+        return np.arange(self.n_states) % self.n_stated
 
     def as_stated(self, weights: Array) -> Array:
         return weights.reshape(len(weights), self.n_actions + 1, -1, *weights.shape[2:]).sum(axis=1)
 
     def from_stated(self, weights: Array) -> Array:
-        n_stated = len(self.pomdp.states)
-        if weights.shape[1] != n_stated:
-            raise InvalidInputError(f"The belief has {weights.shape[1]} states, not {n_stated}.")
-        before_any_action = np.arange(self.n_states) < n_stated
-        return weights[:, self._stated_index()] * np.expand_dims(
-            before_any_action, (0, *range(2, weights.ndim))
-        )
+        if weights.shape[1] != self.n_stated:
+            raise InvalidInputError(
+                f"The belief has {weights.shape[1]} states, not {self.n_stated}."
+            )
+        before_any_action = np.indices((1, self.n_states, *weights.shape[2:]))[1] < self.n_stated
+        return weights[:, self._stated_index()] * before_any_action
 
     def spread(self, state_belief: Any, theta_belief: Any) -> tuple[Any, Any]:
         if state_belief is not None:
@@ -206,7 +205,7 @@ class _PomdpModel(Model):
         return super().spread(state_belief, theta_belief)
 
     def read_goal(self, *goals: Any, backend: Backend | None = None) -> Goal | None:
-        if (goal := read_goal(len(self.pomdp.states), *goals, backend=backend)) is None:
+        if (goal := read_goal(self.n_stated, *goals, backend=backend)) is None:
             return None
         index = self._stated_index()
         column = index[None] if goal.column is None else goal.column[:, index]

@@ -24,7 +24,9 @@ TOLERANCE = 1e-6
 SENSORS_SHARE = 0.5  # of the time, at most, until the sensors are combined
 
 
-class Episode(NamedTuple):
+class Span(NamedTuple):
+    """How far ahead to plan."""
+
     horizon: int | None
     discount: float
 
@@ -59,20 +61,17 @@ def solve(
     tolerance = checks.positive("tolerance", tolerance, 1)
     if isinstance(problem, Model):
         start, rules = np.outer(*problem.start(state_belief, theta_belief)), problem.rules
-        episode = Episode(rules.max_steps if horizon is None else horizon, rules.discount)
+        span = Span(rules.max_steps if horizon is None else horizon, rules.discount)
     elif not isinstance(problem, Pomdp):
         raise InvalidInputError(f"problem must be a dfg.Pomdp or a dfg.Model; got {problem!r}.")
     elif theta_belief is not None:
         raise InvalidInputError("A Pomdp has no hypotheses, so it takes no theta_belief.")
     else:
         start = problem.start if state_belief is None else state_belief
-        start, episode = (
-            problem.states.belief("state_belief", start),
-            Episode(horizon, problem.discount),
-        )
-    return solve_first(
-        problem, None, start, True, [_checked(episode)], seconds, tolerance, on_progress
-    )
+        start = problem.states.belief("state_belief", start)
+        span = Span(horizon, problem.discount)
+    spans = [_checked(span)]
+    return solve_first(problem, None, start, True, spans, seconds, tolerance, on_progress)
 
 
 def solve_first(
@@ -80,16 +79,16 @@ def solve_first(
     goal: Goal | None,
     start: Array,
     observes_first: bool,
-    episodes: list[Episode],
+    spans: list[Span],
     seconds: float | None,
     tolerance: float = TOLERANCE,
     on_progress: OnProgress = None,
 ) -> Solution:
-    """Solve the first of the episodes that fits. `goal` replaces what a model is played for."""
+    """Solve the first of the spans that fits. `goal` replaces what a model is played for."""
     seconds, backend = read_seconds(seconds), searching()
     _compile(get_backend())
     budget = Budget(seconds)
-    for horizon, discount in episodes:
+    for horizon, discount in spans:
         if isinstance(problem, Pomdp):
             flat, names = from_pomdp(problem, start)._replace(discount=discount), problem.actions
         else:
@@ -110,14 +109,14 @@ def read_seconds(seconds: float | None) -> float | None:
     return None if seconds is None else checks.positive("seconds", seconds, MOST_SECONDS)
 
 
-def _checked(episode: Episode) -> Episode:
-    if episode.horizon is not None:
-        return episode._replace(horizon=limits.SEARCH_HORIZON.read("horizon", episode.horizon))
-    if episode.discount == 1:
+def _checked(span: Span) -> Span:
+    if span.horizon is not None:
+        return span._replace(horizon=limits.SEARCH_HORIZON.read("horizon", span.horizon))
+    if span.discount == 1:
         raise InvalidInputError(
             "The discount is 1, so rewards can add up without end. Give a horizon."
         )
-    return episode
+    return span
 
 
 @cache

@@ -14,7 +14,7 @@ from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
 from dfg.model.objective import stated_goal
 from dfg.planning.diagnosis import unreachable
-from dfg.planning.lookahead.api import Episode, read_seconds, solve_first
+from dfg.planning.lookahead.api import Span, read_seconds, solve_first
 from dfg.planning.lookahead.solution import Solution
 from dfg.planning.planner import Choice, OnProgress, Planner
 
@@ -63,19 +63,19 @@ class LookaheadPlanner(Planner):
         request = observes_first, steps_left, self._horizon, self._seconds
         key = places.tobytes(), start.flat[places].tobytes(), request
         if not (shelf := _shelf(self if self._override else problem, key)):
-            task = problem, self._override, start[0], observes_first, self._episodes(steps_left)
+            task = problem, self._override, start[0], observes_first, self._spans(steps_left)
             shelf.append(solve_first(*task, self._seconds, on_progress=on_progress))
         started = copy(self)
         started.solution = shelf[0]
         return started
 
-    def _episodes(self, steps: int | None) -> list[Episode]:
+    def _spans(self, steps: int | None) -> list[Span]:
         """The episode as it is, and one without an end for when its stages would not fit."""
         discount = self._model.rules.discount
-        finite = [Episode(steps, discount)] if steps and steps <= LONG_EPISODE else []
+        finite = [Span(steps, discount)] if steps and steps <= LONG_EPISODE else []
         if discount == 1:  # about a tenth of the value is lost over the episode, if it is long
             discount = min(1 - 0.1 / (steps or self._horizon or LONG_EPISODE), 0.99)
-        return [*finite, Episode(None, discount)]
+        return [*finite, Span(None, discount)]
 
     def choose(self, belief: Any, steps_left: int | None) -> Choice:
         belief, position = belief.distinct()
