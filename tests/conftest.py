@@ -29,9 +29,10 @@ class Setup:
     def __init__(self, label):
         self.name, self.single = label.removesuffix("32"), label.endswith("32")
 
-    def close(self, actual, expected, tolerance=1e-9):
-        tolerance = 1e-3 if self.single else tolerance
-        np.testing.assert_allclose(np.asarray(actual), expected, rtol=tolerance, atol=tolerance)
+    def close(self, actual, expected, tolerance=1e-9, *, float32_atol=1e-6):
+        """`tolerance` is for float64. Logs and sums near zero may need a larger `float32_atol`."""
+        rtol, atol = (1e-3, float32_atol) if self.single else (tolerance, tolerance)
+        np.testing.assert_allclose(np.asarray(actual), expected, rtol=rtol, atol=atol)
 
 
 def _activate(label):

@@ -27,6 +27,7 @@ from dfg.jax.logspace import (
     log_sum,
     multiply,
     normalise,
+    restrict,
     safe_log,
 )
 from dfg.jax.messages.actions import best_actions, choose, first_action, log_beliefs
@@ -35,7 +36,7 @@ from dfg.jax.messages.entropy import successor_entropy
 from dfg.jax.messages.passes import backward, forward, sweep
 from dfg.jax.messages.sensing import column_masses, harden, update_observation
 from dfg.jax.messages.theta import cavities
-from dfg.jax.policy import curiosity, dirichlet_divergence, row_means, statistics
+from dfg.jax.policy import dirichlet_divergence, fixed_point, half_step, row_means, statistics
 from dfg.jax.support.layout import footprint, padded, place
 from dfg.jax.support.loops import iterate, repeat
 from dfg.jax.tables import expectation, gather_sum, log_matmul, transpose, zeros

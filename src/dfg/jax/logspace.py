@@ -26,12 +26,16 @@ def multiply(a: Array, b: Array) -> Array:
 
 @primitive()
 def divide(a: Array, b: Array) -> Array:
-    return jnp.where(b > ZERO, a - finite(b), ZERO)
+    return restrict(a - finite(b), b)
+
+
+def restrict(values: Array, support: Array) -> Array:
+    return jnp.where(support > ZERO, values, ZERO)
 
 
 def scale(values: Array, power: Array) -> Array:
     """Raise to a positive power."""
-    return jnp.where(values > ZERO, power * finite(values), ZERO)
+    return restrict(power * finite(values), values)
 
 
 @primitive()

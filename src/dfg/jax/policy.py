@@ -1,16 +1,20 @@
 """What the GoalObservation node and Dirichlet parameters need."""
 
+from functools import partial
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.scipy.special import digamma, gammaln
 
 from dfg.core import Array
-from dfg.jax.logspace import ZERO, finite, log_sum, normalise, safe_log
+from dfg.jax.logspace import ZERO, finite, growth, log_sum, normalise, restrict, safe_log
+from dfg.jax.support.loops import iterate, repeat
 from dfg.jax.support.tracing import primitive
-from dfg.protocol.policy import CURIOSITY_STEPS, CURIOSITY_TOLERANCE, Statistics
+from dfg.protocol.policy import CURIOSITY_TOLERANCE, CuriousNode, Statistics
 
-GRADIENT_STEPS = 40
+GRADIENT_STEPS = 40  # each at least halves the derivative's error, which leaves 1e-12
 
 
 @primitive()
@@ -36,46 +40,29 @@ def dirichlet_divergence(counts: Array, prior: Array) -> Array:
     return (by_entry.sum(1) + gammaln(counts.sum(1)) - gammaln(prior.sum(1))).sum()
 
 
-def _message(mean: Array, possible: Array, belief: Array) -> Array:
-    predicted = finite(log_sum(safe_log(mean.T) + belief))
-    return possible - (mean * predicted[None]).sum(1)[None]
-
-
-def _half_step(mean: Array, possible: Array, incoming: Array, belief: Array) -> Array:
-    return normalise((belief + incoming + _message(mean, possible, belief)) / 2)
-
-
-@jax.custom_jvp
-def _fixed_point(mean: Array, possible: Array, incoming: Array, belief: Array) -> Array:
-    tolerance = max(CURIOSITY_TOLERANCE, 4 * float(jnp.finfo(belief.dtype).eps))
-
-    def advance(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        new = _half_step(mean, possible, incoming, state[0])
-        moving = jnp.abs(finite(new) - finite(state[0])) > tolerance * (1 - finite(new))
-        return new, moving.any() & (state[2] < CURIOSITY_STEPS), state[2] + 1
-
-    return lax.while_loop(lambda state: state[1], advance, (belief, True, 1))[0]
-
-
-@_fixed_point.defjvp
-def _fixed_point_jvp(
-    primals: tuple[Array, ...], tangents: tuple[Array, ...]
-) -> tuple[Array, Array]:
-    """Steps taken at the fixed point leave it there, and converge on its derivative."""
-    settled = lax.stop_gradient(_fixed_point(*lax.stop_gradient(primals)))
-
-    def again(*inputs: Array) -> Array:
-        return lax.fori_loop(
-            0, GRADIENT_STEPS, lambda _, s: _half_step(inputs[0], inputs[1], inputs[2], s), settled
-        )
-
-    return jax.jvp(again, primals[:3], tangents[:3])
-
-
 @primitive()
-def curiosity(mean: Array, liking: Array, incoming: Array, old: Array) -> Array:
-    possible = jnp.where(incoming > ZERO, liking, ZERO)
-    guess = jnp.where((old > ZERO) & (possible > ZERO), old, possible)
-    return _message(
-        mean, possible, _fixed_point(mean, possible, incoming, normalise(incoming + guess))
-    )
+def half_step(node: CuriousNode, belief: Array) -> tuple[Array, Array, Array]:
+    predicted = finite(log_sum(safe_log(node.by_outcome) + belief))
+    message = restrict(node.liking - (node.mean * predicted[None]).sum(1)[None], belief)
+    new = normalise((belief + node.incoming + message) / 2)
+    move = jnp.maximum(growth(belief, new), growth(new, belief))
+    tolerance = max(CURIOSITY_TOLERANCE, 4 * float(jnp.finfo(belief.dtype).eps))
+    return message, new, jnp.where(move > tolerance, move, 0.0)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1, 4, 5))
+def fixed_point(step: Any, backend: Any, problem: Any, state: Any, limit: int, work: int) -> Any:
+    return iterate(step, backend, problem, state, limit)
+
+
+@fixed_point.defjvp
+def _fixed_point_jvp(
+    step: Any, backend: Any, limit: int, work: int, primals: Any, tangents: Any
+) -> Any:
+    """Steps taken at the fixed point leave it there, and converge on its derivative."""
+    settled, count = fixed_point(step, backend, *lax.stop_gradient(primals), limit, work)
+
+    def again(problem: Any) -> Any:
+        return repeat(step, backend, problem, settled, GRADIENT_STEPS), count
+
+    return jax.jvp(again, primals[:1], tangents[:1])

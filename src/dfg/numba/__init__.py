@@ -30,6 +30,7 @@ from dfg.numba.logspace import (
     log_sum,
     multiply,
     normalise,
+    restrict,
     safe_log,
 )
 from dfg.numba.lookahead import backup, best_vectors, branch, sawtooth
@@ -39,6 +40,8 @@ from dfg.numba.messages.entropy import successor_entropy
 from dfg.numba.messages.passes import backward, forward, sweep
 from dfg.numba.messages.sensing import column_masses, harden, update_observation
 from dfg.numba.messages.theta import cavities
-from dfg.numba.policy import curiosity, dirichlet_divergence, row_means, statistics
+from dfg.numba.policy import dirichlet_divergence, half_step, row_means, statistics
 from dfg.numba.support.interrupts import interrupted
 from dfg.numba.tables import expectation, gather_sum, log_matmul, transpose, zeros
+
+fixed_point = iterate  # they differ only in their derivatives

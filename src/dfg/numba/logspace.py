@@ -70,6 +70,11 @@ def divide(a: Array, b: Array) -> Array:
     return _broadcast(a, b, -1.0)
 
 
+@compiled
+def restrict(values: Array, support: Array) -> Array:
+    return _broadcast(values, support, 0.0)
+
+
 @loop
 def blend_into(old: Array, new: Array, damping: float, out: Array) -> None:
     for i in range(out.size):

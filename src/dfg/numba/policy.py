@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from dfg.core import Array
+from dfg.numba.logspace import growth
 from dfg.numba.messages.edges import step_of
 from dfg.numba.support.compiler import compiled, loop
-from dfg.numba.support.intrinsics import ZERO, exp, larger, log
+from dfg.numba.support.intrinsics import FLUSH, ZERO, exp, larger, log
 from dfg.numba.support.vector import rescale, shift, total, weighted_rows
-from dfg.numba.tables import transpose
-from dfg.protocol.policy import CURIOSITY_STEPS, CURIOSITY_TOLERANCE, Statistics
+from dfg.protocol.policy import CURIOSITY_TOLERANCE, CuriousNode, Statistics
 
 FAINT = 1e-280  # a predicted probability below this may have lost terms to underflow
 
@@ -22,7 +22,7 @@ def row_means(log_weights: Array, values: Array) -> Array:
         logs, row, mean = log_weights[step_of(log_weights, i)], values[step_of(values, i)], 0.0
         if i < len(log_weights):
             for j in range(weights.size):
-                weights[j] = exp(larger(logs[j], -700.0))
+                weights[j] = exp(larger(logs[j], FLUSH))  # never 0, so that it carries a -inf
         for j in range(weights.size):
             mean += weights[j] * row[j] if logs[j] > ZERO else 0.0
         out[i, 0] = mean
@@ -31,6 +31,7 @@ def row_means(log_weights: Array, values: Array) -> Array:
 
 @loop
 def _digamma(x: float) -> float:
+    """ψ(x), by its asymptotic series, which is exact to rounding from 12 on."""
     result = 0.0
     while x < 12:
         result, x = result - 1 / x, x + 1
@@ -49,12 +50,13 @@ def statistics(table: Array, is_counts: bool) -> Statistics:
         for j in range(table.shape[1]):
             value = table[i, j]
             mean[i, j] = value / mass
-            logs[i, j] = (
-                _digamma(value) - offset if is_counts else math.log(value) if value else ZERO
-            )
-            if value > 0:
+            if is_counts:
+                logs[i, j] = _digamma(value) - offset
                 # ψ(a + 1) = ψ(a) + 1/a
-                entropy[0, i] -= mean[i, j] * (logs[i, j] + is_counts * (1 / value - 1 / mass))
+                entropy[0, i] -= mean[i, j] * (logs[i, j] + (1 / value - 1 / mass))
+            else:
+                logs[i, j] = math.log(value) if value > 0 else ZERO
+                entropy[0, i] -= value * logs[i, j] if value > 0 else 0.0
     return Statistics(mean, logs, entropy)
 
 
@@ -88,29 +90,17 @@ def _log_predicted(by_outcome: Array, belief: Array, predicted: Array, terms: Ar
 
 
 @compiled
-def curiosity(mean: Array, liking: Array, incoming: Array, old: Array) -> Array:
-    (n_states, n_outcomes), by_outcome = mean.shape, transpose(mean)
-    message = np.empty((1, n_states))
-    predicted = np.empty(n_outcomes)
-    work = np.empty((3, n_states))
-    belief, new, scratch = work[0], work[1], work[2]
-    for s in range(n_states):
-        guess = old[0, s] if old[0, s] > ZERO else liking[0, s]
-        belief[s] = incoming[0, s] + guess if liking[0, s] > ZERO else ZERO
-    shift(belief, total(belief, scratch))
-    for _ in range(CURIOSITY_STEPS):
-        rescale(belief, 0.0, scratch)
-        weighted_rows(scratch, mean, predicted)
-        _log_predicted(by_outcome, belief, predicted, scratch)
-        weighted_rows(predicted, by_outcome, scratch)
-        for s in range(n_states):
-            message[0, s] = liking[0, s] - scratch[s] if belief[s] > ZERO else ZERO
-            new[s] = (belief[s] + incoming[0, s] + message[0, s]) / 2
-        shift(new, total(new, scratch))
-        moving = False
-        for s in range(n_states):
-            moving |= abs(new[s] - belief[s]) > CURIOSITY_TOLERANCE * (1 - new[s])
-            belief[s] = new[s]
-        if not moving:
-            break
-    return message
+def half_step(node: CuriousNode, belief: Array) -> tuple[Array, Array, Array]:
+    mean, by_outcome, liking, incoming = node
+    message, new = np.empty(belief.shape), np.empty(belief.shape)
+    predicted, scratch = np.empty(len(by_outcome)), np.empty(belief.size)
+    rescale(belief[0], 0.0, scratch)
+    weighted_rows(scratch, mean, predicted)
+    _log_predicted(by_outcome, belief[0], predicted, scratch)
+    weighted_rows(predicted, by_outcome, scratch)
+    for s in range(belief.size):
+        message[0, s] = liking[0, s] - scratch[s] if belief[0, s] > ZERO else ZERO
+        new[0, s] = (belief[0, s] + incoming[0, s] + message[0, s]) / 2
+    shift(new[0], total(new[0], scratch))
+    move = larger(growth(belief, new), growth(new, belief))
+    return message, new, move if move > CURIOSITY_TOLERANCE else 0.0

@@ -81,7 +81,7 @@ def expectation(vectors: Array, table: Array) -> Array:
         for i in range(table.shape[0]):
             if vectors[t, i] > ZERO:
                 # Even a weight that underflows must carry a -inf through.
-                weight = math.exp(max(vectors[t, i], -700.0))
+                weight = math.exp(max(vectors[t, i], FLUSH))
                 for j in range(table.shape[1]):
                     out[t, j] += weight * table[i, j]
     return out

@@ -40,6 +40,7 @@ from dfg.ops.factors import (
 )
 from dfg.ops.nodes import goal_message_to_A, goal_observation, transition_mixture
 from dfg.ops.passes import backward_pass, forward_pass
+from dfg.ops.sensing import harden, update_observation
 from dfg.ops.sparse import (
     compute_log_base_sparse,
     sparse_dyn_channels_and_pair,
@@ -85,6 +86,7 @@ __all__ = [
     "forward_pass",
     "goal_message_to_A",
     "goal_observation",
+    "harden",
     "marginalize_static",
     "point_backup",
     "safe_log",
@@ -100,4 +102,5 @@ __all__ = [
     "sparse_reduced_dyn_channel",
     "sparse_reduced_weighted",
     "transition_mixture",
+    "update_observation",
 ]

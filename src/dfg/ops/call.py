@@ -28,7 +28,7 @@ class Call:
         if len(shape) != len(labels) or 0 in shape:
             raise InvalidInputError(f"{name} has shape {shape}, but needs axes ({axes}).")
         for label, size in zip(labels, shape, strict=True):
-            extra = label == "T+1"
+            extra = 1 if label == "T+1" else 0
             key = SAME_LENGTH.get(label, label)
             known, origin = self._lengths.setdefault(key, (size - extra, name))
             if size - extra != known or known < 1:

@@ -18,8 +18,10 @@ def edge_ends(call: Call, log_fwd: Any, log_bwd: Any, log_obs_to_x: Any) -> tupl
 def marginalize_static(log_T: Any, log_q: Any) -> Array:
     """Σ_θ P q(θ): (x_new, x_old, θ, u) and (θ) → (x_new, x_old, u)."""
     call = Call()
-    table = call.logs("log_T", log_T, "x_new, x_old, θ, u")
-    return call.out(call.sum(table + call.logs("log_q", log_q, "θ")[None, None, :, None], 2))
+    table = call.xp.moveaxis(call.logs("log_T", log_T, "x_new, x_old, θ, u"), 2, 0)
+    rows = call.contiguous(table.reshape(len(table), -1))
+    mean = call.backend.log_matmul(call.logs("log_q", log_q, "θ")[None], rows)
+    return call.out(mean.reshape(table.shape[1:]))
 
 
 def compute_log_reduced(log_kernels: Any, log_cavity: Any) -> Array:

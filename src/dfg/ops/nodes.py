@@ -64,13 +64,10 @@ def transition_mixture(B: Any, m_in: Any, m_out: Any, m_control: Any) -> Mixture
 
     joint = call.normalise((logs + sum(incoming)).reshape(1, -1), 1)
     _require(call, joint, "The three messages leave no transition of B possible.")
-    energy, entropy = (
-        -call.backend.row_means(joint, v)[0, 0]
-        for v in (call.contiguous(logs).reshape(1, -1), joint)
-    )
-    return MixtureMessages(
-        to(1), to(2), to(0), call.xp.exp(joint).reshape(logs.shape), energy, entropy
-    )
+    energy = -call.backend.row_means(joint, call.contiguous(logs).reshape(1, -1))[0, 0]
+    entropy = -call.backend.row_means(joint, joint)[0, 0]
+    probabilities = call.xp.exp(joint).reshape(logs.shape)
+    return MixtureMessages(to(1), to(2), to(0), probabilities, energy, entropy)
 
 
 def _goal_node(
@@ -81,7 +78,8 @@ def _goal_node(
     seen = np.full(preference.shape, -np.inf)
     if outcome is not None:
         seen[0, checks.count("outcome", outcome, 0, seen.size - 1)] = 0
-    goals = policy.Goals(generalised, a, preference, seen, np.array([[outcome is not None]]))
+    observed = np.array([[outcome is not None]])
+    goals = policy.Goals(generalised, a, call.backend.safe_log(a.mean), preference, seen, observed)
     return goals, call.normalise(call.logs_of("q_s", q_s, "state")[None], 1)
 
 
@@ -104,7 +102,7 @@ def goal_observation(
     goals, belief = _goal_node(call, A, c, q_s, outcome, is_generalised(objective))
     flat = call.xp.zeros_like(belief)
     incoming = flat if m_s is None else call.logs_of("m_s", m_s, "state")[None]
-    message = policy.message_to_state(backend, goals, belief, incoming, flat)
+    message, _ = policy.message_to_state(backend, goals, belief, incoming, flat)
     _require(
         call, message, "No state and outcome fit this node. Try a Dirichlet A, or give A a floor."
     )
@@ -129,6 +127,5 @@ def goal_message_to_A(probe: Any, A: Any, c: Any, q_s: Any) -> Array:
     at = _statistics(call, "probe", probe, "outcome, state", -2)
     surprise = backend.divide(goals.preference, policy.outcome_belief(backend, goals, belief))
     predicted = backend.log_matmul(belief, backend.safe_log(at.mean))
-    return call.out(backend.row_means(predicted, surprise) - backend.row_means(belief, at.entropy))[
-        0, 0
-    ]
+    message = backend.row_means(predicted, surprise) - backend.row_means(belief, at.entropy)
+    return call.out(message)[0, 0]

@@ -7,8 +7,6 @@ is log r(x'|x,u), as `EdgeValues` or with axes (T, x_old, x_new, u).
 
 from typing import Any
 
-import numpy as np
-
 from dfg.core import Array
 from dfg.model.dynamics import Dynamics
 from dfg.model.edge_values import EdgeValues
@@ -186,6 +184,6 @@ def sparse_efe_action_prior(
     leaving, arriving = edge_ends(call, log_fwd, log_bwd, log_obs_to_x)
     cavity = call.logs("log_cavity", log_cavity, "T, θ")
     edges = call.backend.place(dynamics.edges)
-    allowed = call.action_weights(log_action) > -np.inf
+    allowed = call.action_weights(log_action)
     entropy = call.backend.successor_entropy(edges, leaving, arriving, cavity, dynamics.n_actions)
-    return call.xp.exp(call.normalise(call.xp.where(allowed, entropy, -np.inf), 1))
+    return call.xp.exp(call.normalise(call.backend.restrict(entropy, allowed), 1))

@@ -10,9 +10,9 @@ from typing import NamedTuple, Protocol, SupportsFloat
 from dfg.core import Array
 from dfg.protocol.tables import TableBackend
 
-HARDENING_DAMPING = 0.9
-HARDENING_ITERATIONS = 20_000
-HARDENING_TOLERANCE = 1e-11
+HARDENING_DAMPING = 0.9  # the θ-prior planners' default, on which a contested limit can depend
+HARDENING_ROUND = 16  # iterations between two looks at which tables have stopped
+HARDENING_TOLERANCE = 1e-11  # a table has stopped once no log in its channel rises by more
 
 
 class Edges(NamedTuple):
@@ -223,4 +223,6 @@ class MessageBackend(TableBackend, Protocol):
     def update_observation(
         self, columns: Array, masses: Array, channel: Array, outcome: Array, damping: float
     ) -> tuple[Array, Array, Array]: ...
-    def harden(self, sensors: Sensors, masses: Array) -> tuple[Array, Array]: ...
+    def harden(
+        self, columns: Array, masses: Array, limit: Array, contested: Array | None, rounds: int
+    ) -> tuple[Array, Array, Array]: ...

@@ -3,13 +3,13 @@
 A table here has its distribution along axis 1. It holds probabilities, or Dirichlet counts.
 """
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from dfg.core import Array
+from dfg.protocol.control import Record, Scheme
 from dfg.protocol.messages import Edges, MessageBackend
 
-CURIOSITY_STEPS = 100  # each at least halves the error
-CURIOSITY_TOLERANCE = 1e-13
+CURIOSITY_TOLERANCE = 1e-13  # well within the sweeps' own, so that it never holds them up
 
 
 class PolicySwitches(NamedTuple):
@@ -23,6 +23,15 @@ class Statistics(NamedTuple):
     mean: Array  # not a log
     expected_log: Array
     entropy: Array  # (1, rows) the expected entropy of each row
+
+
+class CuriousNode(NamedTuple):
+    """An unobserved generalised node. Its message is φ(s) = liking - Āᵀ log Ās."""
+
+    mean: Array  # (S, X) Ā, not a log
+    by_outcome: Array  # its transpose
+    liking: Array  # (1, S) Āᵀ E log c, less each state's entropy
+    incoming: Array  # (1, S) m, the message from the rest of the graph
 
 
 class Parameters(NamedTuple):
@@ -73,4 +82,8 @@ class PolicyBackend(MessageBackend, Protocol):
     def row_means(self, log_weights: Array, values: Array) -> Array: ...
     def statistics(self, table: Array, is_counts: bool) -> Statistics: ...
     def dirichlet_divergence(self, counts: Array, prior: Array) -> Array: ...
-    def curiosity(self, mean: Array, liking: Array, incoming: Array, old: Array) -> Array: ...
+    def half_step(self, node: CuriousNode, belief: Array) -> tuple[Array, Array, Array]: ...
+    def fixed_point(
+        self, step: Scheme[Record], backend: Any, problem: Any, state: Record, limit: int, work: int
+    ) -> tuple[Record, Array]:
+        """`iterate`, for a contraction: its derivative does not depend on where it starts."""

@@ -31,6 +31,7 @@ from dfg.reference.logspace import (
     log_sum,
     multiply,
     normalise,
+    restrict,
     safe_log,
 )
 from dfg.reference.lookahead import backup, best_vectors, branch, sawtooth
@@ -40,5 +41,7 @@ from dfg.reference.messages.entropy import successor_entropy
 from dfg.reference.messages.passes import backward, forward, sweep
 from dfg.reference.messages.sensing import column_masses, harden, update_observation
 from dfg.reference.messages.theta import cavities
-from dfg.reference.policy import curiosity, dirichlet_divergence, row_means, statistics
+from dfg.reference.policy import dirichlet_divergence, half_step, row_means, statistics
 from dfg.reference.tables import expectation, gather_sum, log_matmul, transpose, zeros
+
+fixed_point = iterate  # they differ only in their derivatives

@@ -22,6 +22,11 @@ def divide(a: Array, b: Array) -> Array:
     return a + np.where(b == -np.inf, -np.inf, -b)
 
 
+def restrict(values: Array, support: Array) -> Array:
+    """The values, broadcast likewise, but zero wherever `support` is."""
+    return np.where(support > -np.inf, values, -np.inf)
+
+
 def blend(old: Array, new: Array, damping: float) -> Array:
     """old^(1-λ) · new^λ, not normalised. A non-zero stops falling at `SATURATED`."""
     mixed = new if damping == 1 else (1 - damping) * old + damping * new

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import digamma, entr, gammaln
 
 from dfg.core import Array
-from dfg.protocol.policy import CURIOSITY_STEPS, CURIOSITY_TOLERANCE, Statistics
-from dfg.reference.logspace import log_sum, normalise, safe_log
+from dfg.protocol.policy import CURIOSITY_TOLERANCE, CuriousNode, Statistics
+from dfg.reference.logspace import growth, log_sum, normalise, restrict, safe_log
 
 
 def row_means(log_weights: Array, values: Array) -> Array:
@@ -34,22 +34,14 @@ def dirichlet_divergence(counts: Array, prior: Array) -> Array:
     )
 
 
-def curiosity(mean: Array, liking: Array, incoming: Array, old: Array) -> Array:
-    """φ(s*) = liking - Āᵀ log Ās*, where s* = σ(log m + φ(s*)); zero wherever m is.
+def half_step(node: CuriousNode, belief: Array) -> tuple[Array, Array, Array]:
+    """φ(s), zero wherever s is; the belief √(s m φ), normalised; and how far that has moved.
 
-    Half steps always converge. The node's `old` message only says where to start.
+    A move within `CURIOSITY_TOLERANCE`, or within the precision's rounding, counts as 0.
     """
-    possible = np.where(incoming > -np.inf, liking, -np.inf)
-    belief = normalise(
-        incoming
-        + possible
-        + np.where(old > -np.inf, old - np.where(liking > -np.inf, liking, 0), 0)
-    )
-    for _ in range(CURIOSITY_STEPS):
-        predicted = log_sum(safe_log(mean.T) + belief)
-        message = possible - mean @ np.where(predicted > -np.inf, predicted, 0.0)
-        before, belief = belief, normalise((belief + incoming + message) / 2)
-        live = belief > -np.inf
-        if np.all(np.abs(belief[live] - before[live]) <= CURIOSITY_TOLERANCE * (1 - belief[live])):
-            break
-    return message
+    predicted = log_sum(safe_log(node.by_outcome) + belief)
+    surprise = -np.where(predicted > -np.inf, predicted, 0.0)
+    message = restrict(node.liking + surprise @ node.by_outcome, belief)
+    new = normalise((belief + node.incoming + message) / 2)
+    move = max(growth(belief, new), growth(new, belief))
+    return message, new, move if move > CURIOSITY_TOLERANCE else 0.0

@@ -10,9 +10,19 @@ from typing import NamedTuple
 from dfg.core import Array
 from dfg.protocol.control import STEP_OVERHEAD
 from dfg.protocol.messages import Backup, Kernel
-from dfg.protocol.policy import Inferred, Parameters, PolicyBackend, PolicyTask, Statistics, Trial
+from dfg.protocol.policy import (
+    CuriousNode,
+    Inferred,
+    Parameters,
+    PolicyBackend,
+    PolicyTask,
+    Statistics,
+    Trial,
+)
+from dfg.schemes.messages.settling import larger
 
 INFINITY = float("inf")
+CURIOSITY_STEPS = 100  # each at least halves the error
 
 
 class Goals(NamedTuple):
@@ -20,6 +30,7 @@ class Goals(NamedTuple):
 
     generalised: bool
     a: Statistics
+    log_mean: Array  # log Ā
     preference: Array  # E log c
     outcomes: Array
     observed: Array
@@ -28,29 +39,49 @@ class Goals(NamedTuple):
 def outcome_belief(backend: PolicyBackend, goals: Goals, states: Array) -> Array:
     """x: what was observed; or else Āq if generalised, and σ(Λq + ℓ) under Bethe."""
     if goals.generalised:
-        predicted = backend.log_matmul(states, backend.safe_log(goals.a.mean))
+        predicted = backend.log_matmul(states, goals.log_mean)
     else:
         fit = backend.expectation(states, goals.a.expected_log)
         predicted = backend.normalise(backend.multiply(fit, goals.preference))
     return backend.select_rows(goals.observed, goals.outcomes, predicted)
 
 
+class Approach(NamedTuple):
+    """On the way to s* = σ(log m + φ(s*)). Whole steps can swing; half steps always converge."""
+
+    message: Array
+    belief: Array
+    residual: Array
+    moving: Array
+
+
+def _approach(backend: PolicyBackend, node: CuriousNode, state: Approach) -> Approach:
+    message, belief, move = backend.half_step(node, state.belief)
+    return Approach(message, belief, move, move > 0)
+
+
 def message_to_state(
     backend: PolicyBackend, goals: Goals, states: Array, incoming: Array, old: Array
-) -> Array:
-    """One node's σ(Λᵀx), or σ(φ(s*)) if it is generalised and unobserved."""
+) -> tuple[Array, Array]:
+    """One node's σ(Λᵀx), or σ(φ(s*)) if it is generalised and unobserved.
+
+    Also a residual, which is 0 unless the steps to s* ran out. They start from the `old` message.
+    """
     outcome = goals.outcomes if goals.generalised else outcome_belief(backend, goals, states)
-    message = backend.row_means(outcome, goals.a.expected_log).reshape(1, -1)
+    message, residual = backend.row_means(outcome, goals.a.expected_log).reshape(1, -1), 0.0
     if goals.generalised:
-        liking = backend.row_means(backend.safe_log(goals.a.mean), goals.preference).reshape(1, -1)
-        curious = backend.curiosity(
-            goals.a.mean, backend.divide(liking, goals.a.entropy), incoming, old
-        )
-        message = backend.select_rows(goals.observed, message, curious)
+        liking = backend.row_means(goals.log_mean, goals.preference).reshape(1, -1)
+        liking = backend.divide(liking, goals.a.entropy)
+        node = CuriousNode(goals.a.mean, backend.transpose(goals.a.mean), liking, incoming)
+        guess = backend.normalise(backend.restrict(backend.multiply(incoming, old), liking))
+        start = Approach(old, guess, INFINITY, True)
+        end, _ = backend.fixed_point(_approach, backend, node, start, CURIOSITY_STEPS, 1)
+        message = backend.select_rows(goals.observed, message, end.message)
+        residual = backend.select(goals.observed[0, 0], 0.0, end.residual)
     else:
         # Where no outcome fits the belief, the node has nothing to say.
         message = backend.multiply(message, backend.log_sum(outcome).reshape(1, 1))
-    return backend.normalise(message)
+    return backend.normalise(message), residual
 
 
 def energy(backend: PolicyBackend, goals: Goals, states: Array, outcomes: Array) -> Array:
@@ -82,9 +113,10 @@ class Front(NamedTuple):
     t: Array
     alpha: Array  # (T+1, S)
     messages: Array  # (T+1, S), flat at t = 0
+    residual: Array  # the largest of the nodes' own
 
 
-class Progress(NamedTuple):
+class Sweeping(NamedTuple):
     inferred: Inferred
     messages: Array
     beta: Array
@@ -104,30 +136,22 @@ def _visit(backend: PolicyBackend, sweep: Sweep, front: Front) -> Front:
     alpha = _row(backend.forward(sweep.task.edges, one_step, before[0], before[1], flat, 1.0, 1), 1)
 
     incoming, old = backend.multiply(alpha, _row(sweep.beta, t + 1)), _row(sweep.old, t + 1)
-    guess = backend.multiply(_row(sweep.task.first_states, t), backend.divide(incoming, incoming))
-    belief = backend.normalise(
-        backend.select(sweep.is_first, guess, backend.multiply(incoming, old))
-    )
+    guess = backend.restrict(_row(sweep.task.first_states, t), incoming)
+    belief = backend.select(sweep.is_first, guess, backend.multiply(incoming, old))
+    preference, outcome = _row(goals.preference, t), _row(goals.outcomes, t)
     own = Goals(
-        goals.generalised,
-        goals.a,
-        _row(goals.preference, t),
-        _row(goals.outcomes, t),
-        _row(goals.observed, t),
+        goals.generalised, goals.a, goals.log_mean, preference, outcome, _row(goals.observed, t)
     )
-    message = message_to_state(backend, own, belief, incoming, old)
-    return Front(
-        t + 1, backend.put(front.alpha, t + 1, alpha), backend.put(front.messages, t + 1, message)
-    )
+    message, residual = message_to_state(backend, own, backend.normalise(belief), incoming, old)
+    alphas = backend.put(front.alpha, t + 1, alpha)
+    messages = backend.put(front.messages, t + 1, message)
+    return Front(t + 1, alphas, messages, larger(backend, front.residual, residual))
 
 
 def _kernel(backend: PolicyBackend, task: PolicyTask, trial: Trial, b: Array) -> Kernel:
     weights = backend.statistics(b, task.switches.learns_b).expected_log.reshape(1, -1)
-    return Kernel(
-        trial.control_priors,
-        backend.gather_sum(weights, task.entry),
-        backend.zeros(trial.start.shape),
-    )
+    by_kind = backend.gather_sum(weights, task.entry)
+    return Kernel(trial.control_priors, by_kind, backend.zeros(trial.start.shape))
 
 
 def _backward(
@@ -161,33 +185,31 @@ def _learned(
     return new, divergence, change
 
 
-def step(backend: PolicyBackend, problem: tuple[PolicyTask, Trial], progress: Progress) -> Progress:
+def step(backend: PolicyBackend, problem: tuple[PolicyTask, Trial], state: Sweeping) -> Sweeping:
     """One sweep through the goal nodes in order. In parallel they would not converge."""
-    (task, trial), old = problem, progress.inferred
-    on, (horizon, n_controls, _) = task.switches, trial.control_priors.shape
-    preference = backend.statistics(old.c, on.learns_c).expected_log
-    goals = Goals(
-        on.generalised,
-        backend.statistics(old.a, on.learns_a),
-        preference,
-        trial.outcomes,
-        trial.observed,
-    )
+    task, trial = problem
+    on, old, shape = task.switches, state.inferred, state.messages.shape
+    horizon, n_controls, _ = trial.control_priors.shape
+    a, c = backend.statistics(old.a, on.learns_a), backend.statistics(old.c, on.learns_c)
+    log_mean = backend.safe_log(a.mean)
+    goals = Goals(on.generalised, a, log_mean, c.expected_log, trial.outcomes, trial.observed)
     kernel = _kernel(backend, task, trial, old.b)
 
-    sweep = Sweep(task, goals, kernel, progress.beta, progress.messages, old.sweeps == 0)
-    shape = progress.messages.shape
-    front = Front(0, backend.put(backend.zeros(shape), 0, trial.start), backend.zeros(shape))
-    _, alpha, messages = backend.repeat(_visit, backend, sweep, front, horizon)
+    # Forward, renewing each goal node's message, and then backward
+    sweep = Sweep(task, goals, kernel, state.beta, state.messages, old.sweeps == 0)
+    front = Front(0, backend.put(backend.zeros(shape), 0, trial.start), backend.zeros(shape), 0.0)
+    _, alpha, messages, unfinished = backend.repeat(_visit, backend, sweep, front, horizon)
     beta, values, log_scale = _backward(backend, task, kernel, messages)
 
+    # Beliefs
     leaving = backend.multiply(alpha, messages)
     states = backend.normalise(backend.multiply(leaving, beta))
     sources = leaving[:-1].reshape(horizon, 1, -1)
-    controls = backend.log_sum(backend.multiply(values, sources).reshape(-1, shape[1]))
-    controls = controls.reshape(horizon, n_controls)
-    outcomes = outcome_belief(backend, goals, states[1:])
+    scores = backend.log_sum(backend.multiply(values, sources).reshape(-1, shape[1]))
+    scores = scores.reshape(horizon, n_controls)
+    controls, outcomes = backend.normalise(scores), outcome_belief(backend, goals, states[1:])
 
+    # Counts
     to_b = old.b
     if on.learns_b:
         rows = backend.multiply(kernel.by_row, sources)
@@ -200,15 +222,11 @@ def step(backend: PolicyBackend, problem: tuple[PolicyTask, Trial], progress: Pr
     new, divergence, change = _learned(backend, task, trial, old, increments)
 
     # F = Σ_t [q·log g_t + U_t] - log Z + the divergences
-    log_z = backend.log_sum(controls)[0] + log_scale
-    nodes = (
-        backend.row_means(states, messages).sum()
-        + energy(backend, goals, states[1:], outcomes).sum()
-    )
-    free_energy = nodes - log_z + divergence
-    residual = backend.growth(old.states, states) + change
+    log_z = backend.log_sum(scores)[0] + log_scale
+    energies = energy(backend, goals, states[1:], outcomes).sum()
+    free_energy = backend.row_means(states, messages).sum() + energies - log_z + divergence
     trace = backend.put(old.trace, old.sweeps, backend.zeros((1, 1)) + free_energy)
-    controls = backend.normalise(controls)
+    residual = larger(backend, unfinished, backend.growth(old.states, states) + change)
     inferred = Inferred(
         controls,
         states,
@@ -221,7 +239,7 @@ def step(backend: PolicyBackend, problem: tuple[PolicyTask, Trial], progress: Pr
         residual,
         old.sweeps + 1,
     )
-    return Progress(inferred, messages, beta, (residual > task.tolerance) & (log_z > -INFINITY))
+    return Sweeping(inferred, messages, beta, (residual > task.tolerance) & (log_z > -INFINITY))
 
 
 def solve(backend: PolicyBackend, task: PolicyTask, trial: Trial) -> Inferred:
@@ -236,6 +254,6 @@ def solve(backend: PolicyBackend, task: PolicyTask, trial: Trial) -> Inferred:
     )
     work = float(horizon * (task.edges.row.size + trial.a.size + STEP_OVERHEAD))
     end, _ = backend.iterate(
-        step, backend, (task, trial), Progress(start, flat, beta, True), len(trace), work
+        step, backend, (task, trial), Sweeping(start, flat, beta, True), len(trace), work
     )
     return end.inferred

@@ -1,4 +1,4 @@
-"""Sums over the edge list, laid out by `dfg.jax.layout`."""
+"""Sums over the edge list, laid out by `dfg.jax.support.layout`."""
 
 import jax
 import jax.numpy as jnp

@@ -31,18 +31,18 @@ def _back_up(
     return values, jnp.where(backup.greedy, values.max(0), soft_max(values, 0, backup.sharpness))
 
 
-class _Sweep(NamedTuple):
+class _SweepState(NamedTuple):
     beta: Array
     log_scale: Array
     moving: Array
 
 
-def _sweep_step(_: None, problem: tuple[Any, ...], state: _Sweep) -> _Sweep:
+def _sweep_step(_: None, problem: tuple[Any, ...], state: _SweepState) -> _SweepState:
     edges, by_row, tempered, local, temper, sharpness = problem
     backup = Backup(temper, sharpness, False)
     _values, beta = _back_up(edges, by_row, tempered, state.beta + local, backup)
     top = peak(beta, 0)
-    return _Sweep(beta - top, state.log_scale + top[0], state.moving)
+    return _SweepState(beta - top, state.log_scale + top[0], state.moving)
 
 
 def sweep(
@@ -57,7 +57,7 @@ def sweep(
     by_row, ahead = kernel.by_row[0], local[0] + kernel.by_target[0]
     tempered = on_edges(edges, scale(kernel.by_kind, backup.temper))[0]
     problem = (edges, by_row, tempered, ahead, backup.temper, backup.sharpness)
-    start = _Sweep(terminal[0], jnp.zeros(()), True)
+    start = _SweepState(terminal[0], jnp.zeros(()), True)
     end, _ = iterate(_sweep_step, None, problem, start, horizon - 1, edges.row.size + STEP_OVERHEAD)
     return _back_up(edges, by_row, tempered, end.beta + ahead, backup)[0], end.log_scale
 

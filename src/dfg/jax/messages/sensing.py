@@ -1,17 +1,14 @@
 """The observation channels, on the distinct tables and columns of `Sensors`."""
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
 from dfg.core import Array
-from dfg.jax.logspace import ZERO, blend, divide, finite, log_sum, normalise, safe_log, soft_max
+from dfg.jax.logspace import ZERO, blend, divide, growth, log_sum, normalise, safe_log, soft_max
+from dfg.jax.support.tracing import primitive
 from dfg.jax.tables import take
-from dfg.protocol.messages import (
-    HARDENING_DAMPING,
-    HARDENING_ITERATIONS,
-    HARDENING_TOLERANCE,
-    Sensors,
-)
+from dfg.protocol.messages import HARDENING_DAMPING, HARDENING_ROUND, HARDENING_TOLERANCE, Sensors
 
 
 def column_masses(sensors: Sensors, theta: Array) -> Array:
@@ -29,24 +26,30 @@ def update_observation(
     return log_sum(by_outcome), channel, normalise(blend(outcome, by_outcome, damping))
 
 
-def harden(sensors: Sensors, masses: Array) -> tuple[Array, Array]:
+@primitive()
+def harden(
+    columns: Array, masses: Array, limit: Array, contested: Array | None, rounds: int
+) -> tuple[Array, Array, Array]:
     # The result is stationary in the channel, so the channel needs no gradient.
-    columns, fixed = lax.stop_gradient((sensors.log_columns, masses))
-    contested = sensors.contested & ((fixed > ZERO).sum((0, 1)) > 1)
+    tables, weights, limit = lax.stop_gradient((columns, masses, limit))
+    contested = contested & ((weights > ZERO).sum((0, 1)) > 1)
     tolerance = max(HARDENING_TOLERANCE, 2 * float(jnp.finfo(columns.dtype).eps))
 
     def advance(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        old, outcome, moving, count = state
-        _, new, outcome = update_observation(columns, fixed, old, outcome, HARDENING_DAMPING)
-        rose = (new - finite(old) > tolerance * (1 + jnp.abs(finite(new)))).any((0, 1))
-        channel = jnp.where(moving[None, None], new, old)
-        return channel, outcome, moving & (rose | (count == 0)), count + 1
+        """A table's residual is 0 once it has stopped, and its channel then stays."""
+        old, outcome, residual, count = state
+        _, new, outcome = update_observation(tables, weights, old, outcome, HARDENING_DAMPING)
+        new = jnp.where(residual[None, None] > 0, new, old)
+        rise = jax.vmap(growth, 2)(old, new)
+        ends_round = (count + 1) % HARDENING_ROUND == 0
+        residual = jnp.where(ends_round, jnp.where(rise > tolerance, rise, 0.0), residual)
+        return new, outcome, residual, count + 1
 
-    start = jnp.where(contested[None, None], 0.0, sensors.log_limit)
-    limit, *_ = lax.while_loop(
-        lambda state: state[2].any() & (state[3] < HARDENING_ITERATIONS),
+    start = jnp.where(contested[None, None], 0.0, limit)
+    limit, _, residual, _ = lax.while_loop(
+        lambda state: state[2].any() & (state[3] < rounds * HARDENING_ROUND),
         advance,
-        (start, jnp.zeros_like(start[:1]), contested, 0),
+        (start, jnp.zeros_like(start[:1]), contested.astype(start.dtype), 0),
     )
-    by_outcome = soft_max(sensors.log_columns + 2 * limit + masses, 0)
-    return soft_max(by_outcome, 0, 0.5)[None], limit
+    by_outcome = soft_max(columns + 2 * limit + masses, 0)
+    return soft_max(by_outcome, 0, 0.5)[None], limit, residual.max()

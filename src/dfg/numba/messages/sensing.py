@@ -11,14 +11,7 @@ from dfg.numba.support.interrupts import interrupted
 from dfg.numba.support.intrinsics import ZERO, larger
 from dfg.numba.support.vector import soft_max
 from dfg.numba.tables import zeros
-from dfg.protocol.messages import (
-    HARDENING_DAMPING,
-    HARDENING_ITERATIONS,
-    HARDENING_TOLERANCE,
-    Sensors,
-)
-
-ROUND = 16  # iterations between setting aside the tables that have stopped
+from dfg.protocol.messages import HARDENING_DAMPING, HARDENING_ROUND, HARDENING_TOLERANCE, Sensors
 
 
 @compiled
@@ -95,21 +88,18 @@ def _take(values: Array, tables: Array) -> Array:
 
 
 @compiled
-def _settle(columns: Array, masses: Array, tables: Array, limit: Array) -> None:
+def _settle(columns: Array, masses: Array, tables: Array, limit: Array, rounds: int) -> float:
     """Iterate the given tables side by side, writing each one's channel into `limit`."""
     columns, masses = _take(columns, tables), _take(masses, tables)
     channel, outcome = zeros(columns.shape), zeros((1, columns.shape[1], tables.size))
-    moving = np.empty(tables.size, np.int64)
-    for turn in range(HARDENING_ITERATIONS // ROUND):
-        if interrupted(turn * ROUND * columns.size, ROUND * columns.size):
-            break
-        old = channel
-        for _ in range(ROUND):
+    moving, residual = np.empty(tables.size, np.int64), 0.0
+    for turn in range(rounds):
+        for _ in range(HARDENING_ROUND):
             old = channel
             _, channel, outcome = update_observation(
-                columns, masses, channel, outcome, HARDENING_DAMPING
+                columns, masses, old, outcome, HARDENING_DAMPING
             )
-        count = 0
+        count, residual = 0, 0.0
         for n in range(channel.shape[2]):
             growth = 0.0
             for c in range(channel.shape[0]):
@@ -119,36 +109,32 @@ def _settle(columns: Array, masses: Array, tables: Array, limit: Array) -> None:
                         growth = larger(growth, (new - old[c, y, n]) / (1 + abs(new)))
             if growth > HARDENING_TOLERANCE:
                 moving[count], tables[count] = n, tables[n]
-                count += 1
-        if count == 0:
-            return
+                count, residual = count + 1, larger(residual, growth)
+        work = HARDENING_ROUND * columns.size
+        if count == 0 or interrupted(turn * work, work):
+            break
         kept = moving[:count]
         columns, masses = _take(columns, kept), _take(masses, kept)
         channel, outcome = _take(channel, kept), _take(outcome, kept)
+    return residual
 
 
 @compiled
-def _limit(sensors: Sensors, contested: Array | None, masses: Array) -> Array:
-    # Numba drops the rest of this function, unread, when it is given None.
-    if contested is None:
-        return sensors.log_limit
-    n_columns, _, n_tables = sensors.log_columns.shape
-    tables, count, limit = np.empty(n_tables, np.int64), 0, sensors.log_limit.copy()
-    for table in range(n_tables):
-        n_live = 0
-        for column in range(n_columns):
-            n_live += masses[column, 0, table] > ZERO
-        if contested[table] and n_live > 1:
-            tables[count] = table
-            count += 1
-    if count > 0:
-        _settle(sensors.log_columns, masses, tables[:count], limit)
-    return limit
-
-
-@compiled
-def harden(sensors: Sensors, masses: Array) -> tuple[Array, Array]:
-    limit, n_tables = _limit(sensors, sensors.contested, masses), masses.shape[2]
-    by_table = np.empty((1, n_tables))
-    soft_max(_by_outcome(sensors.log_columns, masses, limit), 0.5, by_table[0], np.empty(n_tables))
-    return by_table, limit
+def harden(
+    columns: Array, masses: Array, limit: Array, contested: Array | None, rounds: int
+) -> tuple[Array, Array, Array]:
+    n_columns, _, n_tables = columns.shape
+    by_table, residual = np.empty((1, n_tables)), 0.0
+    if contested is not None:  # given None, Numba compiles none of this
+        tables, count, limit = np.empty(n_tables, np.int64), 0, limit.copy()
+        for table in range(n_tables):
+            n_live = 0
+            for column in range(n_columns):
+                n_live += masses[column, 0, table] > ZERO
+            if contested[table] and n_live > 1:
+                tables[count] = table
+                count += 1
+        if count > 0:
+            residual = _settle(columns, masses, tables[:count], limit, rounds)
+    soft_max(_by_outcome(columns, masses, limit), 0.5, by_table[0], np.empty(n_tables))
+    return by_table, limit, residual

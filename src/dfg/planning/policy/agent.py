@@ -10,6 +10,7 @@ from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
 from dfg.model.dirichlet import Dirichlet
 from dfg.planning.policy.api import infer_policy
+from dfg.planning.policy.problem import entries_in
 from dfg.planning.policy.result import Policy
 
 PRECISION = 10 / math.log(2)  # ten for each bit
@@ -46,7 +47,7 @@ class PolicyAgent:
         self.tables = deepcopy({"A": A, "B": B, "d": d, "goals": goals})
         self._objective, self._rng = objective, np.random.default_rng(seed)
         self._precision = checks.positive("precision", precision, 1e12)
-        if checks.numbers("goals", _entries(goals)).ndim == 1:
+        if checks.numbers("goals", entries_in(goals)).ndim == 1:
             raise InvalidInputError(
                 "goals has one row, but an agent needs one for each step of a trial: repeat it, "
                 "as in np.tile(goals, (steps, 1))."
@@ -67,9 +68,8 @@ class PolicyAgent:
         return infer_policy(**self.tables, policies=policies, outcomes=outcomes, **options)
 
     def _still_open(self) -> Any:
-        return self._policies[
-            (self._policies[:, : len(self._controls)] == self._controls).all(axis=1)
-        ]
+        so_far = self._policies[:, : len(self._controls)]
+        return self._policies[(so_far == self._controls).all(axis=1)]
 
     def act(self) -> int:
         """The next control."""
@@ -104,10 +104,6 @@ class PolicyAgent:
         return belief
 
 
-def _entries(table: Any) -> Any:
-    return table.counts if isinstance(table, Dirichlet) else table
-
-
 def _energies(belief: Policy) -> Array:
     return np.array(belief.policy_free_energies, np.float64)
 
@@ -115,6 +111,6 @@ def _energies(belief: Policy) -> Array:
 def _same(before: dict[str, Any], now: dict[str, Any]) -> bool:
     """`tables` is public, so it may have been changed since it was last used."""
     return before.keys() == now.keys() and all(
-        type(table) is type(now[name]) and np.array_equal(_entries(table), _entries(now[name]))
+        type(table) is type(now[name]) and np.array_equal(entries_in(table), entries_in(now[name]))
         for name, table in before.items()
     )

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from dfg.errors import TooLargeError
+from dfg.core import limits
 
-MOST_BYTES = 5 * 2**30  # benchmarks/limits_graphs.py tries it from below, within 8 GiB
 AT_ONCE = 8  # runs that are counted as under way together, one on each core
 
 
@@ -23,15 +22,13 @@ class Extent(NamedTuple):
         items, steps, states, controls, outcomes, transitions, learns_b, sweeps = self
         runs, tables = items * n_policies, states * (controls * states + outcomes)
         shared = 4 * items * tables + 6 * states * outcomes + 12 * transitions
-        per_step = 4 * controls * states + 10 * (states + outcomes) + 4 * transitions * learns_b
-        results = (1 + learns_b) * tables + 3 * (
-            steps * (controls + states + 2 * outcomes) + sweeps
+        per_step = 4 * controls * states + 10 * (states + outcomes)
+        results = tables + 3 * (steps * (controls + states + 2 * outcomes) + sweeps)
+        if learns_b:
+            per_step, results = per_step + 4 * transitions, results + tables
+        limits.POLICY_BYTES.check(
+            8 * (shared + min(runs, AT_ONCE) * steps * per_step + runs * results),
+            f"{runs:,} run(s), one for each item and clamped policy, with {steps:,} steps, "
+            f"{states:,} states, {controls:,} controls, {outcomes:,} outcomes and up to "
+            f"{sweeps:,} sweeps",
         )
-        n_bytes = 8 * (shared + min(runs, AT_ONCE) * steps * per_step + runs * results)
-        if n_bytes > MOST_BYTES:
-            raise TooLargeError(
-                f"{runs:,} run(s), one for each item and clamped policy, with {steps:,} steps, "
-                f"{states:,} states, {controls:,} controls, {outcomes:,} outcomes and up to "
-                f"{sweeps:,} sweeps would need about {n_bytes / 2**30:.3g} GiB; the limit is "
-                f"{MOST_BYTES / 2**30:g}. Make one of these smaller."
-            )

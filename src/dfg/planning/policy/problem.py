@@ -4,21 +4,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfg.core import Array, checks
+from dfg.core import Array, checks, limits
 from dfg.core.arrays import as_index
 from dfg.errors import InvalidInputError
 from dfg.model.dirichlet import Dirichlet, read_table
 from dfg.model.dynamics import Dynamics
 from dfg.ops.call import Call
-from dfg.planning.messages.settings import MOST_STEPS
 from dfg.planning.policy.memory import Extent
 from dfg.protocol.policy import PolicySwitches, PolicyTask, Trial
 
-PER_STEP = ("goals", "control_priors")
+PER_STEP = ("goals", "control_priors")  # one row of these stands for every step
 STATE_JITTER, COUNT_JITTER = 1e-3, 1e-2  # symmetric contexts make saddles, which these slide off
 
 
-class Problem(NamedTuple):
+class PolicyProblem(NamedTuple):
     task: PolicyTask
     trials: Trial  # with a leading axis
     n_items: int | None  # None unless it is a batch
@@ -26,10 +25,8 @@ class Problem(NamedTuple):
     extent: Extent
 
 
-def _rank(call: Call, name: str, given: Any) -> int:
-    return checks.floats(
-        name, given.counts if isinstance(given, Dirichlet) else given, call.backend
-    ).ndim
+def entries_in(table: Any) -> Any:
+    return table.counts if isinstance(table, Dirichlet) else table
 
 
 def _outcomes(call: Call, outcomes: Any) -> tuple[Array, Array]:
@@ -74,11 +71,12 @@ def read_problem(
     sweeps: int,
     tolerance: float,
     seed: int,
-) -> Problem:
+) -> PolicyProblem:
     call = Call()
     backend, xp = call.backend, call.xp
     if horizon is not None:
-        call.bind("horizon", (checks.count("horizon", horizon, 1, MOST_STEPS),), "step")
+        call.bind("horizon", (checks.count("horizon", horizon, 1, 2**63),), "step")
+        limits.HORIZON.check(horizon)
     values, counts, valid = {}, {}, True
     for name, axes, axis in (
         ("A", "outcome, state", -2),
@@ -90,7 +88,7 @@ def read_problem(
         given = tables[name]
         if given is None and name == "control_priors":
             given = np.full(call.length("control"), 1 / call.length("control"))
-        if name in PER_STEP and _rank(call, name, given) == 1:  # the same at every step
+        if name in PER_STEP and checks.floats(name, entries_in(given), backend).ndim == 1:
             if not call.length("step"):
                 raise InvalidInputError("goals has one row. Give horizon, or a row for each step.")
             table = read_table(backend, name, given, axes.removeprefix("step, "), axis)
@@ -99,7 +97,7 @@ def read_problem(
         else:
             table = read_table(backend, name, given, axes, axis, batch=True)
         batched = table.values.ndim > axes.count(",") + 1
-        call.bind(name, table.values.shape, "item, " * batched + axes)
+        call.bind(name, table.values.shape, f"item, {axes}" if batched else axes)
         if table.is_counts and name in ("d", "control_priors"):
             raise InvalidInputError(
                 f"{name} must be probabilities; only A, B and goals are learned."
@@ -127,20 +125,19 @@ def read_problem(
     first = np.log1p(STATE_JITTER * rng.random((steps, n_states)))
     if initial_states is not None:
         first = call.logs_of("initial_states", initial_states, "step, state")
-    jitter = COUNT_JITTER * rng.random((n_states, n_outcomes)) * counts["A"]
+    jitter = (COUNT_JITTER if counts["A"] else 0.0) * rng.random((n_states, n_outcomes))
     edges = _edges(call, b, dense)
     switches = PolicySwitches(generalised, counts["A"], counts["B"], counts["goals"])
     task = PolicyTask(switches, *edges, jitter, first, np.zeros((sweeps, 1)), tolerance)
+    priors = call.contiguous(values["control_priors"])
     fields = (
         values["A"].mT,
         b.reshape(len(b), -1, n_states),
         values["goals"],
         backend.safe_log(values["d"])[:, None],
-        backend.safe_log(
-            call.contiguous(values["control_priors"].reshape(-1, call.length("control")))
-        ).reshape(*values["control_priors"].shape, 1),
+        backend.safe_log(priors.reshape(-1, b.shape[1])).reshape(*priors.shape, 1),
         xp.where(seen[:, :, None] == np.arange(n_outcomes)[None, None], 0.0, -np.inf),
         seen[:, :, None] >= 0,
     )
     trials = Trial(*map(call.contiguous, fields))
-    return Problem(task, trials, call.length("item") or None, valid & seen_valid, extent)
+    return PolicyProblem(task, trials, call.length("item") or None, valid & seen_valid, extent)

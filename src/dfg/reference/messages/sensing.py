@@ -3,12 +3,7 @@
 import numpy as np
 
 from dfg.core import Array
-from dfg.protocol.messages import (
-    HARDENING_DAMPING,
-    HARDENING_ITERATIONS,
-    HARDENING_TOLERANCE,
-    Sensors,
-)
+from dfg.protocol.messages import HARDENING_DAMPING, HARDENING_ROUND, HARDENING_TOLERANCE, Sensors
 from dfg.reference.logspace import blend, divide, growth, log_sum, normalise, safe_log
 
 
@@ -36,23 +31,29 @@ def update_observation(
     )
 
 
-def harden(sensors: Sensors, masses: Array) -> tuple[Array, Array]:
+def harden(
+    columns: Array, masses: Array, limit: Array, contested: Array | None, rounds: int
+) -> tuple[Array, Array, Array]:
     """The limit of `update_observation`: each table's (Σ_y √(Σ_θ q B r²))², and r(y|x,θ).
 
-    The contested tables iterate from uniform until they stop moving. A lone live column goes
-    straight to its most likely outcomes.
+    `limit` is right but for contested tables with several live columns. Each of those iterates from
+    uniform until the last step of a round leaves it still. Also returns the residual: the largest
+    growth among the tables that `rounds` were too few for, or 0.
     """
-    limit = sensors.log_limit.copy()
-    lone = (masses > -np.inf).sum(axis=(0, 1)) <= 1
-    tables = ~lone & (False if sensors.contested is None else sensors.contested)
-    columns = sensors.log_columns[:, :, tables]
-    channel, outcome = np.zeros_like(columns), np.zeros_like(columns[:1])
-    for iteration in range(HARDENING_ITERATIONS):
-        old = channel
-        _, channel, outcome = update_observation(
-            columns, masses[:, :, tables], channel, outcome, HARDENING_DAMPING
-        )
-        if iteration > 0 and growth(old, channel) <= HARDENING_TOLERANCE:
+    limit, several = limit.copy(), (masses > -np.inf).sum(axis=(0, 1)) > 1
+    tables = np.flatnonzero(False if contested is None else contested & several)
+    channel, outcome = np.zeros_like(columns[..., tables]), np.zeros_like(columns[:1, :, tables])
+    for _ in range(rounds):
+        for _ in range(HARDENING_ROUND):
+            old = channel
+            _, channel, outcome = update_observation(
+                columns[..., tables], masses[..., tables], old, outcome, HARDENING_DAMPING
+            )
+        limit[..., tables] = channel
+        rises = np.array([growth(old[..., n], channel[..., n]) for n in range(len(tables))])
+        moving = rises > HARDENING_TOLERANCE
+        tables, channel, outcome = tables[moving], channel[..., moving], outcome[..., moving]
+        if not moving.any():
             break
-    limit[:, :, tables] = channel
-    return 2 * log_sum(_sum_columns(sensors.log_columns + 2 * limit + masses) / 2), limit
+    by_table = 2 * log_sum(_sum_columns(columns + 2 * limit + masses) / 2)
+    return by_table, limit, rises[moving].max(initial=0.0)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from dfg.core import Array
 from dfg.core.status import Status
-from dfg.protocol.messages import Decision, MessageBackend, Query, Task
+from dfg.protocol.messages import Decision, MessageBackend, Options, Query, Task
 
 OK, NOT_CONVERGED = int(Status.OK), int(Status.NOT_CONVERGED)
 UNREACHABLE_GOAL, INVALID_INPUT = int(Status.UNREACHABLE_GOAL), int(Status.INVALID_INPUT)
@@ -41,16 +41,17 @@ def priors(backend: MessageBackend, task: Task, query: Query) -> Priors:
 
 def decide(
     backend: MessageBackend,
-    task: Task,
+    options: Options,
     valid: Array,
     scores: Array,
     log_z: Array,
+    settled: Array,
     residual: Array,
     iterations: Array,
 ) -> Decision:
     """The decision for the unnormalised log q(u_0) in `scores`, whose sum adds to `log_z`."""
-    probabilities, action, log_total = backend.choose(scores, task.options.tie)
-    status = backend.select(residual <= task.options.tolerance, OK, NOT_CONVERGED)
+    probabilities, action, log_total = backend.choose(scores, options.tie)
+    status = backend.select(settled, OK, NOT_CONVERGED)
     status = backend.select(action < 0, UNREACHABLE_GOAL, status)
     status = backend.select(valid, status, INVALID_INPUT)
     return Decision(probabilities, action, -(log_z + log_total), residual, iterations, status)

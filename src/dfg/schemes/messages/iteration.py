@@ -23,13 +23,12 @@ from dfg.protocol.messages import (
     ThetaMessages,
 )
 from dfg.schemes.messages.decision import Priors, average, decide, priors
+from dfg.schemes.messages.settling import Settling, measure, steadied
 
 INFINITY = float("inf")
-SWING = 1e-2  # growth above this that fails to shrink is an oscillation
-STILL = 1e-14  # growth below this is rounding, and further iterations would change nothing
 
 
-class Problem(NamedTuple):
+class Invariants(NamedTuple):
     """What stays fixed while iterating."""
 
     task: Task
@@ -42,24 +41,16 @@ class Problem(NamedTuple):
     negentropy_by_state: Array
 
 
-class Factors(NamedTuple):
+class Reduction(NamedTuple):
     """The chain that the state messages run on, with θ summed out."""
 
     cavity: ThetaMessages
     kernel: Kernel  # R_t
     observation: Array  # o_t
     local: Array  # ℓ_t
-    observation_channel: Array  # already updated: these two do not wait for the state messages
+    observation_channel: Array  # step 8's, already: these two follow from the same κ as o_t
     outcome_channel: Array
     theta_log_z: Array  # what θ adds to the chain's log Z
-
-
-class Progress(NamedTuple):
-    messages: Messages
-    residual: Array
-    moving: Array
-    theta_damping: Array  # 1 in the published iterations
-    theta_growth: Array
 
 
 def init(zeros: Callable[..., Array], task: Task, n_hypotheses: int, steps: int) -> Messages:
@@ -99,12 +90,59 @@ def _goal_needs_cavity(task: Task, n_hypotheses: int) -> bool:
     return coupled and not task.switches.observation_channels
 
 
-def _factors(backend: MessageBackend, problem: Problem, old: Messages) -> Factors:
-    """Steps 1 to 3."""
-    task, given, channels = problem.task, problem.given, old.channels
+def step(backend: MessageBackend, fixed: Invariants, state: Settling) -> Settling:
+    """One iteration."""
+    task, old = fixed.task, state.messages
+    on, options = task.switches, task.options
+    infers_theta = not on.observation_channels
+    inertia = 1.0 if infers_theta else options.damping
+
+    # 1. Cavities, 2. Reduce, 3. Local messages
+    chain = _reduce(backend, fixed, old)
+    local = chain.local
+
+    # 4. Backward
+    beta, values, kernel, _ = _backward(backend, fixed, chain, old.backward, inertia)
+    beta = backend.normalise(beta)
+
+    # 5. Forward
+    alpha = old.forward
+    if infers_theta or on.track_forward:
+        start = fixed.given.state
+        alpha = backend.forward(task.edges, kernel, local, start, alpha, inertia, options.horizon)
+
+    # 6. Action
+    first_action = backend.normalise(_scores(backend, fixed.given.state, local, values))
+
+    # 7. Messages to θ
+    arriving = backend.multiply(backend.multiply(beta, local)[1:], kernel.by_target)
+    to_theta, theta_damping, theta_growth = old.to_theta, state.theta_damping, 0.0
+    if infers_theta:
+        to_theta = _to_theta(backend, fixed, chain, old, alpha, beta, arriving)
+        to_theta, theta_damping, theta_growth = steadied(backend, options, state, to_theta)
+
+    # 8. Updates
+    channels = _channels(backend, task, chain, old.channels, values, arriving)
+    action_prior, ambiguity = old.action_prior, old.ambiguity
+    if infers_theta and on.ambiguity:
+        ambiguity = backend.expectation(chain.cavity.observation, fixed.extras.negentropy)
+        leaving, prior = backend.multiply(alpha, local)[:-1], task.log_action_prior.reshape(1, -1)
+        entropy = backend.successor_entropy(
+            task.edges, leaving, arriving, chain.cavity.dynamics, prior.size
+        )
+        # Step 2 multiplies by p(u), so dividing by it here replaces it.
+        action_prior = backend.divide(backend.normalise(backend.restrict(entropy, prior)), prior)
+
+    new = Messages(channels, to_theta, action_prior, ambiguity, local, alpha, beta, first_action)
+    residual, moving = measure(backend, options, old, new, theta_growth)
+    return Settling(new, residual, moving, theta_damping, theta_growth)
+
+
+def _reduce(backend: MessageBackend, fixed: Invariants, old: Messages) -> Reduction:
+    task, given, channels = fixed.task, fixed.given, old.channels
     on, n_actions = task.switches, task.log_action_prior.shape[1]
 
-    # 1. θ cavities
+    # 1. Cavities
     cavity, theta_log_z = ThetaMessages(given.theta, given.theta, given.theta), 0.0
     kinds = given.kinds
     if not on.observation_channels:
@@ -121,192 +159,88 @@ def _factors(backend: MessageBackend, problem: Problem, old: Messages) -> Factor
         by_row = backend.multiply(channels.dynamics.by_row, by_row)
         kinds = backend.divide(kinds, channels.dynamics.by_kind)
         by_target = backend.divide(backend.zeros(by_target.shape), by_target)
+    kernel = Kernel(by_row, kinds, by_target)
 
-    # 3. Local messages
+    # 3. Local messages: ℓ = o · Σ_θ C cavity
     observation, channel, outcome = old.ambiguity, channels.observation, channels.outcome
     if on.observation_channels:
         by_table, channel, outcome = backend.update_observation(
-            task.sensors.log_columns, problem.masses, channel, outcome, task.options.damping
+            task.sensors.log_columns, fixed.masses, channel, outcome, task.options.damping
         )
         observation = backend.gather_sum(by_table, task.sensors.table_of)
     preference = given.preference
     if _goal_needs_cavity(task, given.theta.shape[1]):
-        preference = backend.log_matmul(cavity.preference, problem.goal)
+        preference = backend.log_matmul(cavity.preference, fixed.goal)
     local = backend.multiply(observation, preference)
-    kernel = Kernel(by_row, kinds, by_target)
-    return Factors(cavity, kernel, observation, local, channel, outcome, theta_log_z)
+    return Reduction(cavity, kernel, observation, local, channel, outcome, theta_log_z)
 
 
 def _backward(
-    backend: MessageBackend, problem: Problem, factors: Factors, previous: Array, damping: float
-) -> tuple[Array, Array, Kernel, Array, Array]:
-    """Steps 4 and 6: β, Q, the kernel to go forward with, q(u_0) unnormalised, and β's scale."""
-    task, kernel = problem.task, factors.kernel
+    backend: MessageBackend, fixed: Invariants, chain: Reduction, previous: Array, damping: float
+) -> tuple[Array, Array, Kernel, Array]:
+    """Step 4: β, Q, the kernel to go forward with, and the scale that Q_0 has lost."""
+    task, kernel, terminal = fixed.task, chain.kernel, fixed.given.terminal
+    backup = Backup(temper=1.0, sharpness=1.0, greedy=task.switches.greedy)
     beta, values, log_scale = backend.backward(
-        task.edges,
-        kernel,
-        factors.local,
-        problem.given.terminal,
-        Backup(1.0, 1.0, task.switches.greedy),
-        previous,
-        damping,
-        task.options.horizon,
+        task.edges, kernel, chain.local, terminal, backup, previous, damping, task.options.horizon
     )
     if task.switches.greedy:
         best = backend.best_actions(values)
         values = backend.multiply(values, best)
         kernel = Kernel(backend.multiply(best, kernel.by_row), kernel.by_kind, kernel.by_target)
-    start = backend.multiply(problem.given.state, factors.local[:1])
-    return beta, values, kernel, backend.first_action(values[0], start, 1.0), log_scale
+    return beta, values, kernel, log_scale
+
+
+def _scores(backend: MessageBackend, state: Array, local: Array, values: Array) -> Array:
+    """Step 6: Σ_x q(x_0) ℓ_0 Q_0."""
+    return backend.first_action(values[0], backend.multiply(state, local[:1]), 1.0)
 
 
 def _to_theta(
     backend: MessageBackend,
-    problem: Problem,
-    factors: Factors,
+    fixed: Invariants,
+    chain: Reduction,
     old: Messages,
-    leaving: Array,
+    alpha: Array,
+    beta: Array,
     arriving: Array,
-    around: Array,
 ) -> ThetaMessages:
-    """Step 7, from α_t ℓ_t, from what the edges arrive at, and from α_t β_t."""
-    on, horizon = problem.task.switches, problem.task.options.horizon
+    """Step 7. `arriving` is all that an edge meets at its target."""
+    on, horizon = fixed.task.switches, fixed.task.options.horizon
     dynamics, observation, preference = old.to_theta
-    if problem.weights_by_kind.shape[1] > 1:
-        by_row = leaving.reshape(leaving.shape[0], 1, -1)
+    if fixed.weights_by_kind.shape[1] > 1:
+        leaving = backend.multiply(alpha, chain.local)[:-1].reshape(len(arriving), 1, -1)
         if not on.greedy:
-            by_row = backend.multiply(factors.kernel.by_row, by_row)
-        kinds = backend.sum_by_kind(problem.extras.theta_edges, by_row, arriving)
+            leaving = backend.multiply(chain.kernel.by_row, leaving)
+        kinds = backend.sum_by_kind(fixed.extras.theta_edges, leaving, arriving)
         if on.dynamics_channel:
             kinds = backend.divide(kinds, old.channels.dynamics.by_kind)
-        dynamics = backend.log_matmul(kinds, problem.weights_by_kind)
+        dynamics = backend.log_matmul(kinds, fixed.weights_by_kind)
         dynamics = backend.within(backend.normalise(dynamics), horizon)
+    around = backend.multiply(alpha, beta)
     if on.ambiguity:
-        observation = backend.expectation(backend.normalise(around), problem.negentropy_by_state)
+        observation = backend.expectation(backend.normalise(around), fixed.negentropy_by_state)
         observation = backend.within(backend.normalise(observation), horizon + 1)
-    if on.goal_informs_theta and _goal_needs_cavity(problem.task, dynamics.shape[1]):
-        seen = backend.multiply(around, factors.observation)
-        preference = backend.log_matmul(seen, problem.goal_by_state)
+    if on.goal_informs_theta and _goal_needs_cavity(fixed.task, dynamics.shape[1]):
+        seen = backend.multiply(around, chain.observation)
+        preference = backend.log_matmul(seen, fixed.goal_by_state)
         preference = backend.within(backend.normalise(preference), horizon + 1)
     return ThetaMessages(dynamics, observation, preference)
 
 
-def _steadied(
-    backend: MessageBackend, task: Task, progress: Progress, new: ThetaMessages
-) -> tuple[ThetaMessages, Array, Array]:
-    """The messages to θ, their damping from now on, and how much they rose.
-
-    All T factors react to θ at once, so their messages can overshoot and swing for ever. When
-    asked to settle, each swing that fails to shrink damps them more, which moves no fixed point.
-    """
-    old, growth = progress.messages.to_theta, 0.0
-    for group in range(3):
-        growth = _larger(backend, growth, backend.growth(old[group], new[group]))
-    swinging = (
-        (task.options.stop_at > 0) & (growth > SWING) & (growth > 0.9 * progress.theta_growth)
-    )
-    least = 0.5 / (task.options.horizon + 1)
-    weight = _larger(backend, backend.select(swinging, 0.7, 1.0) * progress.theta_damping, least)
-    dynamics = backend.blend(old.dynamics, new.dynamics, weight)
-    observation = backend.blend(old.observation, new.observation, weight)
-    preference = backend.blend(old.preference, new.preference, weight)
-    return ThetaMessages(dynamics, observation, preference), weight, growth
-
-
 def _channels(
-    backend: MessageBackend,
-    task: Task,
-    factors: Factors,
-    old: Channels,
-    values: Array,
-    arriving: Array,
+    backend: MessageBackend, task: Task, chain: Reduction, old: Channels, Q: Array, arriving: Array
 ) -> Channels:
     """Step 8: damp each channel towards its conditional in the region belief."""
     action, dynamics, damping = old.action, old.dynamics, task.options.damping
     if task.switches.action_channel:
-        action = backend.normalise(backend.blend(action, values, damping))
+        action = backend.normalise(backend.blend(action, Q, damping))
     if task.switches.dynamics_channel:
-        by_kind = backend.blend(dynamics.by_kind, factors.kernel.by_kind, damping)
+        by_kind = backend.blend(dynamics.by_kind, chain.kernel.by_kind, damping)
         by_target = backend.blend(dynamics.by_target, arriving, damping)
-        by_row = backend.sum_by_row(task.edges, by_kind, by_target, values.shape[1])
+        by_row = backend.sum_by_row(task.edges, by_kind, by_target, Q.shape[1])
         dynamics = Kernel(by_row, by_kind, by_target)
-    return Channels(action, dynamics, factors.observation_channel, factors.outcome_channel)
-
-
-def _growth(backend: MessageBackend, old: Messages, new: Messages) -> Array:
-    """The largest rise of any log message, but for those that `step` measures itself.
-
-    Falls do not count: a hardening channel's losers fall for ever, long after they matter.
-    """
-    largest = 0.0
-    for before, after in (
-        (old.backward, new.backward),
-        (old.action_prior, new.action_prior),
-        (old.channels.dynamics.by_kind, new.channels.dynamics.by_kind),
-        (old.channels.dynamics.by_target, new.channels.dynamics.by_target),
-    ):
-        largest = _larger(backend, largest, backend.growth(before, after))
-    largest = _larger(backend, largest, backend.growth(old.channels.outcome, new.channels.outcome))
-    hardening = backend.growth(old.channels.observation, new.channels.observation)
-    return _larger(backend, largest, hardening)
-
-
-def _larger(backend: MessageBackend, a: Array, b: Array) -> Array:
-    return backend.select(a > b, a, b)
-
-
-def step(backend: MessageBackend, problem: Problem, progress: Progress) -> Progress:
-    """One iteration."""
-    task, old = problem.task, progress.messages
-    on, options = task.switches, task.options
-    infers_theta = not on.observation_channels
-    inertia = 1.0 if infers_theta else options.damping
-
-    factors = _factors(backend, problem, old)
-    local = factors.local
-
-    # 4. Backward, and 6. Action
-    beta, values, kernel, scores, _ = _backward(backend, problem, factors, old.backward, inertia)
-    beta = backend.normalise(beta)
-    arriving = backend.multiply(backend.multiply(beta, local)[1:], kernel.by_target)
-
-    # 5. Forward
-    alpha = old.forward
-    if infers_theta or on.track_forward:
-        alpha = backend.forward(
-            task.edges, kernel, local, problem.given.state, alpha, inertia, options.horizon
-        )
-
-    # 7. Messages to θ
-    to_theta, action_prior, ambiguity = old.to_theta, old.action_prior, old.ambiguity
-    theta_damping, theta_growth = progress.theta_damping, 0.0
-    if infers_theta:
-        leaving, around = backend.multiply(alpha, local)[:-1], backend.multiply(alpha, beta)
-        to_theta = _to_theta(backend, problem, factors, old, leaving, arriving, around)
-        to_theta, theta_damping, theta_growth = _steadied(backend, task, progress, to_theta)
-
-        # 8. Updates
-        if on.ambiguity:
-            ambiguity = backend.expectation(factors.cavity.observation, problem.extras.negentropy)
-            entropy = backend.successor_entropy(
-                task.edges, leaving, arriving, factors.cavity.dynamics, values.shape[1]
-            )
-            # Dividing by p(u) here replaces it when step 2 multiplies, and keeps its zeros.
-            prior = task.log_action_prior.reshape(1, -1)
-            allowed = backend.multiply(entropy, backend.divide(prior, prior))
-            action_prior = backend.divide(backend.normalise(allowed), prior)
-    channels = _channels(backend, task, factors, old.channels, values, arriving)
-
-    first_action = backend.normalise(scores)
-    new = Messages(channels, to_theta, action_prior, ambiguity, local, alpha, beta, first_action)
-    growth = _larger(backend, _growth(backend, old, new), theta_growth)
-    deciding = backend.growth(old.first_action, first_action)
-    # Two actions a gap g apart part at rate g, which moves their state's value at rate g².
-    parting = backend.growth(old.channels.action, channels.action)
-    residual = _larger(backend, deciding, _larger(backend, growth, parting**2) / options.slack)
-    still = (deciding <= STILL) & (growth <= STILL) & (parting <= STILL)
-    moving = backend.select(still, False, residual > options.stop_at)
-    return Progress(new, residual, moving, theta_damping, theta_growth)
+    return Channels(action, dynamics, chain.observation_channel, chain.outcome_channel)
 
 
 def step_work(task: Task, n_hypotheses: int) -> float:
@@ -321,7 +255,7 @@ def solve(
 ) -> tuple[Decision, Messages]:
     """Iterate from `start` until the messages settle or the iterations run out."""
     given = priors(backend, task, query)
-    problem = Problem(
+    fixed = Invariants(
         task,
         extras,
         given,
@@ -331,20 +265,18 @@ def solve(
         backend.transpose(extras.theta_edges.log_weights),
         backend.transpose(extras.negentropy),
     )
-    end, count = backend.iterate(
-        step,
-        backend,
-        problem,
-        Progress(start, INFINITY, True, 1.0, INFINITY),
-        task.options.iterations,
-        step_work(task, given.theta.shape[1]),
-    )
+    options, work = task.options, step_work(task, given.theta.shape[1])
+    state = Settling(start, INFINITY, moving=True, theta_damping=1.0, theta_growth=INFINITY)
+    end, count = backend.iterate(step, backend, fixed, state, options.iterations, work)
+
     # Bethe's log Z is the chain's, by an undamped pass over the current kernels, plus θ's part.
-    factors = _factors(backend, problem, end.messages)
-    _, _, _, scores, log_scale = _backward(backend, problem, factors, start.backward, 1.0)
-    log_z = backend.log_sum(scores)[0] + log_scale + factors.theta_log_z
-    scores = end.messages.first_action
-    return decide(backend, task, given.valid, scores, log_z, end.residual, count), end.messages
+    chain = _reduce(backend, fixed, end.messages)
+    _, values, _, log_scale = _backward(backend, fixed, chain, start.backward, 1.0)
+    log_z = backend.log_sum(_scores(backend, given.state, chain.local, values))[0]
+    log_z = log_z + log_scale + chain.theta_log_z
+    scores, settled = end.messages.first_action, end.residual <= options.tolerance
+    decision = decide(backend, options, given.valid, scores, log_z, settled, end.residual, count)
+    return decision, end.messages
 
 
 def solve_for_action(

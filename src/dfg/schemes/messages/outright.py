@@ -11,6 +11,8 @@ from dfg.protocol.control import Form
 from dfg.protocol.messages import Backup, Channels, Decision, Kernel, MessageBackend, Query, Task
 from dfg.schemes.messages.decision import Priors, decide, priors
 
+HARDENING_ROUNDS = 1250  # 20,000 iterations; most tables need under a hundred
+
 
 class Reduced(NamedTuple):
     """The chain that is left once θ is summed out."""
@@ -21,6 +23,7 @@ class Reduced(NamedTuple):
     backup: Backup
     observation_channel: Array
     masses: Array
+    residual: Array  # 0, unless an observation channel has not finished hardening
 
 
 class Swept(NamedTuple):
@@ -30,37 +33,36 @@ class Swept(NamedTuple):
     local: Array
     log_scale: Array
     sharpness: Array
+    residual: Array
 
 
 def reduce(backend: MessageBackend, task: Task, query: Query) -> Reduced:
-    given = priors(backend, task, query)
-    masses = backend.column_masses(task.sensors, given.theta)
-    by_table, observation_channel = backend.harden(task.sensors, masses)
-    local = backend.multiply(backend.gather_sum(by_table, task.sensors.table_of), given.preference)
-    kernel = Kernel(task.log_action_prior, given.kinds, backend.zeros(local.shape))
-    backup = Backup(
-        0.5 if task.switches.dynamics_channel else 1.0,
-        task.options.sharpness if task.switches.action_channel else 1.0,
-        False,
+    given, sensors, on = priors(backend, task, query), task.sensors, task.switches
+    masses = backend.column_masses(sensors, given.theta)
+    by_table, observation_channel, residual = backend.harden(
+        sensors.log_columns, masses, sensors.log_limit, sensors.contested, HARDENING_ROUNDS
     )
-    return Reduced(given, kernel, local, backup, observation_channel, masses)
+    local = backend.multiply(backend.gather_sum(by_table, sensors.table_of), given.preference)
+    kernel = Kernel(task.log_action_prior, given.kinds, backend.zeros(local.shape))
+    temper = 0.5 if on.dynamics_channel else 1.0
+    backup = Backup(temper, task.options.sharpness if on.action_channel else 1.0, greedy=False)
+    return Reduced(given, kernel, local, backup, observation_channel, masses, residual)
 
 
 def sweep(backend: MessageBackend, task: Task, query: Query) -> Swept:
     """It keeps no messages, so its memory does not grow with the horizon."""
-    given, kernel, local, backup, _, _ = reduce(backend, task, query)
+    given, kernel, local, backup, _, _, residual = reduce(backend, task, query)
     values, log_scale = backend.sweep(
         task.edges, kernel, local, given.terminal, backup, task.options.horizon
     )
-    return Swept(values, local, log_scale, backup.sharpness)
+    return Swept(values, local, log_scale, backup.sharpness, residual)
 
 
 def finish(backend: MessageBackend, task: Task, query: Query, swept: Swept) -> Decision:
     state, _, valid = backend.log_beliefs(query.state_belief, query.theta_belief)
-    scores = backend.first_action(
-        swept.values, backend.multiply(state, swept.local), swept.sharpness
-    )
-    return decide(backend, task, valid, scores, swept.log_scale, 0.0, 1)
+    values, local, log_scale, sharpness, residual = swept
+    scores = backend.first_action(values, backend.multiply(state, local), sharpness)
+    return decide(backend, task.options, valid, scores, log_scale, residual == 0, residual, 1)
 
 
 def solve(backend: MessageBackend, task: Task, query: Query) -> Decision:
@@ -72,7 +74,7 @@ def explain(
     backend: MessageBackend, task: Task, query: Query, flat: Array
 ) -> tuple[Array, Channels]:
     """The state marginals and the channels. `flat` is zero, with the marginals' shape."""
-    given, kernel, local, backup, observation, masses = reduce(backend, task, query)
+    given, kernel, local, backup, observation, masses, _ = reduce(backend, task, query)
     edges, horizon = task.edges, task.options.horizon
     beta, values, _ = backend.backward(
         edges, kernel, local, given.terminal, backup, flat, 1.0, horizon
