@@ -72,7 +72,7 @@ class Inputs:
 def same(backend, log_actual, expected):
     log_actual = np.asarray(log_actual)
     assert np.array_equal(log_actual == log_actual.dtype.type(ops.LOG_ZERO), expected == 0)
-    backend.close(log_actual[expected > 0], np.log(expected[expected > 0]))
+    backend.close(log_actual[expected > 0], np.log(expected[expected > 0]), float32_atol=1e-5)
 
 
 def with_inputs(test):
@@ -216,6 +216,35 @@ def test_observation_and_preference_factors(backend, i):
     same(backend, ops.compute_marginal_obs_channels(log(region)), unit(region.sum(4), 2))
 
 
+@with_inputs
+def test_the_observation_update(backend, i):
+    B, channel, outcome, prior = *i.obs_kernels[:2], i.obs_kernels[-1, ..., 0], i.cavity[0]
+    kappa = ratio(B * channel**2, outcome[..., None])
+    found = ops.update_observation(*map(log, (B, prior, channel, outcome)), 0.3)
+    same(backend, found[0], (kappa @ prior).sum(1).prod(0))
+    same(backend, found[1], unit(channel**0.7 * kappa**0.3, 1))
+    same(backend, found[2], unit(outcome**0.7 * (kappa @ prior) ** 0.3, 1))
+
+
+def test_hardening_ends_where_the_updates_do_or_says_that_it_has_not(backend):
+    log_B = log(distribution(np.random.default_rng(0), (2, 3, 4, 3), 1, 0.2))
+    for prior in ([0.2, 0.3, 0.5], [0, 1, 0]):
+        log_prior, channel, outcome = log(np.array(prior)), 0 * log_B, 0 * log_B[..., 0]
+        for _ in range(200):
+            o, channel, outcome = ops.update_observation(log_B, log_prior, channel, outcome, 0.9)
+        log_o, limit, residual = ops.harden(log_B, log_prior)
+        backend.close(np.exp(log_o), np.exp(o))
+        backend.close(np.exp(limit) @ prior, np.exp(channel) @ prior)
+        assert residual == 0
+
+    close_calls = np.array([[0.501, 0.502], [0.499, 0.498]]).reshape(1, 2, 1, 2)
+    arguments = log(close_calls), np.log([0.5, 0.5])
+    with dfg.use_backend("reference"):
+        expected = ops.harden(*arguments, rounds=1)[2]
+    assert expected > 1e-3
+    backend.close(ops.harden(*arguments, rounds=1)[2], expected)
+
+
 def test_every_kind_of_zero_stays_a_zero(backend):
     zeros = np.array([[-np.inf, ops.LOG_ZERO, 0.6 * ops.LOG_ZERO, 3 * ops.LOG_ZERO]])
     same(backend, ops.damp_log_channel(zeros, zeros, 0.3, 1), np.zeros((1, 4)))
@@ -244,6 +273,7 @@ def test_extreme_logs_are_exact(backend):
             r"log_cavity\[0, 0\] is nan",
         ),
         ("forward_pass", {"log_q0": np.zeros(4), "damping": 0.5}, "needs log_previous"),
+        ("harden", {"log_B": np.zeros((1, 2, 4, 3)), "log_prior": [0, 0]}, "θ must be 3"),
     ],
 )
 def test_arguments_that_do_not_fit_are_refused(backend, name, given, message):

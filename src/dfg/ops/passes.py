@@ -11,7 +11,7 @@ from dfg.model.dynamics import Dynamics
 from dfg.model.edge_values import EdgeValues
 from dfg.ops.call import Call
 from dfg.ops.edge_list import as_kinds, own_kinds
-from dfg.protocol.messages import Backup, Edges, Kernel
+from dfg.protocol.messages import Backup, Kernel, Trellis
 
 
 @lru_cache(maxsize=4)
@@ -20,12 +20,11 @@ def _every_edge(n_states: int, n_actions: int) -> Dynamics:
     return Dynamics(n_states, n_actions, row, target, np.ones((len(row), 1)))
 
 
-def _chain(call: Call, log_reduced: Any, log_action: Any) -> tuple[Edges, Kernel]:
+def _trellis(call: Call, log_reduced: Any, log_action: Any, log_local: Any, steps: Any) -> Trellis:
     if isinstance(log_reduced, EdgeValues):
         dynamics = log_reduced.edges
-        call.bind(
-            "log_reduced", (dynamics.n_states, dynamics.n_actions, dynamics.n_edges), "x, u, edge"
-        )
+        sizes = dynamics.n_states, dynamics.n_actions, dynamics.n_edges
+        call.bind("log_reduced", sizes, "x, u, edge")
         values = call.logs("log_reduced", log_reduced.values, "T, edge")
     else:
         table = call.logs("log_reduced", log_reduced, "T, x_new, x_old, u")
@@ -33,7 +32,9 @@ def _chain(call: Call, log_reduced: Any, log_action: Any) -> tuple[Edges, Kernel
         values = table[:, dynamics.target, dynamics.source, dynamics.action]
     edges, by_row = own_kinds(call, dynamics), call.action_weights(log_action)[:, :, None]
     by_target = call.xp.zeros((1, dynamics.n_states))
-    return edges, Kernel(call.contiguous(by_row), as_kinds(call, edges, values), by_target)
+    kernel = Kernel(call.contiguous(by_row), as_kinds(call, edges, values), by_target)
+    local = call.logs("log_obs_to_x", log_local, "T+1, x")
+    return Trellis(edges, kernel, local, call.horizon(steps))
 
 
 def _inertia(call: Call, log_previous: Any, damping: Any, like: Array) -> tuple[Array, Any]:
@@ -61,13 +62,10 @@ def forward_pass(
     damped against its old value before the pass goes on.
     """
     call = Call()
-    edges, kernel = _chain(call, log_reduced, log_action)
-    local = call.logs("log_obs_to_x", log_obs_to_x, "T+1, x")
+    trellis = _trellis(call, log_reduced, log_action, log_obs_to_x, horizon)
     start = call.logs("log_q0", log_q0, "x")[None]
-    inertia = _inertia(call, log_previous, damping, local)
-    return call.out(
-        call.backend.forward(edges, kernel, local, start, *inertia, call.horizon(horizon))
-    )
+    inertia = _inertia(call, log_previous, damping, trellis.local)
+    return call.out(call.backend.forward(trellis, start, *inertia))
 
 
 def backward_pass(
@@ -87,13 +85,10 @@ def backward_pass(
     arguments are as for `forward_pass`.
     """
     call = Call()
-    edges, kernel = _chain(call, log_reduced, log_action)
-    local = call.logs("log_obs_to_x", log_obs_to_x, "T+1, x")
-    leaving = (call.logs("log_fwd", log_fwd, "T+1, x") + local)[:-1]
+    trellis = _trellis(call, log_reduced, log_action, log_obs_to_x, horizon)
+    leaving = (call.logs("log_fwd", log_fwd, "T+1, x") + trellis.local)[:-1]
     goal = call.logs("log_goal", log_goal, "x")[None]
-    inertia = _inertia(call, log_previous, damping, local)
-    beta, values, _ = call.backend.backward(
-        edges, kernel, local, goal, Backup(1.0, 1.0, False), *inertia, call.horizon(horizon)
-    )
+    inertia = _inertia(call, log_previous, damping, trellis.local)
+    beta, values, _ = call.backend.backward(trellis, goal, Backup(1.0, 1.0, greedy=False), *inertia)
     actions = call.normalise(call.sum(values + leaving[:, None, :], 2), 1)
     return call.out(call.xp.concatenate([call.normalise(beta[:-1], 1), goal])), call.xp.exp(actions)

@@ -35,6 +35,15 @@ class Kernel(NamedTuple):
     by_target: Array  # (T|1, S)
 
 
+class Trellis(NamedTuple):
+    """The chain of states that the passes run along."""
+
+    edges: Edges
+    kernel: Kernel  # R_t
+    local: Array  # (T+1|1, S) ℓ_t
+    horizon: int
+
+
 class Sensors(NamedTuple):
     """The distinct tables B_k(· | x, ·) that the planner sees, each with its distinct θ columns."""
 
@@ -181,36 +190,11 @@ class MessageBackend(TableBackend, Protocol):
     ) -> Array: ...
 
     # passes
-    def sweep(
-        self,
-        edges: Edges,
-        kernel: Kernel,
-        local: Array,
-        terminal: Array,
-        backup: Backup,
-        horizon: int,
-    ) -> tuple[Array, Array]: ...
+    def sweep(self, trellis: Trellis, terminal: Array, backup: Backup) -> tuple[Array, Array]: ...
     def backward(
-        self,
-        edges: Edges,
-        kernel: Kernel,
-        local: Array,
-        terminal: Array,
-        backup: Backup,
-        previous: Array,
-        damping: float,
-        horizon: int,
+        self, trellis: Trellis, terminal: Array, backup: Backup, previous: Array, damping: float
     ) -> tuple[Array, Array, Array]: ...
-    def forward(
-        self,
-        edges: Edges,
-        kernel: Kernel,
-        local: Array,
-        start: Array,
-        previous: Array,
-        damping: float,
-        horizon: int,
-    ) -> Array: ...
+    def forward(self, trellis: Trellis, start: Array, previous: Array, damping: float) -> Array: ...
 
     # actions
     def log_beliefs(self, state: Array, theta: Array) -> tuple[Array, Array, Array]: ...

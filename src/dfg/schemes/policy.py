@@ -9,16 +9,8 @@ from typing import NamedTuple
 
 from dfg.core import Array
 from dfg.protocol.control import STEP_OVERHEAD
-from dfg.protocol.messages import Backup, Kernel
-from dfg.protocol.policy import (
-    CuriousNode,
-    Inferred,
-    Parameters,
-    PolicyBackend,
-    PolicyTask,
-    Statistics,
-    Trial,
-)
+from dfg.protocol.messages import Backup, Kernel, Trellis
+from dfg.protocol.policy import CuriousNode, Inferred, PolicyBackend, PolicyTask, Statistics, Trial
 from dfg.schemes.messages.settling import larger
 
 INFINITY = float("inf")
@@ -132,8 +124,8 @@ def _visit(backend: PolicyBackend, sweep: Sweep, front: Front) -> Front:
     t, goals, kernel = front.t, sweep.goals, sweep.kernel
     one_step = Kernel(kernel.by_row[t].reshape(1, -1, 1), kernel.by_kind, kernel.by_target)
     flat = backend.zeros((2, front.alpha.shape[1]))
-    before = _row(front.messages, t), _row(front.alpha, t)
-    alpha = _row(backend.forward(sweep.task.edges, one_step, before[0], before[1], flat, 1.0, 1), 1)
+    trellis = Trellis(sweep.task.edges, one_step, _row(front.messages, t), 1)
+    alpha = _row(backend.forward(trellis, _row(front.alpha, t), flat, 1.0), 1)
 
     incoming, old = backend.multiply(alpha, _row(sweep.beta, t + 1)), _row(sweep.old, t + 1)
     guess = backend.restrict(_row(sweep.task.first_states, t), incoming)
@@ -157,32 +149,19 @@ def _kernel(backend: PolicyBackend, task: PolicyTask, trial: Trial, b: Array) ->
 def _backward(
     backend: PolicyBackend, task: PolicyTask, kernel: Kernel, messages: Array
 ) -> tuple[Array, Array, Array]:
-    flat, horizon = backend.zeros(messages.shape), len(messages) - 1
-    return backend.backward(
-        task.edges, kernel, messages, flat[:1], Backup(1.0, 1.0, False), flat, 1.0, horizon
-    )
+    flat = backend.zeros(messages.shape)
+    trellis = Trellis(task.edges, kernel, messages, len(messages) - 1)
+    return backend.backward(trellis, flat[:1], Backup(1.0, 1.0, greedy=False), flat, 1.0)
 
 
-def _learned(
-    backend: PolicyBackend, task: PolicyTask, trial: Trial, old: Inferred, increments: Parameters
-) -> tuple[Parameters, Array, Array]:
-    """Prior counts plus increments; the old beliefs' divergence from the priors; and the change."""
-    on = task.switches
-    new = Parameters(
-        trial.a + increments.a if on.learns_a else trial.a,
-        trial.b + increments.b if on.learns_b else trial.b,
-        trial.c + increments.c if on.learns_c else trial.c,
-    )
-    divergence = change = 0.0
-    for learns, prior, before, after in (
-        (on.learns_a, trial.a, old.a, new.a),
-        (on.learns_b, trial.b, old.b, new.b),
-        (on.learns_c, trial.c, old.c, new.c),
-    ):
-        if learns:
-            divergence += backend.dirichlet_divergence(before, prior)
-            change += backend.growth(before, after)
-    return new, divergence, change
+def _learn(
+    backend: PolicyBackend, learns: bool, prior: Array, old: Array, increment: Array
+) -> tuple[Array, Array, Array]:
+    """A table's new counts; the old ones' divergence from the prior; and the change."""
+    if not learns:
+        return prior, 0.0, 0.0
+    new = prior + increment
+    return new, backend.dirichlet_divergence(old, prior), backend.growth(old, new)
 
 
 def step(backend: PolicyBackend, problem: tuple[PolicyTask, Trial], state: Sweeping) -> Sweeping:
@@ -190,9 +169,9 @@ def step(backend: PolicyBackend, problem: tuple[PolicyTask, Trial], state: Sweep
     task, trial = problem
     on, old, shape = task.switches, state.inferred, state.messages.shape
     horizon, n_controls, _ = trial.control_priors.shape
-    a, c = backend.statistics(old.a, on.learns_a), backend.statistics(old.c, on.learns_c)
-    log_mean = backend.safe_log(a.mean)
-    goals = Goals(on.generalised, a, log_mean, c.expected_log, trial.outcomes, trial.observed)
+    of_a, of_c = backend.statistics(old.a, on.learns_a), backend.statistics(old.c, on.learns_c)
+    log_mean = backend.safe_log(of_a.mean)
+    goals = Goals(on.generalised, of_a, log_mean, of_c.expected_log, trial.outcomes, trial.observed)
     kernel = _kernel(backend, task, trial, old.b)
 
     # Forward, renewing each goal node's message, and then backward
@@ -218,8 +197,11 @@ def step(backend: PolicyBackend, problem: tuple[PolicyTask, Trial], state: Sweep
         totals = backend.log_matmul(backend.zeros((1, horizon)), backend.normalise(joint))
         to_b = backend.exponentiate(backend.gather_sum(totals, task.kind)).reshape(old.b.shape)
     to_a = count_increment(backend, goals, states[1:], outcomes) if on.learns_a else old.a
-    increments = Parameters(to_a, to_b, backend.exponentiate(outcomes))
-    new, divergence, change = _learned(backend, task, trial, old, increments)
+    to_c = backend.exponentiate(outcomes)
+    a, a_divergence, a_change = _learn(backend, on.learns_a, trial.a, old.a, to_a)
+    b, b_divergence, b_change = _learn(backend, on.learns_b, trial.b, old.b, to_b)
+    c, c_divergence, c_change = _learn(backend, on.learns_c, trial.c, old.c, to_c)
+    divergence, change = a_divergence + b_divergence + c_divergence, a_change + b_change + c_change
 
     # F = Σ_t [q·log g_t + U_t] - log Z + the divergences
     log_z = backend.log_sum(scores)[0] + log_scale

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import dfg
 from benchmarks import dense_baseline
+from dfg.model.observations import sensors
 from tests import problems
 from tests.problems import CASES, THETA_PRIOR, Problem, on_each_backend, random_problem, seeds
 
@@ -159,7 +160,7 @@ def test_the_sweep_is_the_limit_of_the_iterations(case, method):
 def test_opposed_columns_end_where_the_iterations_do(one, other, mass):
     observation = np.array([[one, other], [1 - one, 1 - other]]).reshape(1, 2, 1, 2)
     model = dfg.Model(next_state=[[[0]]], observation=observation, goal=[1])
-    assert model.sensors.contested is None
+    assert sensors(model.channels, 1, 2)[0].contested is None
     swept, iterated = (
         dfg.plan(model, [1], [mass, 1 - mass], horizon=1, iterations=n) for n in (None, 5000)
     )
@@ -313,5 +314,5 @@ def test_iterations_is_the_number_that_ran(backend):
 
 def test_messages_that_would_not_fit_are_refused(backend):
     model, start = problems.grid(50, 50)
-    with pytest.raises(dfg.TooLargeError, match="limit is 75,000,000"):
+    with pytest.raises(dfg.TooLargeError, match="limit .* 75,000,000"):
         dfg.plan(model, start, horizon=20_000, method="aif-mp", iterations=1)

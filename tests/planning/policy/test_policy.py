@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import entr, softmax
 
 import dfg
+from dfg import reference
 from dfg.envs import tmaze
 from tests.commands import command, refused
 from tests.problems import DATA, distribution, seeds
@@ -172,9 +173,10 @@ def test_the_published_win_rates():
     )
 
 
-def test_every_backend_learns_alike(double):
+@pytest.mark.parametrize("double", ["numba", "jax"], indirect=True)
+def test_every_backend_learns_as_the_oracle_does(double):
     wins = tmaze.play(8, learn=True, seed=3)
-    with dfg.use_backend("numba"):
+    with dfg.use_backend("reference"):
         np.testing.assert_array_equal(wins, tmaze.play(8, learn=True, seed=3))
 
 
@@ -266,6 +268,7 @@ def test_jit_vmap_and_grad(jax64):
         ({"objective": "efe"}, "Unknown objective"),
         ({"A": dfg.Dirichlet(np.zeros((16, 8)))}, "counts must be positive"),
         ({"goals": np.full((40, 16), 1 / 16), "point_mass": "clamped"}, r"4\^40 policies"),
+        ({"iterations": 0}, "iterations must be an integer from 1"),
     ],
 )
 def test_bad_input_is_named(changes, message):
@@ -315,9 +318,34 @@ def test_iterations_is_the_number_that_ran():
     assert not dfg.infer_policy(**tmaze.tables(), iterations=settled.iterations - 1).converged
 
 
+def test_a_goal_node_that_never_settles_is_reported(monkeypatch):
+    """This node sends the same message in every sweep, so only its own residual can tell."""
+    monkeypatch.setattr(reference, "half_step", lambda node, belief: (node.liking, belief, 0.25))
+    with dfg.use_backend("reference"):
+        policy = dfg.infer_policy(**tmaze.tables(), iterations=5)
+        observed = dfg.infer_policy(**tmaze.tables(), outcomes=[12, 6])
+    assert (policy.ok, policy.converged, policy.residual) == (True, False, 0.25)
+    assert policy.status == dfg.Status.NOT_CONVERGED
+    assert observed.converged
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"iterations": 1_000_001},
+        {"horizon": 100_001},
+        {"point_mass": "clamped", "policies": np.zeros((20_001, 2), int)},
+        {"point_mass": "clamped", "goals": np.full(16, 1 / 16), "horizon": 1000},
+    ],
+)
+def test_each_limit_is_one_error(changes):
+    with pytest.raises(dfg.TooLargeError, match="pass the limit"):
+        dfg.infer_policy(**tmaze.tables() | changes)
+
+
 def test_a_problem_too_large_for_memory_is_refused():
     tables = tmaze.tables() | {"goals": np.full((7, 16), 1 / 16)}
-    with pytest.raises(dfg.TooLargeError, match=r"16,384 run.*1,000,000 sweeps.*GiB"):
+    with pytest.raises(dfg.TooLargeError, match=r"16,384 run.*1,000,000 sweeps.*bytes"):
         dfg.infer_policy(**tables, point_mass="clamped", iterations=10**6)
 
 

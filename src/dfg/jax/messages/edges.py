@@ -20,11 +20,6 @@ def sum_by(group: Array, n_groups: int, terms: Array) -> Array:
     return finite(top) + safe_log(sums)
 
 
-def without_padding(edges: Edges, terms: Array) -> Array:
-    """Zero the terms of empty slots, which have the last kind."""
-    return jnp.where(edges.kind < edges.log_weights.shape[1] - 1, terms, ZERO)
-
-
 def sum_rows_once(edges: Edges, by_kind: Array, by_target: Array, n_actions: int) -> Array:
     """One step of `sum_by_row`, from the kind weights already gathered onto the edges."""
     terms = by_kind + take(by_target, edges.target)
@@ -34,8 +29,9 @@ def sum_rows_once(edges: Edges, by_kind: Array, by_target: Array, n_actions: int
 
 
 def on_edges(edges: Edges, by_kind: Array) -> Array:
-    """Each edge's weight, for every step of (T|1, kinds)."""
-    return jax.vmap(lambda weights: without_padding(edges, take(weights, edges.kind)))(by_kind)
+    """Each edge's weight, for every step of (T|1, kinds). Empty slots have the last kind."""
+    real = edges.kind < edges.log_weights.shape[1] - 1
+    return jax.vmap(lambda weights: jnp.where(real, take(weights, edges.kind), ZERO))(by_kind)
 
 
 @primitive("n_actions")

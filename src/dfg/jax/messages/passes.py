@@ -16,7 +16,7 @@ from dfg.jax.support.loops import iterate
 from dfg.jax.support.tracing import primitive
 from dfg.jax.tables import take
 from dfg.protocol.control import STEP_OVERHEAD
-from dfg.protocol.messages import Backup, Edges, Kernel
+from dfg.protocol.messages import Backup, Edges, Trellis
 
 
 def _at(table: Array, t: Array) -> Array:
@@ -46,14 +46,9 @@ def _sweep_step(_: None, problem: tuple[Any, ...], state: _SweepState) -> _Sweep
 
 
 def sweep(
-    edges: Edges,
-    kernel: Kernel,
-    local: Array,
-    terminal: Array,
-    backup: Backup,
-    horizon: int,
-    iterate: Callable[..., Any] = iterate,
+    trellis: Trellis, terminal: Array, backup: Backup, iterate: Callable[..., Any] = iterate
 ) -> tuple[Array, Array]:
+    edges, kernel, local, horizon = trellis
     by_row, ahead = kernel.by_row[0], local[0] + kernel.by_target[0]
     tempered = on_edges(edges, scale(kernel.by_kind, backup.temper))[0]
     problem = (edges, by_row, tempered, ahead, backup.temper, backup.sharpness)
@@ -64,15 +59,9 @@ def sweep(
 
 @primitive()
 def backward(
-    edges: Edges,
-    kernel: Kernel,
-    local: Array,
-    terminal: Array,
-    backup: Backup,
-    previous: Array,
-    damping: float,
-    horizon: int,
+    trellis: Trellis, terminal: Array, backup: Backup, previous: Array, damping: float
 ) -> tuple[Array, Array, Array]:
+    edges, kernel, local, horizon = trellis
     tempered = on_edges(edges, scale(kernel.by_kind, backup.temper))
     ahead = (local if len(local) == 1 else local[1:]) + kernel.by_target
 
@@ -92,15 +81,8 @@ def backward(
 
 
 @primitive()
-def forward(
-    edges: Edges,
-    kernel: Kernel,
-    local: Array,
-    start: Array,
-    previous: Array,
-    damping: float,
-    horizon: int,
-) -> Array:
+def forward(trellis: Trellis, start: Array, previous: Array, damping: float) -> Array:
+    edges, kernel, local, horizon = trellis
     weights = on_edges(edges, kernel.by_kind)
 
     def forth(alpha: Array, t: Array) -> tuple[Array, Array]:

@@ -5,12 +5,19 @@ import numpy as np
 from dfg.core import Array
 from dfg.numba.logspace import divide, log_sum, multiply
 from dfg.numba.messages.edges import sum_by_row
-from dfg.numba.support.compiler import compiled
+from dfg.numba.support.compiler import compiled, loop
 from dfg.numba.support.interrupts import interrupted
-from dfg.numba.support.intrinsics import log
-from dfg.numba.support.vector import fill, rescale
+from dfg.numba.support.intrinsics import exp, log
+from dfg.numba.support.vector import fill
 from dfg.numba.tables import log_matmul, transpose, zeros
 from dfg.protocol.messages import Edges
+
+
+@loop
+def _exponentiate(values: Array) -> None:
+    """In place. Given one array twice, `rescale` would not vectorise."""
+    for i in range(values.size):
+        values[i] = exp(values[i])
 
 
 @compiled
@@ -57,8 +64,8 @@ def successor_entropy(
                 posterior[k, h] = weights[k, h] + cavity[t, h] - by_kind[t, k]
         for e in range(row.size):
             shares[e] = leaving[t, row[e]] + by_kind[t, kind[e]] + by_target[t, target[e]]
-        rescale(posterior.ravel(), 0.0, posterior.ravel())
-        rescale(shares, 0.0, shares)
+        _exponentiate(posterior.ravel())
+        _exponentiate(shares)
         of_kind, of_edge = _entropies(posterior), _entropies(shares.reshape((-1, 1)))
         fill(joint.ravel(), 0.0)
         fill(by_row, 0.0)

@@ -10,7 +10,7 @@ from dfg.numba.messages.edges import contract, step_of, sum_rows_into
 from dfg.numba.support.compiler import compiled, loop
 from dfg.numba.support.interrupts import interrupted
 from dfg.numba.support.vector import shift, soft_max, top, total
-from dfg.protocol.messages import Backup, Edges, Kernel
+from dfg.protocol.messages import Backup, Kernel, Trellis
 
 
 @loop
@@ -39,16 +39,10 @@ def _scratch(kernel: Kernel) -> Array:
 
 @compiled
 def _back_up(
-    edges: Edges,
-    kernel: Kernel,
-    local: Array,
-    backup: Backup,
-    t: int,
-    beta: Array,
-    values: Array,
-    scratch: Array,
+    trellis: Trellis, backup: Backup, t: int, beta: Array, values: Array, scratch: Array
 ) -> None:
     """Write Q_t into `values`, and turn `beta` from β_{t+1} into β_t."""
+    edges, kernel, local, _ = trellis
     by_kind = kernel.by_kind[step_of(kernel.by_kind, t)]
     by_target = kernel.by_target[step_of(kernel.by_target, t)]
     ahead = local[step_of(local, t + 1)]
@@ -63,9 +57,8 @@ def _back_up(
 
 
 @compiled
-def sweep(
-    edges: Edges, kernel: Kernel, local: Array, terminal: Array, backup: Backup, horizon: int
-) -> tuple[Array, Array]:
+def sweep(trellis: Trellis, terminal: Array, backup: Backup) -> tuple[Array, Array]:
+    edges, kernel, _, horizon = trellis
     n_actions, n_states = kernel.by_row.shape[1], terminal.shape[1]
     beta, values, scratch = np.empty(n_states), np.empty((n_actions, n_states)), _scratch(kernel)
     _copy(terminal[0], beta)
@@ -74,7 +67,7 @@ def sweep(
         if interrupted(t * edges.row.size, edges.row.size):
             break
         log_scale += scale
-        _back_up(edges, kernel, local, backup, t, beta, values, scratch)
+        _back_up(trellis, backup, t, beta, values, scratch)
         scale = top(beta)
         shift(beta, scale)
     return values, log_scale
@@ -82,15 +75,9 @@ def sweep(
 
 @compiled
 def backward(
-    edges: Edges,
-    kernel: Kernel,
-    local: Array,
-    terminal: Array,
-    backup: Backup,
-    previous: Array,
-    damping: float,
-    horizon: int,
+    trellis: Trellis, terminal: Array, backup: Backup, previous: Array, damping: float
 ) -> tuple[Array, Array, Array]:
+    edges, kernel, _, horizon = trellis
     n_actions, n_states = kernel.by_row.shape[1], terminal.shape[1]
     beta, values = np.empty((horizon + 1, n_states)), np.empty((horizon, n_actions, n_states))
     new, scratch = np.empty(n_states), _scratch(kernel)
@@ -101,7 +88,7 @@ def backward(
             break
         log_scale += scale
         _copy(beta[t + 1], new)
-        _back_up(edges, kernel, local, backup, t, new, values[t], scratch)
+        _back_up(trellis, backup, t, new, values[t], scratch)
         blend_into(previous[t], new, damping, beta[t])
         scale = top(beta[t])
         shift(beta[t], scale)
@@ -109,15 +96,8 @@ def backward(
 
 
 @compiled
-def forward(
-    edges: Edges,
-    kernel: Kernel,
-    local: Array,
-    start: Array,
-    previous: Array,
-    damping: float,
-    horizon: int,
-) -> Array:
+def forward(trellis: Trellis, start: Array, previous: Array, damping: float) -> Array:
+    edges, kernel, local, horizon = trellis
     n_actions, n_states = kernel.by_row.shape[1], start.shape[1]
     alpha, new = np.empty((horizon + 1, n_states)), np.empty(n_states)
     leaving = np.empty((n_actions, n_states))

@@ -9,7 +9,7 @@ from dfg.core import Array, checks, limits
 from dfg.errors import ImpossibleObservationError, InvalidInputError
 from dfg.model.dirichlet import is_generalised
 from dfg.planning.policy.clamping import best_policy, clamp, read_policies
-from dfg.planning.policy.problem import PolicyProblem, read_problem
+from dfg.planning.policy.problem import PolicyProblem, limited, read_problem
 from dfg.planning.policy.result import TOLERANCE, Policy, as_policy
 from dfg.protocol import Backend
 from dfg.protocol.control import Cost
@@ -65,8 +65,7 @@ def infer_policy(
         )
     if policies is not None and point_mass != "clamped":
         raise InvalidInputError('policies are for point_mass="clamped".')
-    backend, sweeps = active(), checks.count("iterations", iterations, 1, 2**63)
-    limits.POLICY_SWEEPS.check(sweeps)
+    backend, sweeps = active(), limited("iterations", iterations, limits.POLICY_SWEEPS)
     if tolerance is None:
         tolerance = max(TOLERANCE, ROUNDING * float(np.finfo(backend.precision()).eps))
     tolerance = 0.0 if tolerance == 0 else checks.positive("tolerance", tolerance, 1)

@@ -10,6 +10,7 @@ from dfg.errors import InvalidInputError
 from dfg.model.dirichlet import Dirichlet, read_table
 from dfg.model.dynamics import Dynamics
 from dfg.ops.call import Call
+from dfg.ops.edge_list import own_kinds
 from dfg.planning.policy.memory import Extent
 from dfg.protocol.policy import PolicySwitches, PolicyTask, Trial
 
@@ -23,6 +24,12 @@ class PolicyProblem(NamedTuple):
     n_items: int | None  # None unless it is a batch
     valid: Array
     extent: Extent
+
+
+def limited(name: str, count: Any, limit: limits.Limit) -> int:
+    if isinstance(count, int | np.integer):
+        limit.check(int(count), name)
+    return checks.count(name, count, 1, limit.most)
 
 
 def entries_in(table: Any) -> Any:
@@ -54,12 +61,10 @@ def _edges(call: Call, b: Array, dense: bool) -> tuple[Any, Array, Array]:
     n_controls, n_states = b.shape[1:3]
     entries = np.arange(b[0].size) if dense else np.flatnonzero(b.any(axis=0))
     weights = np.ones((len(entries), 1))
-    edges = Dynamics(n_states, n_controls, entries // n_states, entries % n_states, weights).edges
-    entries = edges.row.astype(np.int64) * n_states + edges.target
-    own = as_index(np.arange(len(entries)))
-    edges = call.backend.place(edges._replace(kind=own, log_weights=np.zeros((1, len(own)))))
-    entry = np.resize(entries, edges.log_weights.shape)
-    return edges, as_index(entry), as_index(np.argsort(entries) if dense else own[:1])[None]
+    dynamics = Dynamics(n_states, n_controls, *np.divmod(entries, n_states), weights)
+    entries = dynamics.edges.row.astype(np.int64) * n_states + dynamics.edges.target
+    edges, kind = own_kinds(call, dynamics), np.argsort(entries) if dense else np.zeros(1)
+    return edges, as_index(np.resize(entries, edges.log_weights.shape)), as_index(kind)[None]
 
 
 def read_problem(
@@ -75,8 +80,7 @@ def read_problem(
     call = Call()
     backend, xp = call.backend, call.xp
     if horizon is not None:
-        call.bind("horizon", (checks.count("horizon", horizon, 1, 2**63),), "step")
-        limits.HORIZON.check(horizon)
+        call.bind("horizon", (limited("horizon", horizon, limits.HORIZON),), "step")
     values, counts, valid = {}, {}, True
     for name, axes, axis in (
         ("A", "outcome, state", -2),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dfg.core import Array
-from dfg.protocol.messages import Backup, Edges, Kernel
+from dfg.protocol.messages import Backup, Edges, Kernel, Trellis
 from dfg.reference.logspace import blend, divide, log_sum, normalise
 from dfg.reference.messages.edges import sum_by, sum_by_row
 
@@ -14,20 +14,14 @@ def _at(table: Array, t: int) -> Array:
 
 
 def backward(
-    edges: Edges,
-    kernel: Kernel,
-    local: Array,
-    terminal: Array,
-    backup: Backup,
-    previous: Array,
-    damping: float,
-    horizon: int,
+    trellis: Trellis, terminal: Array, backup: Backup, previous: Array, damping: float
 ) -> tuple[Array, Array, Array]:
     """Q_t = Σ_x' R_t · ℓ_{t+1} β_{t+1} and β_t = Σ_u Q_t, summed as `backup` says.
 
     Each β_t is damped against `previous` and scaled to a maximum of 1. Returns β (T+1, S),
     Q (T, A, S), and the log of the scale that Q_0 has lost.
     """
+    edges, kernel, local, horizon = trellis
     beta = [terminal]
     values: list[Array] = []
     scales: list[Array] = []
@@ -41,10 +35,9 @@ def backward(
     return np.concatenate(beta), np.concatenate(values), np.sum(scales[1:])
 
 
-def sweep(
-    edges: Edges, kernel: Kernel, local: Array, terminal: Array, backup: Backup, horizon: int
-) -> tuple[Array, Array]:
+def sweep(trellis: Trellis, terminal: Array, backup: Backup) -> tuple[Array, Array]:
     """`backward`, undamped, for tables that never change: only Q_0 (A, S) and its lost scale."""
+    edges, kernel, local, horizon = trellis
     beta, log_scale, scale = terminal, 0.0, 0.0
     for _ in range(horizon):
         log_scale += scale
@@ -62,16 +55,9 @@ def _back_up(edges: Edges, kernel: Kernel, ahead: Array, backup: Backup) -> tupl
     return value, value.max(axis=1) if greedy else log_sum(sharpness * value) / sharpness
 
 
-def forward(
-    edges: Edges,
-    kernel: Kernel,
-    local: Array,
-    start: Array,
-    previous: Array,
-    damping: float,
-    horizon: int,
-) -> Array:
+def forward(trellis: Trellis, start: Array, previous: Array, damping: float) -> Array:
     """α_{t+1}(x') ∝ Σ_{x,u} α_t ℓ_t R_t, each damped against `previous`: (T+1, S)."""
+    edges, kernel, local, horizon = trellis
     alpha = [start]
     for t in range(horizon):
         by_row, by_kind, by_target = (_at(table, t) for table in kernel)

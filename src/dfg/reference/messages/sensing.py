@@ -43,17 +43,17 @@ def harden(
     limit, several = limit.copy(), (masses > -np.inf).sum(axis=(0, 1)) > 1
     tables = np.flatnonzero(False if contested is None else contested & several)
     channel, outcome = np.zeros_like(columns[..., tables]), np.zeros_like(columns[:1, :, tables])
+    rises = np.zeros(0)
     for _ in range(rounds):
+        if not len(tables):
+            break
+        own = columns[..., tables], masses[..., tables]
         for _ in range(HARDENING_ROUND):
             old = channel
-            _, channel, outcome = update_observation(
-                columns[..., tables], masses[..., tables], old, outcome, HARDENING_DAMPING
-            )
+            _, channel, outcome = update_observation(*own, old, outcome, HARDENING_DAMPING)
         limit[..., tables] = channel
         rises = np.array([growth(old[..., n], channel[..., n]) for n in range(len(tables))])
         moving = rises > HARDENING_TOLERANCE
         tables, channel, outcome = tables[moving], channel[..., moving], outcome[..., moving]
-        if not moving.any():
-            break
     by_table = 2 * log_sum(_sum_columns(columns + 2 * limit + masses) / 2)
-    return by_table, limit, rises[moving].max(initial=0.0)
+    return by_table, limit, rises[rises > HARDENING_TOLERANCE].max(initial=0.0)

@@ -21,6 +21,7 @@ from dfg.protocol.messages import (
     Query,
     Task,
     ThetaMessages,
+    Trellis,
 )
 from dfg.schemes.messages.decision import Priors, average, decide, priors
 from dfg.schemes.messages.settling import Settling, measure, steadied
@@ -45,9 +46,8 @@ class Reduction(NamedTuple):
     """The chain that the state messages run on, with θ summed out."""
 
     cavity: ThetaMessages
-    kernel: Kernel  # R_t
+    trellis: Trellis
     observation: Array  # o_t
-    local: Array  # ℓ_t
     observation_channel: Array  # step 8's, already: these two follow from the same κ as o_t
     outcome_channel: Array
     theta_log_z: Array  # what θ adds to the chain's log Z
@@ -99,23 +99,22 @@ def step(backend: MessageBackend, fixed: Invariants, state: Settling) -> Settlin
 
     # 1. Cavities, 2. Reduce, 3. Local messages
     chain = _reduce(backend, fixed, old)
-    local = chain.local
+    local = chain.trellis.local
 
     # 4. Backward
-    beta, values, kernel, _ = _backward(backend, fixed, chain, old.backward, inertia)
+    beta, values, trellis, _ = _backward(backend, fixed, chain.trellis, old.backward, inertia)
     beta = backend.normalise(beta)
 
     # 5. Forward
     alpha = old.forward
     if infers_theta or on.track_forward:
-        start = fixed.given.state
-        alpha = backend.forward(task.edges, kernel, local, start, alpha, inertia, options.horizon)
+        alpha = backend.forward(trellis, fixed.given.state, alpha, inertia)
 
     # 6. Action
     first_action = backend.normalise(_scores(backend, fixed.given.state, local, values))
 
     # 7. Messages to θ
-    arriving = backend.multiply(backend.multiply(beta, local)[1:], kernel.by_target)
+    arriving = backend.multiply(backend.multiply(beta, local)[1:], trellis.kernel.by_target)
     to_theta, theta_damping, theta_growth = old.to_theta, state.theta_damping, 0.0
     if infers_theta:
         to_theta = _to_theta(backend, fixed, chain, old, alpha, beta, arriving)
@@ -159,7 +158,6 @@ def _reduce(backend: MessageBackend, fixed: Invariants, old: Messages) -> Reduct
         by_row = backend.multiply(channels.dynamics.by_row, by_row)
         kinds = backend.divide(kinds, channels.dynamics.by_kind)
         by_target = backend.divide(backend.zeros(by_target.shape), by_target)
-    kernel = Kernel(by_row, kinds, by_target)
 
     # 3. Local messages: ℓ = o · Σ_θ C cavity
     observation, channel, outcome = old.ambiguity, channels.observation, channels.outcome
@@ -172,23 +170,22 @@ def _reduce(backend: MessageBackend, fixed: Invariants, old: Messages) -> Reduct
     if _goal_needs_cavity(task, given.theta.shape[1]):
         preference = backend.log_matmul(cavity.preference, fixed.goal)
     local = backend.multiply(observation, preference)
-    return Reduction(cavity, kernel, observation, local, channel, outcome, theta_log_z)
+    trellis = Trellis(task.edges, Kernel(by_row, kinds, by_target), local, task.options.horizon)
+    return Reduction(cavity, trellis, observation, channel, outcome, theta_log_z)
 
 
 def _backward(
-    backend: MessageBackend, fixed: Invariants, chain: Reduction, previous: Array, damping: float
-) -> tuple[Array, Array, Kernel, Array]:
-    """Step 4: β, Q, the kernel to go forward with, and the scale that Q_0 has lost."""
-    task, kernel, terminal = fixed.task, chain.kernel, fixed.given.terminal
-    backup = Backup(temper=1.0, sharpness=1.0, greedy=task.switches.greedy)
-    beta, values, log_scale = backend.backward(
-        task.edges, kernel, chain.local, terminal, backup, previous, damping, task.options.horizon
-    )
-    if task.switches.greedy:
+    backend: MessageBackend, fixed: Invariants, trellis: Trellis, previous: Array, damping: float
+) -> tuple[Array, Array, Trellis, Array]:
+    """Step 4: β, Q, the trellis to go forward on, and the scale that Q_0 has lost."""
+    edges, kernel, local, horizon = trellis
+    terminal, backup = fixed.given.terminal, Backup(1.0, 1.0, fixed.task.switches.greedy)
+    beta, values, log_scale = backend.backward(trellis, terminal, backup, previous, damping)
+    if fixed.task.switches.greedy:
         best = backend.best_actions(values)
         values = backend.multiply(values, best)
         kernel = Kernel(backend.multiply(best, kernel.by_row), kernel.by_kind, kernel.by_target)
-    return beta, values, kernel, log_scale
+    return beta, values, Trellis(edges, kernel, local, horizon), log_scale
 
 
 def _scores(backend: MessageBackend, state: Array, local: Array, values: Array) -> Array:
@@ -209,9 +206,9 @@ def _to_theta(
     on, horizon = fixed.task.switches, fixed.task.options.horizon
     dynamics, observation, preference = old.to_theta
     if fixed.weights_by_kind.shape[1] > 1:
-        leaving = backend.multiply(alpha, chain.local)[:-1].reshape(len(arriving), 1, -1)
+        leaving = backend.multiply(alpha, chain.trellis.local)[:-1].reshape(len(arriving), 1, -1)
         if not on.greedy:
-            leaving = backend.multiply(chain.kernel.by_row, leaving)
+            leaving = backend.multiply(chain.trellis.kernel.by_row, leaving)
         kinds = backend.sum_by_kind(fixed.extras.theta_edges, leaving, arriving)
         if on.dynamics_channel:
             kinds = backend.divide(kinds, old.channels.dynamics.by_kind)
@@ -236,7 +233,7 @@ def _channels(
     if task.switches.action_channel:
         action = backend.normalise(backend.blend(action, Q, damping))
     if task.switches.dynamics_channel:
-        by_kind = backend.blend(dynamics.by_kind, chain.kernel.by_kind, damping)
+        by_kind = backend.blend(dynamics.by_kind, chain.trellis.kernel.by_kind, damping)
         by_target = backend.blend(dynamics.by_target, arriving, damping)
         by_row = backend.sum_by_row(task.edges, by_kind, by_target, Q.shape[1])
         dynamics = Kernel(by_row, by_kind, by_target)
@@ -271,8 +268,8 @@ def solve(
 
     # Bethe's log Z is the chain's, by an undamped pass over the current kernels, plus θ's part.
     chain = _reduce(backend, fixed, end.messages)
-    _, values, _, log_scale = _backward(backend, fixed, chain, start.backward, 1.0)
-    log_z = backend.log_sum(_scores(backend, given.state, chain.local, values))[0]
+    _, values, _, log_scale = _backward(backend, fixed, chain.trellis, start.backward, 1.0)
+    log_z = backend.log_sum(_scores(backend, given.state, chain.trellis.local, values))[0]
     log_z = log_z + log_scale + chain.theta_log_z
     scores, settled = end.messages.first_action, end.residual <= options.tolerance
     decision = decide(backend, options, given.valid, scores, log_z, settled, end.residual, count)

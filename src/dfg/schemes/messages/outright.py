@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 from dfg.core import Array
 from dfg.protocol.control import Form
-from dfg.protocol.messages import Backup, Channels, Decision, Kernel, MessageBackend, Query, Task
+from dfg.protocol.messages import (
+    Backup,
+    Channels,
+    Decision,
+    Kernel,
+    MessageBackend,
+    Query,
+    Task,
+    Trellis,
+)
 from dfg.schemes.messages.decision import Priors, decide, priors
 
 HARDENING_ROUNDS = 1250  # 20,000 iterations; most tables need under a hundred
@@ -18,8 +27,7 @@ class Reduced(NamedTuple):
     """The chain that is left once θ is summed out."""
 
     given: Priors
-    kernel: Kernel
-    local: Array
+    trellis: Trellis
     backup: Backup
     observation_channel: Array
     masses: Array
@@ -46,16 +54,15 @@ def reduce(backend: MessageBackend, task: Task, query: Query) -> Reduced:
     kernel = Kernel(task.log_action_prior, given.kinds, backend.zeros(local.shape))
     temper = 0.5 if on.dynamics_channel else 1.0
     backup = Backup(temper, task.options.sharpness if on.action_channel else 1.0, greedy=False)
-    return Reduced(given, kernel, local, backup, observation_channel, masses, residual)
+    trellis = Trellis(task.edges, kernel, local, task.options.horizon)
+    return Reduced(given, trellis, backup, observation_channel, masses, residual)
 
 
 def sweep(backend: MessageBackend, task: Task, query: Query) -> Swept:
     """It keeps no messages, so its memory does not grow with the horizon."""
-    given, kernel, local, backup, _, _, residual = reduce(backend, task, query)
-    values, log_scale = backend.sweep(
-        task.edges, kernel, local, given.terminal, backup, task.options.horizon
-    )
-    return Swept(values, local, log_scale, backup.sharpness, residual)
+    chain = reduce(backend, task, query)
+    values, log_scale = backend.sweep(chain.trellis, chain.given.terminal, chain.backup)
+    return Swept(values, chain.trellis.local, log_scale, chain.backup.sharpness, chain.residual)
 
 
 def finish(backend: MessageBackend, task: Task, query: Query, swept: Swept) -> Decision:
@@ -74,18 +81,16 @@ def explain(
     backend: MessageBackend, task: Task, query: Query, flat: Array
 ) -> tuple[Array, Channels]:
     """The state marginals and the channels. `flat` is zero, with the marginals' shape."""
-    given, kernel, local, backup, observation, masses, _ = reduce(backend, task, query)
-    edges, horizon = task.edges, task.options.horizon
-    beta, values, _ = backend.backward(
-        edges, kernel, local, given.terminal, backup, flat, 1.0, horizon
-    )
+    given, trellis, backup, observation, masses, _ = reduce(backend, task, query)
+    edges, _, local, horizon = trellis
+    beta, values, _ = backend.backward(trellis, given.terminal, backup, flat, 1.0)
     policy = backend.normalise(backup.sharpness * backend.normalise(values))
     by_kind = backup.temper * given.kinds
     by_target = backup.temper * backend.multiply(beta[1:], local)
     by_row = backend.sum_by_row(edges, by_kind, by_target, values.shape[1])
     posterior = Kernel(backend.divide(policy, by_row), by_kind, by_target)
     start = backend.normalise(given.state + local + beta[:1])
-    marginals = backend.forward(edges, posterior, flat, start, flat, 1.0, horizon)
+    marginals = backend.forward(Trellis(edges, posterior, flat, horizon), start, flat, 1.0)
 
     claims = task.sensors.log_columns + 2 * observation + masses
     outcome = 0.5 * backend.log_sum(claims.reshape(1, claims.shape[0], -1))
