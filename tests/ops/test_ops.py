@@ -230,7 +230,7 @@ def test_hardening_ends_where_the_updates_do_or_says_that_it_has_not(backend):
     log_B = log(distribution(np.random.default_rng(0), (2, 3, 4, 3), 1, 0.2))
     for prior in ([0.2, 0.3, 0.5], [0, 1, 0]):
         log_prior, channel, outcome = log(np.array(prior)), 0 * log_B, 0 * log_B[..., 0]
-        for _ in range(200):
+        for _ in range(600):
             o, channel, outcome = ops.update_observation(log_B, log_prior, channel, outcome, 0.9)
         log_o, limit, residual = ops.harden(log_B, log_prior)
         backend.close(np.exp(log_o), np.exp(o))

@@ -34,12 +34,6 @@ class CuriousNode(NamedTuple):
     incoming: Array  # (1, S) m, the message from the rest of the graph
 
 
-class Parameters(NamedTuple):
-    a: Array  # (S, X)
-    b: Array  # (K · S, S)
-    c: Array  # (T, X)
-
-
 class PolicyTask(NamedTuple):
     """What every item of a batch shares."""
 
@@ -56,9 +50,9 @@ class PolicyTask(NamedTuple):
 class Trial(NamedTuple):
     """One problem. In a batch each field gains a leading axis, N or 1."""
 
-    a: Array
-    b: Array
-    c: Array
+    a: Array  # (S, X)
+    b: Array  # (K · S, S)
+    c: Array  # (T, X)
     start: Array  # (1, S) log d
     control_priors: Array  # (T, K, 1) logs
     outcomes: Array  # (T, X) logs, one-hot where observed

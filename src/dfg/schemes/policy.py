@@ -209,18 +209,8 @@ def step(backend: PolicyBackend, problem: tuple[PolicyTask, Trial], state: Sweep
     free_energy = backend.row_means(states, messages).sum() + energies - log_z + divergence
     trace = backend.put(old.trace, old.sweeps, backend.zeros((1, 1)) + free_energy)
     residual = larger(backend, unfinished, backend.growth(old.states, states) + change)
-    inferred = Inferred(
-        controls,
-        states,
-        outcomes,
-        new.a,
-        new.b,
-        new.c,
-        free_energy,
-        trace,
-        residual,
-        old.sweeps + 1,
-    )
+    sweeps = old.sweeps + 1
+    inferred = Inferred(controls, states, outcomes, a, b, c, free_energy, trace, residual, sweeps)
     return Sweeping(inferred, messages, beta, (residual > task.tolerance) & (log_z > -INFINITY))
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import dfg
 from benchmarks import dense_baseline
 from dfg.model.observations import sensors
+from dfg.schemes.messages import outright
 from tests import problems
 from tests.problems import CASES, THETA_PRIOR, Problem, on_each_backend, random_problem, seeds
 
@@ -174,8 +175,22 @@ def test_iterating_until_settled(case, method):
     settled = problem.plan(**options)
     # The one exception creeps towards its fixed point as 1 / iterations.
     assert settled.converged == ((method, case["name"]) != ("dyn-channel", "zeros in the tables"))
+    tolerance = 2e-6 if (method, case["name"]) == ("vbp-channel", "zeros in the tables") else 1e-7
     long_run = problem.plan(iterations=30_000, **options)
-    np.testing.assert_allclose(settled.action_probs, long_run.action_probs, atol=2e-3)
+    gap = np.abs(settled.action_probs - long_run.action_probs).max()
+    assert gap <= (tolerance if settled.converged else 1e-3)
+
+
+def test_a_channel_that_has_not_finished_hardening_is_reported(monkeypatch):
+    close_calls = np.array([[0.501, 0.502], [0.499, 0.498]]).reshape(1, 2, 1, 2)
+    model = dfg.Model(next_state=[[[0]]], observation=close_calls, goal=[1])
+    with dfg.use_backend("reference"):  # the others would keep the patched constant
+        finished = dfg.plan(model, [1], [0.5, 0.5], horizon=1)
+        monkeypatch.setattr(outright, "HARDENING_ROUNDS", 1)
+        plan = dfg.plan(model, [1], [0.5, 0.5], horizon=1)
+    assert (finished.converged, finished.residual) == (True, 0)
+    assert (plan.ok, plan.converged, plan.status) == (True, False, dfg.Status.NOT_CONVERGED)
+    assert plan.residual > 1e-3
 
 
 def test_running_out_of_iterations_is_reported(backend):
@@ -314,5 +329,5 @@ def test_iterations_is_the_number_that_ran(backend):
 
 def test_messages_that_would_not_fit_are_refused(backend):
     model, start = problems.grid(50, 50)
-    with pytest.raises(dfg.TooLargeError, match="limit .* 75,000,000"):
+    with pytest.raises(dfg.TooLargeError, match=r"limit .* 75,000,000"):
         dfg.plan(model, start, horizon=20_000, method="aif-mp", iterations=1)

@@ -35,8 +35,8 @@ class Policy(NamedTuple):
     policies: Array | None = None  # if clamped: those compared, (P, T)
     policy_free_energies: Array | None = None  # (P,), without the control prior
 
-    ok = property(is_ok)
-    converged = property(has_converged)
+    ok = property(is_ok)  # type: ignore[misc]
+    converged = property(has_converged)  # type: ignore[misc]
 
 
 def lowest_best(xp: Any, scores: Array) -> Array:
@@ -57,7 +57,7 @@ def as_policy(xp: Any, problem: PolicyProblem, inferred: Inferred, one_hot: bool
     settled = inferred.residual <= max(problem.task.tolerance, TOLERANCE)
     status = xp.where(settled, int(Status.OK), int(Status.NOT_CONVERGED))
     status = xp.where(ok, status, int(Status.IMPOSSIBLE_OBSERVATION))
-    return Policy(
+    return Policy(  # type: ignore[call-arg]
         controls,
         states[:, 1:],
         states[:, 0],

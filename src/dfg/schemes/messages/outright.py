@@ -20,7 +20,7 @@ from dfg.protocol.messages import (
 )
 from dfg.schemes.messages.decision import Priors, decide, priors
 
-HARDENING_ROUNDS = 1250  # 20,000 iterations; most tables need under a hundred
+HARDENING_ROUNDS = 1250  # 20,000 iterations, as many as a planner has to settle by default
 
 
 class Reduced(NamedTuple):
