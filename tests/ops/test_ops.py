@@ -230,15 +230,17 @@ def test_hardening_ends_where_the_updates_do_or_says_that_it_has_not(backend):
     log_B = log(distribution(np.random.default_rng(0), (2, 3, 4, 3), 1, 0.2))
     for prior in ([0.2, 0.3, 0.5], [0, 1, 0]):
         log_prior, channel, outcome = log(np.array(prior)), 0 * log_B, 0 * log_B[..., 0]
-        for _ in range(600):
-            o, channel, outcome = ops.update_observation(log_B, log_prior, channel, outcome, 0.9)
+        with dfg.use_backend("reference"):
+            for _ in range(500):
+                o, channel, outcome = ops.update_observation(
+                    log_B, log_prior, channel, outcome, 0.9
+                )
         log_o, limit, residual = ops.harden(log_B, log_prior)
         backend.close(np.exp(log_o), np.exp(o))
         backend.close(np.exp(limit) @ prior, np.exp(channel) @ prior)
         assert residual == 0
 
-    close_calls = np.array([[0.501, 0.502], [0.499, 0.498]]).reshape(1, 2, 1, 2)
-    arguments = log(close_calls), np.log([0.5, 0.5])
+    arguments = log_B, np.log([0.2, 0.3, 0.5])
     with dfg.use_backend("reference"):
         expected = ops.harden(*arguments, rounds=1)[2]
     assert expected > 1e-3

@@ -182,7 +182,7 @@ def test_iterating_until_settled(case, method):
 
 
 def test_a_channel_that_has_not_finished_hardening_is_reported(monkeypatch):
-    close_calls = np.array([[0.501, 0.502], [0.499, 0.498]]).reshape(1, 2, 1, 2)
+    close_calls = np.array([[0.50001, 0.50002], [0.49999, 0.49998]]).reshape(1, 2, 1, 2)
     model = dfg.Model(next_state=[[[0]]], observation=close_calls, goal=[1])
     with dfg.use_backend("reference"):  # the others would keep the patched constant
         finished = dfg.plan(model, [1], [0.5, 0.5], horizon=1)
