@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from dfg.core import Array
-from dfg.numba.logspace import growth
 from dfg.numba.messages.edges import step_of
 from dfg.numba.support.compiler import compiled, loop
 from dfg.numba.support.intrinsics import FLUSH, ZERO, exp, larger, log
@@ -102,5 +101,8 @@ def half_step(node: CuriousNode, belief: Array) -> tuple[Array, Array, Array]:
         message[0, s] = liking[0, s] - scratch[s] if belief[0, s] > ZERO else ZERO
         new[0, s] = (belief[0, s] + incoming[0, s] + message[0, s]) / 2
     shift(new[0], total(new[0], scratch))
-    move = larger(growth(belief, new), growth(new, belief))
+    move = 0.0  # the larger `growth`, up or down, in one pass
+    for s in range(belief.size):
+        before, after = belief[0, s], new[0, s]
+        move = larger(move, abs(after - before) / (1 - max(before, after)) if after > ZERO else 0.0)
     return message, new, move if move > CURIOSITY_TOLERANCE else 0.0

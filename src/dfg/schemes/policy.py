@@ -66,10 +66,9 @@ def message_to_state(
         liking = backend.divide(liking, goals.a.entropy)
         node = CuriousNode(goals.a.mean, backend.transpose(goals.a.mean), liking, incoming)
         guess = backend.normalise(backend.restrict(backend.multiply(incoming, old), liking))
-        start = Approach(old, guess, INFINITY, True)
+        start = Approach(old, guess, 0.0, moving=~goals.observed[0, 0])
         end, _ = backend.fixed_point(_approach, backend, node, start, CURIOSITY_STEPS, 1)
-        message = backend.select_rows(goals.observed, message, end.message)
-        residual = backend.select(goals.observed[0, 0], 0.0, end.residual)
+        message, residual = backend.select_rows(goals.observed, message, end.message), end.residual
     else:
         # Where no outcome fits the belief, the node has nothing to say.
         message = backend.multiply(message, backend.log_sum(outcome).reshape(1, 1))
