@@ -127,13 +127,16 @@ def _visit(backend: PolicyBackend, sweep: Sweep, front: Front) -> Front:
     alpha = _row(backend.forward(trellis, _row(front.alpha, t), flat, 1.0), 1)
 
     incoming, old = backend.multiply(alpha, _row(sweep.beta, t + 1)), _row(sweep.old, t + 1)
-    guess = backend.restrict(_row(sweep.task.first_states, t), incoming)
-    belief = backend.select(sweep.is_first, guess, backend.multiply(incoming, old))
+    belief = old  # a generalised node does not read it
+    if not goals.generalised:
+        guess = backend.restrict(_row(sweep.task.first_states, t), incoming)
+        belief = backend.select(sweep.is_first, guess, backend.multiply(incoming, old))
+        belief = backend.normalise(belief)
     preference, outcome = _row(goals.preference, t), _row(goals.outcomes, t)
     own = Goals(
         goals.generalised, goals.a, goals.log_mean, preference, outcome, _row(goals.observed, t)
     )
-    message, residual = message_to_state(backend, own, backend.normalise(belief), incoming, old)
+    message, residual = message_to_state(backend, own, belief, incoming, old)
     alphas = backend.put(front.alpha, t + 1, alpha)
     messages = backend.put(front.messages, t + 1, message)
     return Front(t + 1, alphas, messages, larger(backend, front.residual, residual))
