@@ -10,9 +10,9 @@ from typing import NamedTuple, Protocol, SupportsFloat
 from dfg.core import Array
 from dfg.protocol.tables import TableBackend
 
-HARDENING_DAMPING = 0.9
-HARDENING_ITERATIONS = 20_000
-HARDENING_TOLERANCE = 1e-11
+HARDENING_DAMPING = 0.9  # the θ-prior planners' default, on which a contested limit can depend
+HARDENING_ROUND = 16  # iterations between two looks at which tables have stopped
+HARDENING_TOLERANCE = 1e-11  # a table has stopped once no log in its channel rises by more
 
 
 class Edges(NamedTuple):
@@ -33,6 +33,15 @@ class Kernel(NamedTuple):
     by_row: Array  # (T|1, A, S|1)
     by_kind: Array  # (T|1, kinds)
     by_target: Array  # (T|1, S)
+
+
+class Trellis(NamedTuple):
+    """The chain of states that the passes run along."""
+
+    edges: Edges
+    kernel: Kernel  # R_t
+    local: Array  # (T+1|1, S) ℓ_t
+    horizon: int
 
 
 class Sensors(NamedTuple):
@@ -181,36 +190,11 @@ class MessageBackend(TableBackend, Protocol):
     ) -> Array: ...
 
     # passes
-    def sweep(
-        self,
-        edges: Edges,
-        kernel: Kernel,
-        local: Array,
-        terminal: Array,
-        backup: Backup,
-        horizon: int,
-    ) -> tuple[Array, Array]: ...
+    def sweep(self, trellis: Trellis, terminal: Array, backup: Backup) -> tuple[Array, Array]: ...
     def backward(
-        self,
-        edges: Edges,
-        kernel: Kernel,
-        local: Array,
-        terminal: Array,
-        backup: Backup,
-        previous: Array,
-        damping: float,
-        horizon: int,
+        self, trellis: Trellis, terminal: Array, backup: Backup, previous: Array, damping: float
     ) -> tuple[Array, Array, Array]: ...
-    def forward(
-        self,
-        edges: Edges,
-        kernel: Kernel,
-        local: Array,
-        start: Array,
-        previous: Array,
-        damping: float,
-        horizon: int,
-    ) -> Array: ...
+    def forward(self, trellis: Trellis, start: Array, previous: Array, damping: float) -> Array: ...
 
     # actions
     def log_beliefs(self, state: Array, theta: Array) -> tuple[Array, Array, Array]: ...
@@ -223,4 +207,6 @@ class MessageBackend(TableBackend, Protocol):
     def update_observation(
         self, columns: Array, masses: Array, channel: Array, outcome: Array, damping: float
     ) -> tuple[Array, Array, Array]: ...
-    def harden(self, sensors: Sensors, masses: Array) -> tuple[Array, Array]: ...
+    def harden(
+        self, columns: Array, masses: Array, limit: Array, contested: Array | None, rounds: int
+    ) -> tuple[Array, Array, Array]: ...

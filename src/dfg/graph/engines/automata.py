@@ -16,7 +16,7 @@ from dfg.graph.language.statements import Functions
 from dfg.model.dynamics import Dynamics
 from dfg.model.transitions import from_next_state
 from dfg.protocol import Backend
-from dfg.protocol.messages import Backup, Kernel
+from dfg.protocol.messages import Backup, Kernel, Trellis
 
 
 class Automaton(NamedTuple):
@@ -90,9 +90,8 @@ def solve(
     no_weights = np.zeros(edges.log_weights.shape)
     kernel = Kernel(choices[:, :, None].copy(), no_weights, np.zeros((1, width)))
     flat, start = np.zeros(local.shape), np.zeros(width)
-    backup = Backup(1.0, 1.0, maximise)
-    passed = backend.backward(edges, kernel, local, flat[:1], backup, flat, 1.0, horizon)
-    _, values, log_scale = map(np.asarray, passed)
+    trellis, backup = Trellis(edges, kernel, local, horizon), Backup(1.0, 1.0, maximise)
+    _, values, log_scale = map(np.asarray, backend.backward(trellis, flat[:1], backup, flat, 1.0))
     combine = np.maximum if maximise else np.logaddexp
     ahead = local[0] + combine.reduce(values[0], axis=0)
 
@@ -113,8 +112,7 @@ def solve(
             moves.append(first.argmax())
         return Answer(np.array(path + moves), log_z, "automaton")
 
-    arriving = backend.forward(edges, kernel, local, start[None], flat, 1.0, horizon)
-    alpha = np.asarray(arriving) + local
+    alpha = np.asarray(backend.forward(trellis, start[None], flat, 1.0)) + local
     if log_z == -np.inf:
         raise Impossible(states[np.argmin(alpha.max(axis=1))])
     pairs = (values + alpha[:-1, None]).reshape(horizon, -1)

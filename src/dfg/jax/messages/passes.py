@@ -16,7 +16,7 @@ from dfg.jax.support.loops import iterate
 from dfg.jax.support.tracing import primitive
 from dfg.jax.tables import take
 from dfg.protocol.control import STEP_OVERHEAD
-from dfg.protocol.messages import Backup, Edges, Kernel
+from dfg.protocol.messages import Backup, Edges, Trellis
 
 
 def _at(table: Array, t: Array) -> Array:
@@ -31,48 +31,37 @@ def _back_up(
     return values, jnp.where(backup.greedy, values.max(0), soft_max(values, 0, backup.sharpness))
 
 
-class _Sweep(NamedTuple):
+class _SweepState(NamedTuple):
     beta: Array
     log_scale: Array
     moving: Array
 
 
-def _sweep_step(_: None, problem: tuple[Any, ...], state: _Sweep) -> _Sweep:
+def _sweep_step(_: None, problem: tuple[Any, ...], state: _SweepState) -> _SweepState:
     edges, by_row, tempered, local, temper, sharpness = problem
     backup = Backup(temper, sharpness, False)
     _values, beta = _back_up(edges, by_row, tempered, state.beta + local, backup)
     top = peak(beta, 0)
-    return _Sweep(beta - top, state.log_scale + top[0], state.moving)
+    return _SweepState(beta - top, state.log_scale + top[0], state.moving)
 
 
 def sweep(
-    edges: Edges,
-    kernel: Kernel,
-    local: Array,
-    terminal: Array,
-    backup: Backup,
-    horizon: int,
-    iterate: Callable[..., Any] = iterate,
+    trellis: Trellis, terminal: Array, backup: Backup, iterate: Callable[..., Any] = iterate
 ) -> tuple[Array, Array]:
+    edges, kernel, local, horizon = trellis
     by_row, ahead = kernel.by_row[0], local[0] + kernel.by_target[0]
     tempered = on_edges(edges, scale(kernel.by_kind, backup.temper))[0]
     problem = (edges, by_row, tempered, ahead, backup.temper, backup.sharpness)
-    start = _Sweep(terminal[0], jnp.zeros(()), True)
+    start = _SweepState(terminal[0], jnp.zeros(()), True)
     end, _ = iterate(_sweep_step, None, problem, start, horizon - 1, edges.row.size + STEP_OVERHEAD)
     return _back_up(edges, by_row, tempered, end.beta + ahead, backup)[0], end.log_scale
 
 
 @primitive()
 def backward(
-    edges: Edges,
-    kernel: Kernel,
-    local: Array,
-    terminal: Array,
-    backup: Backup,
-    previous: Array,
-    damping: float,
-    horizon: int,
+    trellis: Trellis, terminal: Array, backup: Backup, previous: Array, damping: float
 ) -> tuple[Array, Array, Array]:
+    edges, kernel, local, horizon = trellis
     tempered = on_edges(edges, scale(kernel.by_kind, backup.temper))
     ahead = (local if len(local) == 1 else local[1:]) + kernel.by_target
 
@@ -92,15 +81,8 @@ def backward(
 
 
 @primitive()
-def forward(
-    edges: Edges,
-    kernel: Kernel,
-    local: Array,
-    start: Array,
-    previous: Array,
-    damping: float,
-    horizon: int,
-) -> Array:
+def forward(trellis: Trellis, start: Array, previous: Array, damping: float) -> Array:
+    edges, kernel, local, horizon = trellis
     weights = on_edges(edges, kernel.by_kind)
 
     def forth(alpha: Array, t: Array) -> tuple[Array, Array]:

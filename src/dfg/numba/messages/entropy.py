@@ -15,6 +15,7 @@ from dfg.protocol.messages import Edges
 
 @loop
 def _exponentiate(values: Array) -> None:
+    """In place. Given one array twice, `rescale` would not vectorise."""
     for i in range(values.size):
         values[i] = exp(values[i])
 
