@@ -171,7 +171,7 @@ def test_an_agent_solves_again_when_overruled():
         (lambda m: dfg.plan(m, method="lookahead"), "Use dfg.solve or dfg.Agent"),
         (lambda m: dfg.Agent(m, method="lookahead", damping=0.5), "damping has no effect"),
         (lambda m: dfg.Agent(m, seconds=1), "seconds has no effect"),
-        (lambda m: dfg.solve(m, horizon=10**6), "horizon must be"),
+        (lambda m: dfg.solve(m, horizon=10**6), "horizon: .* limit of 10,000"),
         (lambda m: dfg.solve(m, "15"), "already ended"),
         (lambda m: dfg.Pomdp(np.ones((1, 2, 2)), None, [[0, 0]]), "sums to 2"),
         (
