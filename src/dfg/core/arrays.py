@@ -30,10 +30,3 @@ def as_index(array: Array) -> Array:
 def logs(probabilities: Array) -> Array:
     with np.errstate(divide="ignore"):
         return np.log(probabilities, dtype=np.float64, order="C")
-
-
-def log_sum(values: Array, axis: int) -> Array:
-    """log Σ exp along an axis, several times faster than `np.logaddexp.reduce`."""
-    top = values.max(axis, keepdims=True, initial=np.finfo(values.dtype).min)
-    with np.errstate(divide="ignore"):
-        return np.log(np.exp(values - top).sum(axis)) + top.squeeze(axis)

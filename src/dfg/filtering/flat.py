@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dfg.core import Array
-from dfg.core.arrays import as_index, distinct, log_sum, logs
+from dfg.core.arrays import as_index, distinct, logs
 from dfg.errors import DfgError, ImpossibleObservationError
 from dfg.model import Model
 from dfg.model.prepared import Prepared
@@ -15,6 +15,7 @@ from dfg.schemes import filtering
 
 # Up to this many (x, θ) pairs, listing the possible states costs more than visiting them all.
 SMALL = 2048
+TABLED = 100_000  # pairs up to which the rules are asked about all of them once
 
 
 def first_belief(model: Model, state_belief: Any = None, theta_belief: Any = None) -> "FlatBelief":
@@ -71,8 +72,8 @@ class FlatBelief:
 
     def with_joint(self, log_joint: Array) -> "FlatBelief":
         """Other weights on the same states, normalised."""
-        by_state, by_theta = log_sum(log_joint, axis=2), log_sum(log_joint, axis=1)
-        total = log_sum(by_theta, axis=1)[:, None]
+        by_state, by_theta = np.logaddexp.reduce(log_joint, 2), np.logaddexp.reduce(log_joint, 1)
+        total = np.logaddexp.reduce(by_theta, 1, keepdims=True)
         normalised = log_joint - total[:, None], by_state - total, by_theta - total
         return FlatBelief(self.model, self.states, *normalised)
 
@@ -80,8 +81,9 @@ class FlatBelief:
         model = self.model
         if not model.rules.can_end:
             return self
-        ended = model.prepared().ended if _is_small(model) else model.ends_at(self.states)
-        if not (self.log_joint[:, ended] > -np.inf).any():
+        is_tabled = model.n_states * model.n_hypotheses <= TABLED
+        ended = model.prepared().ended[self.states] if is_tabled else model.ends_at(self.states)
+        if self.log_joint[:, ended].max(initial=-np.inf) == -np.inf:
             return self
         alive = np.where(ended, -np.inf, self.log_joint)
         can_go_on = alive.max(axis=(1, 2), keepdims=True) > -np.inf
@@ -145,6 +147,7 @@ def _padded(prepared: Prepared, states: Array, *by_item: Array | None) -> tuple[
         joint = by_item[0]
     if not _is_small(prepared.model):
         width = backend.padded(max(len(states), n_before), lengths["filter states"])
-        padding = np.full((len(joint), width - n_before, n_hypotheses), -np.inf)
-        states, joint = np.resize(states, width), np.concatenate([joint, padding], axis=1)
+        wider = np.full((len(joint), width, n_hypotheses), -np.inf)
+        wider[:, :n_before] = joint
+        states, joint = states[np.arange(width) % len(states)], wider
     return states, joint, *by_item[1:]

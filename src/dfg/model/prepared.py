@@ -1,7 +1,7 @@
 """`Prepared`: a model's tables as one backend's kernels take them."""
 
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from dfg.protocol.messages import Edges, Sensors
 if TYPE_CHECKING:
     from dfg.model.flat import Model
 
+RECENT = 1024  # a receding horizon has other settings at every step
+
 
 class GoalTables(NamedTuple):
     for_batch: Array  # (N|1, H|1, columns) logs
@@ -29,11 +31,13 @@ class Prepared:
 
     Attributes:
         lengths: the padded lengths that each axis of varying size has had, for `Backend.padded`.
+        recent: `recent(build, settings)` is `build(model, settings)`, reused if it was made lately.
     """
 
     def __init__(self, model: "Model", backend: Backend) -> None:
         self.model, self.backend, self.precision = model, backend, backend.precision()
         self.lengths: defaultdict[str, set[int]] = defaultdict(set)
+        self.recent = lru_cache(RECENT)(lambda build, settings: build(model, settings))
 
     @cached_property
     def edges(self) -> Edges:

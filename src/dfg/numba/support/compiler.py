@@ -27,7 +27,7 @@ def internals() -> Any:
         return None
 
 
-def _inner_options(*extras: str) -> dict[str, Any]:
+def inner_options(*extras: str) -> dict[str, Any]:
     options = dict(COMMON)
     if tuned := internals():
         for name in ("INNER", *extras):
@@ -45,7 +45,7 @@ def entry_point(function: Function) -> Function:
 
 def allow_calls_to(function: Callable[..., Any]) -> None:
     """Let compiled code call a plain function."""
-    register_jitable(**_inner_options())(function)
+    register_jitable(**inner_options())(function)
 
 
 class _Compiled:
@@ -61,7 +61,7 @@ class _Compiled:
 
     @cached_property
     def _inner(self) -> Any:
-        return njit(self._function, **_inner_options(*self._extras))
+        return njit(self._function, **inner_options(*self._extras))
 
     @property
     def _numba_type_(self) -> Any:

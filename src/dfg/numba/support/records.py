@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 from dfg.core import Array
-from dfg.numba.support.compiler import compiled
+from dfg.numba.support.compiler import compiled, inner_options
 
 
 @intrinsic
@@ -33,14 +33,21 @@ def item_of(field: Array, i: int) -> Array:
     return field[i if len(field) > 1 else 0]
 
 
-@compiled
 def as_row(field: Any, _: int) -> Array:
-    """A number or an array, as a row of floats."""
-    if isinstance(field, (int, float)):
+    """In compiled code, a number or an array as a row of floats."""
+
+
+@overload(as_row, jit_options=inner_options())
+def _as_row(field: Any, _: int) -> Any:
+    def of_number(field: Any, _: int) -> Array:
         row = np.empty(1)
         row[0] = field
         return row
-    return field.ravel()
+
+    def of_array(field: Any, _: int) -> Array:
+        return field.ravel()
+
+    return of_array if isinstance(field, types.Array) else of_number
 
 
 def from_rows(rows: Array, like: Any) -> Any:

@@ -11,7 +11,7 @@ from dfg.errors import InvalidInputError
 from dfg.model import Model, Pomdp, as_model
 from dfg.planning import diagnosis
 from dfg.planning.messages import warm
-from dfg.planning.messages.request import Request
+from dfg.planning.messages.request import Request, request_for
 from dfg.planning.messages.result import Plan
 from dfg.planning.messages.settings import MAX_ITERATIONS, read_settings
 from dfg.protocol.messages import Decision, Messages, Query
@@ -72,7 +72,7 @@ def plan(
     if not (goal is terminal_goal is cautious_goal is goal_per_item is None):
         goals = goal, terminal_goal, cautious_goal, goal_per_item
         override = model.read_goal(*goals, backend=active())
-    request = Request(model, settings, override)
+    request = request_for(model, settings, override)
     query = _read_query(request, state_belief, theta_belief)
 
     if query.state_belief.ndim == 2:

@@ -11,7 +11,7 @@ from dfg.errors import DfgError, InvalidInputError
 from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
 from dfg.planning.diagnosis import goal_distance, unreachable
-from dfg.planning.messages.request import Request
+from dfg.planning.messages.request import request_for
 from dfg.planning.messages.settings import read_settings
 from dfg.planning.messages.starts import Starts, starts_of
 from dfg.planning.planner import Choice, Planner, register_planner
@@ -55,7 +55,7 @@ class MessagePlanner(Planner):
         if horizon is None:
             horizon = model.rules.horizon or max_steps
         self.settings = read_settings(method, horizon, iterations, damping, sharpness)
-        Request(model, self.settings, self._override)  # refuses what would not fit in memory
+        request_for(model, self.settings, self._override)  # refuses what would not fit in memory
 
     def choose(self, belief: Any, steps_left: int | None) -> Choice:
         belief, position = belief.distinct(by_marginals=not self._joint)
@@ -84,14 +84,15 @@ class MessagePlanner(Planner):
 
     def _plan(self, starts: Starts, horizon: int) -> Choice:
         """Plan from every part, and add each item's unnormalised results."""
-        request = Request(self._model, self.settings._replace(horizon=horizon), self._override)
+        request = request_for(self._model, self.settings._replace(horizon=horizon), self._override)
         state = starts.state.astype(request.prepared.precision, copy=False)
         theta = starts.theta.astype(request.prepared.precision, copy=False)
         made = request.solve_batch(Query(state, theta, request.goal_tables.for_batch))
         action, probs = np.array(made.action), np.array(made.action_probs)
         if len(starts.item) > starts.item[-1] + 1:
             scores = logs(probs) + (starts.log_mass - np.asarray(made.free_energy))[:, None]
-            scores = np.logaddexp.reduceat(scores, np.flatnonzero(np.diff(starts.item, prepend=-1)))
+            firsts = starts.item.searchsorted(np.arange(starts.item[-1] + 1))
+            scores = np.logaddexp.reduceat(scores, firsts)
             chosen = [request.backend.choose(row[None], request.task.options.tie) for row in scores]
             probs, action, _ = map(np.array, zip(*chosen, strict=True))
         return Choice(action, probs)

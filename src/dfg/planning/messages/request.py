@@ -1,7 +1,6 @@
 """A model, settings and goal, laid out for one backend and ready to take beliefs."""
 
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,13 +8,19 @@ from dfg.core import limits, threads
 from dfg.core.arrays import distinct
 from dfg.model import Model
 from dfg.model.goals import Goal
-from dfg.planning.messages.settings import Settings, options_for
+from dfg.planning.messages.settings import Settings
 from dfg.protocol.control import Cost
 from dfg.protocol.messages import Decision, Extras, Messages, Query, Task
 from dfg.schemes.messages import iteration, outright
 
 # In visits to an edge: of a batch, since sharing needs code of its own, and of each group in it.
 WORTH_SHARING, GROUP_OVERHEAD = 50_000_000, 1_000_000
+
+
+def request_for(model: Model, settings: Settings, override: Goal | None) -> "Request":
+    if override is None:
+        return model.prepared().recent(Request, settings)
+    return Request(model, settings, override)
 
 
 class Request:
@@ -42,22 +47,12 @@ class Request:
         self.task = Task(
             switches,
             self.goal.use,
-            options_for(settings, prepared.precision),
+            settings.options(prepared.precision),
             prepared.edges,
             sensors,
             prepared.log_action_prior,
             self.goal_tables.column,
         )
-
-    # To JAX a request is the static part of a `Plan`, so equal ones share a compilation.
-    def _identity(self) -> tuple[Any, ...]:
-        return self.prepared, self.settings, id(self.goal)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Request) and self._identity() == other._identity()
-
-    def __hash__(self) -> int:
-        return hash(self._identity())
 
     def _n_values(self) -> int:
         """In the messages of all steps. An iteration holds about nine copies."""
@@ -68,7 +63,7 @@ class Request:
     def check_size(self) -> None:
         limits.MESSAGE_VALUES.check(self._n_values(), f"With horizon={self.settings.horizon:,}")
 
-    @property
+    @cached_property
     def extras(self) -> Extras:
         prepared, on = self.prepared, self.settings.switches
         return Extras(
@@ -91,7 +86,7 @@ class Request:
         lengths = {"horizon": constant(options.horizon), "iterations": constant(options.iterations)}
         return self.task._replace(options=options._replace(**lengths))
 
-    @property
+    @cached_property
     def _cost(self) -> Cost:
         n_edges, options = self.task.edges.row.size, self.task.options
         if self.is_outright:

@@ -1,6 +1,5 @@
 """A planner's settings, checked and completed with their defaults."""
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,27 +34,25 @@ class Settings(NamedTuple):
         on = self.switches
         return self.iterations is None and on.observation_channels and not on.greedy
 
-
-@lru_cache(maxsize=1024)
-def options_for(settings: Settings, precision: Any) -> Options:
-    """The numbers that a scheme takes, in a given float type."""
-    eps, has_action_channel = float(np.finfo(precision).eps), settings.switches.action_channel
-    tolerance = settings.tolerance or max(1e-8, 64 * eps)
-    # The soft maximum's reward for having many paths adds up over the steps.
-    sharpness = settings.sharpness or SHARPNESS * max(1.0, settings.horizon / SHARP_STEPS) ** 2
-    # An action channel multiplies rounding errors by its sharpness, or by its iterations.
-    gain = sharpness if settings.outright else settings.iterations or SHARPNESS
-    slack = min(max(1.0, LOOSE_TOLERANCE / tolerance), MOST_SLACK)
-    return Options(
-        horizon=settings.horizon,
-        iterations=1 if settings.outright else settings.iterations or settings.max_iterations,
-        damping=settings.damping,
-        sharpness=sharpness,
-        tolerance=tolerance,
-        stop_at=-1.0 if settings.iterations else tolerance,
-        slack=slack if has_action_channel else 1.0,
-        tie=min(value_tie(eps * gain if has_action_channel else eps), WIDEST_TIE),
-    )
+    def options(self, precision: Any) -> Options:
+        """The numbers that a scheme takes, in a given float type."""
+        eps, has_action_channel = float(np.finfo(precision).eps), self.switches.action_channel
+        tolerance = self.tolerance or max(1e-8, 64 * eps)
+        # The soft maximum's reward for having many paths adds up over the steps.
+        sharpness = self.sharpness or SHARPNESS * max(1.0, self.horizon / SHARP_STEPS) ** 2
+        # An action channel multiplies rounding errors by its sharpness, or by its iterations.
+        gain = sharpness if self.outright else self.iterations or SHARPNESS
+        slack = min(max(1.0, LOOSE_TOLERANCE / tolerance), MOST_SLACK)
+        return Options(
+            horizon=self.horizon,
+            iterations=1 if self.outright else self.iterations or self.max_iterations,
+            damping=self.damping,
+            sharpness=sharpness,
+            tolerance=tolerance,
+            stop_at=-1.0 if self.iterations else tolerance,
+            slack=slack if has_action_channel else 1.0,
+            tie=min(value_tie(eps * gain if has_action_channel else eps), WIDEST_TIE),
+        )
 
 
 def read_settings(

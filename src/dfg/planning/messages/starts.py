@@ -30,7 +30,7 @@ def _probabilities(log_values: Array) -> Array:
 
 def _parts(joint: Array, state: Array) -> tuple[Array, Array, Array]:
     """Split one belief by q(θ | x): each part's log mass, log q(x) and log q(θ)."""
-    possible = np.flatnonzero(state > -np.inf)
+    (possible,) = (state > -np.inf).nonzero()
     conditional = joint[possible] - state[possible, None]
     rounding = math.sqrt(np.finfo(joint.dtype).eps)
     labels: dict[bytes, int] = {}
@@ -38,7 +38,7 @@ def _parts(joint: Array, state: Array) -> tuple[Array, Array, Array]:
     label = np.array([labels.setdefault(row.tobytes(), len(labels)) for row in rounded])
     mass = np.full(len(labels), -np.inf)
     np.logaddexp.at(mass, label, state[possible])
-    rank = np.argsort(np.argsort(-mass, kind="stable"))
+    rank = (-mass).argsort(kind="stable").argsort()
     n_likely = min(int((mass >= mass.max() + LIKELY).sum()), MOST_GROUPS - 1)
     part = np.minimum(rank, n_likely)[label]
 
@@ -55,7 +55,7 @@ def starts_of(belief: FlatBelief, joint: bool) -> Starts:
     state, theta = belief.log_state, belief.log_theta
     if joint and belief.model.n_hypotheses > 1 and len(belief.states) > 1:
         parts = list(map(_parts, belief.log_joint, belief.log_state))
-        item = np.repeat(item, [len(part[0]) for part in parts])
+        item = item.repeat([len(part[0]) for part in parts])
         log_mass, state, theta = map(np.concatenate, zip(*parts, strict=True))
     return Starts(
         item, log_mass, belief.on_all_states(_probabilities(state)), _probabilities(theta)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic
 
@@ -28,7 +27,6 @@ def entry_point(function: Callable[..., Any], **options: Any) -> Callable[..., A
 
 
 class _Sample(NamedTuple):
-    values: Any
     interrupted: bool
 
 
@@ -42,12 +40,10 @@ def _inner_sample() -> bool:
     return _poll()
 
 
-def _sample(values: Any) -> _Sample:
-    return _Sample(values, _inner_sample())
+def _sample() -> _Sample:
+    return _Sample(_inner_sample())
 
 
 def check() -> bool:
     """Use each private name once. The sample is cached like any other function."""
-    values = np.ones(1)
-    sample = entry_point(_sample, nogil=True)(values)
-    return sample.values is values and not sample.interrupted
+    return entry_point(_sample, nogil=True)() == _Sample(interrupted=False)
