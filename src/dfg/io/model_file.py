@@ -18,13 +18,14 @@ from dfg.errors import DfgError, FileFormatError, TooLargeError
 from dfg.io.opening import PathLike, opened
 from dfg.model import Model, Names, Noiseless, Pomdp, Rules, Shared, SparseTransition, as_model
 from dfg.model.channels import NoiselessChannel
+from dfg.model.goals import Derived
 from dfg.model.rules import EdgeRewards
 
-FORMAT, VERSION = "dfg-model", 2
+FORMAT, VERSION = "dfg-model", 3
 ARRAYS_SHARE = 0.9  # of a file's bytes, at most, which leaves room for the names and the packing
 # The bytes that each entry takes while a model is checked and built, as measured.
 BYTES_PER_ENTRY = dict.fromkeys(("source", "action", "target", "kind"), 28)
-BYTES_PER_ENTRY |= {"reward": 24, "terminal": 20, "success": 20}
+BYTES_PER_ENTRY |= {"reward": 24, "allowed": 20, "terminal": 20, "success": 20}
 BYTES_PER_OTHER_ENTRY, BYTES_PER_EDGE_WEIGHT, BYTES_PER_SENSOR_COLUMN = 66, 46, 16
 NAMED = ("states", "actions", "hypotheses", "sensors")
 LIMITS = ("max_steps", "horizon", "discount")
@@ -54,6 +55,10 @@ def _arrays(model: Model) -> dict[str, Array]:
         arrays["terminal"] = _by_hypothesis(model, rules.ends, states) != 0
     if rules.success is not None:
         arrays["success"] = _by_hypothesis(model, rules.succeeds, states) != 0
+    if rules.allowed is not None:
+        rows = np.divmod(np.arange(model.n_states * model.n_actions), model.n_actions)
+        allowed = _by_hypothesis(model, rules.permits, *rows) != 0
+        arrays["allowed"] = allowed.reshape(model.n_states, model.n_actions, -1)
     arrays |= {"kind": edges.edges.kind, "probability": np.exp(edges.edges.log_weights.T)}
     arrays |= {"action_prior": model.action_prior, "theta_belief": rules.theta_belief}
     if rules.state_belief is not None:
@@ -93,6 +98,7 @@ def save_model(model: Model | Pomdp, path: PathLike) -> None:
         "format": FORMAT,
         "version": VERSION,
         "goal": model.goal and model.goal.name,
+        "goal_is_derived": bool(model.goal and model.goal.is_derived),
         "filter_only": sorted({*range(len(model.channels))} - {*model.planner_channels}),
         "outcomes": [axis.given for axis in names.outcomes],
         **{axis: getattr(names, axis).given for axis in NAMED},
@@ -161,13 +167,25 @@ def _sensor(arrays: dict[str, Array], k: int) -> Noiseless | Shared:
     return Shared(arrays[f"sensor_{k}"], arrays[f"sensor_{k}_index"])
 
 
+def _goal(header: dict[str, Any], arrays: dict[str, Array]) -> Shared | Derived:
+    goal = Shared(arrays["goal"], arrays["goal_index"])
+    is_derived = header["goal_is_derived"] if header["version"] >= 3 else _is_success(goal, arrays)
+    return Derived(goal) if is_derived else goal
+
+
+def _is_success(goal: Shared, arrays: dict[str, Array]) -> bool:
+    """Whether a goal equals the table of success, which is how older files show a derived one."""
+    weights = goal.table.reshape(len(goal.table), -1)[goal.index]
+    return "success" in arrays and bool((weights == arrays["success"]).all())
+
+
 def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     edges = {name: arrays[name] for name in ("source", "action", "target")}
     rules: dict[str, Any] = {key: header[key] for key in LIMITS}
-    rules |= {name: arrays.get(name) for name in ("state_belief", "terminal", "success")}
+    rules |= {name: arrays.get(name) for name in ("state_belief", "allowed", "terminal", "success")}
     if "reward" in arrays:
         rules["reward"] = EdgeRewards(**edges, table=arrays["reward"])
-    goal = {header["goal"]: Shared(arrays["goal"], arrays["goal_index"])} if header["goal"] else {}
+    goal = {header["goal"]: _goal(header, arrays)} if header["goal"] else {}
     return Model(
         transition=SparseTransition(**edges, probability=arrays["probability"][arrays["kind"]]),
         observation=[_sensor(arrays, k) for k in range(len(header["outcomes"]))],

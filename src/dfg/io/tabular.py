@@ -7,6 +7,7 @@ import numpy as np
 from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
 from dfg.model import Model, Noiseless, Rules, SparseTransition
+from dfg.model.goals import Derived
 from dfg.model.names import Axis
 
 
@@ -65,7 +66,7 @@ def tabular_model(table: dict[int, Any], start: Any, max_steps: int | None) -> M
         ),
         observation=[Noiseless(shown)],
         filter_only=[0],
-        goal=goal,
+        goal=Derived(goal),
         rules=Rules(
             state_belief=np.pad(start, (0, n_copies)),
             max_steps=max_steps,

@@ -10,6 +10,7 @@ from dfg.core.progress import progress
 from dfg.errors import InvalidInputError
 from dfg.model.explorer import Explorer, Function, read_distribution, read_weight
 from dfg.model.flat import Model
+from dfg.model.goals import Derived
 from dfg.model.names import Names
 from dfg.model.rules import Rules
 
@@ -26,6 +27,7 @@ def build_model(
     success: Function | None = None,
     terminal: Function | None = None,
     reward: Function | None = None,
+    allowed: Function | None = None,
     goal: Function | None = None,
     terminal_goal: Function | None = None,
     cautious_goal: Function | None = None,
@@ -49,6 +51,8 @@ def build_model(
         sensors: for each name, (state, hypothesis) → what it shows. Return None for no reading.
         success, terminal: (state, hypothesis) → whether the episode ends here, well or at all.
         reward: (state, action, next state, hypothesis) → a number. By default, 1 for success.
+        allowed: (state, action, hypothesis), or just (state, action) → whether it may be taken.
+            `step` and `reward` are not asked about one that may not.
         goal, terminal_goal, cautious_goal: (state, hypothesis) → a weight, on every state or on
             the last; see `Model`. By default, the goal is to end in success.
         filter_only: the sensors that the message-passing planners do not see.
@@ -70,20 +74,21 @@ def build_model(
 
     n_tables = len(sensors) + len(endings) + len(goals) + (reward is not None)
     with progress("Building the model", None, after=PATIENCE) as advance:
-        world = Explorer(step, endings, [*action_prior], [*prior], n_tables, advance)
+        world = Explorer(step, allowed, endings, [*action_prior], [*prior], n_tables, advance)
         world.explore(first, checks.count("max_states", max_states, 1, 2**31 - 1))
         transition = world.transition()
         channels = [world.channel(name, sensor) for name, sensor in sensors.items()]
         flags = {name: world.table(name, rule, bool) != 0 for name, rule in endings.items()}
         weights = {name: world.table(name, rule, read_weight) for name, rule in goals.items()}
         ended = np.any([np.zeros((len(world.states), len(prior)), bool), *flags.values()], axis=0)
-        rewards = None if reward is None else world.rewards(reward, transition, ended)
+        permitted = world.permitted()
+        rewards = None if reward is None else world.rewards(reward, transition, ended, permitted)
     if success is not None and not flags["success"].any():
         raise InvalidInputError(
             f"success is false in all {len(world.states):,} states that can be reached from start."
         )
     if success is not None and not weights:
-        weights["terminal_goal"] = flags["success"]
+        weights["terminal_goal"] = Derived(flags["success"])
     return Model(
         transition=transition,
         observation=[channel for channel, _ in channels],
@@ -100,6 +105,7 @@ def build_model(
             state_belief=[first.get(state, 0.0) for state in world.states],
             theta_belief=[*prior.values()],
             reward=rewards,
+            allowed=None if allowed is None else permitted,
             max_steps=max_steps,
             horizon=horizon,
             discount=discount,

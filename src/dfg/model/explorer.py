@@ -1,5 +1,6 @@
 """Listing the states that a user's functions reach, and tabulating the functions on them."""
 
+import inspect
 import math
 from array import array
 from collections.abc import Callable, Iterable, Iterator
@@ -29,6 +30,7 @@ class Explorer:
     def __init__(
         self,
         step: Function,
+        allowed: Any,
         endings: dict[str, Any],
         actions: list[Any],
         hypotheses: list[Any],
@@ -36,6 +38,8 @@ class Explorer:
         advance: Callable[..., None],
     ) -> None:
         self._step, self._endings = step, endings
+        self._allowed, self._allowed_arity = allowed, _arity(allowed)
+        self._forbidden = array("q")  # (x · A + u) · H + θ
         self.actions, self.hypotheses = actions, hypotheses
         self._n_tables, self._advance = n_tables, advance
         self.states: list[Any] = []
@@ -83,7 +87,8 @@ class Explorer:
         n_hypotheses = len(self.hypotheses)
         ended = any(_call(name, rule, bool, state, theta) for name, rule in self._endings.items())
         for u, action in enumerate(self.actions):
-            moves = {state: 1.0} if ended else _call("step", self._step, None, state, action, theta)
+            stays = ended or (self._allowed is not None and self._forbids(x, u, h))
+            moves = {state: 1.0} if stays else _call("step", self._step, None, state, action, theta)
             for next_state, chance in moves.items():
                 target = number(next_state)
                 edge = self._edge.setdefault((x, u, target), len(self._edge))
@@ -94,6 +99,19 @@ class Explorer:
         n_pairs = len(self.states) * n_hypotheses
         self._advance(len(self.actions), n_pairs * (len(self.actions) + self._n_tables))
         return reached
+
+    def _forbids(self, x: int, u: int, h: int) -> bool:
+        arguments = (self.states[x], self.actions[u], self.hypotheses[h])[: self._allowed_arity]
+        if _call("allowed", self._allowed, _read_verdict, *arguments):
+            return False
+        self._forbidden.append((x * len(self.actions) + u) * len(self.hypotheses) + h)
+        return True
+
+    def permitted(self) -> Array:
+        """Flags with axes (x, u, θ)."""
+        flags = np.ones((len(self.states), len(self.actions), len(self.hypotheses)), bool)
+        flags.ravel()[np.asarray(self._forbidden)] = False
+        return flags
 
     def transition(self) -> SparseTransition:
         shape = len(self._edge), len(self.hypotheses)
@@ -131,10 +149,13 @@ class Explorer:
                 chances[position[outcome], column] = chance
         return Shared(chances[:, tables], index), outcomes
 
-    def rewards(self, reward: Function, transition: SparseTransition, ended: Array) -> EdgeRewards:
-        """`ended` has axes (x, θ), and nothing is paid there."""
+    def rewards(
+        self, reward: Function, transition: SparseTransition, ended: Array, permitted: Array
+    ) -> EdgeRewards:
+        """Nothing is paid where the episode has `ended`, or for an action not `permitted`."""
         table = np.zeros(transition.probability.shape)
-        edges, thetas = np.nonzero((transition.probability > 0) & ~ended[transition.source])
+        is_taken = permitted[transition.source, transition.action] & ~ended[transition.source]
+        edges, thetas = np.nonzero((transition.probability > 0) & is_taken)
         moves, share = [*self._edge], ended.size / max(len(edges), 1)
         for edge, h in zip(map(int, edges), map(int, thetas), strict=True):
             x, u, target = moves[edge]
@@ -159,6 +180,21 @@ def _call(name: str, function: Function, read: Function | None, *arguments: Any)
         return read(value) if read else read_distribution("It", value)
     except (TypeError, ValueError) as error:
         raise InvalidInputError(f"{name}{arguments!r} returned {value!r}. {error}") from None
+
+
+def _arity(allowed: Any) -> int:
+    """Whether an action is allowed seldom depends on θ, so the function may leave it out."""
+    try:
+        inspect.signature(allowed).bind(None, None)
+    except (TypeError, ValueError):
+        return 3
+    return 2
+
+
+def _read_verdict(value: Any) -> bool:
+    if value is None:
+        raise ValueError("It is None. Is a return missing?")
+    return bool(value)
 
 
 def read_number(value: Any) -> float:

@@ -125,6 +125,12 @@ class Model(Frozen):
         thetas = np.arange(self.n_hypotheses)
         return self.rules.ends(*np.broadcast_arrays(states[:, None].astype(int), thetas))
 
+    def open_actions(self, states: Array, thetas: Array) -> Array:
+        """Flags (pairs, A): whether the rules and the prior let each action be taken."""
+        actions = np.arange(self.n_actions)
+        permitted = self.rules.permits(states[:, None].astype(int), actions, thetas[:, None])
+        return permitted & (self.action_prior > 0)
+
     def start(self, state_belief: Any = None, theta_belief: Any = None) -> tuple[Array, Array]:
         """The given beliefs, checked, or else those of the rules."""
         state, theta = self.spread(state_belief, theta_belief)

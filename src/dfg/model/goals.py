@@ -20,6 +20,13 @@ class Goal(NamedTuple):
     log_table: Array  # (N|1, H|1, columns)
     column: Array | None  # (1, S), or None if each state has its own
     valid: Array = True  # (N|1,) for a traced goal, whose faults cannot raise
+    is_derived: bool = False
+
+
+class Derived(NamedTuple):
+    """A goal's table that dfg made from the rules, and that the user never stated."""
+
+    table: Any
 
 
 def read_goal(n_states: int, *goals: Any, backend: Backend | None = None) -> Goal | None:
@@ -31,6 +38,9 @@ def read_goal(n_states: int, *goals: Any, backend: Backend | None = None) -> Goa
     if not given:
         return None
     name, value = given[0], arguments[given[0]]
+    if isinstance(value, Derived):
+        stated = read_goal(n_states, *(value.table if kind == name else None for kind in KINDS))
+        return stated and stated._replace(is_derived=True)
     table = value.table if isinstance(value, Shared) else value
     tracer = backend if backend and backend.is_traced(table) else None
     table = checks.floats(name, table, tracer) if tracer else checks.numbers(name, table)

@@ -29,6 +29,7 @@ class Pomdp(Frozen):
             Either may be a list of SciPy sparse matrices, one for each action, or one such matrix
             with the first two axes merged.
         reward: R with axes (action, state).
+        allowed: flags with axes (action, state), for where each action may be taken.
         start: the first belief; uniform by default.
         discount: from 0 to 1.
         states, actions, outcomes: their names.
@@ -43,6 +44,7 @@ class Pomdp(Frozen):
         observation: Any,
         reward: Any,
         *,
+        allowed: Any = None,
         start: Any = None,
         discount: float = 1.0,
         states: Any = None,
@@ -54,6 +56,12 @@ class Pomdp(Frozen):
         self.reward = checks.finite("reward", reward)
         checks.check_rank("reward", self.reward, "action, state")
         n_actions, n_states = self.reward.shape
+        self.allowed = None if allowed is None else checks.finite("allowed", allowed) != 0
+        if self.allowed is not None and self.allowed.shape != self.reward.shape:
+            raise InvalidInputError(
+                f"allowed has shape {self.allowed.shape}, but reward has shape "
+                f"{self.reward.shape}. The axes of both are (action, state)."
+            )
         self.fully_observed = observation is None
         if observation is None:
             observation, outcomes = vstack([identity(n_states)] * n_actions), states
@@ -155,6 +163,7 @@ class Pomdp(Frozen):
         rules = Rules(
             state_belief=np.r_[self.start, np.zeros(self.reward.size)],
             reward=np.tile(self.reward.T, (len(copies), 1))[:, :, None],
+            allowed=None if self.allowed is None else np.tile(self.allowed.T, (len(copies), 1)),
             discount=self.discount or np.finfo(float).tiny,
         )
         return {"transition": transition, "observation": [sensor], "names": names, "rules": rules}

@@ -10,7 +10,7 @@ from dfg.core.frozen import Frozen, read_only
 from dfg.errors import InvalidInputError
 from dfg.model.names import Names
 
-AXES = {"reward": "x, u, θ", "terminal": "x, θ", "success": "x, θ"}
+AXES = {"reward": "x, u, θ", "allowed": "x, u, θ", "terminal": "x, θ", "success": "x, θ"}
 
 
 class RuleTable(Frozen):
@@ -53,6 +53,8 @@ class Rules:
         terminal: where an episode ends: a table (x, θ), or a function of arrays of them.
         success: likewise, where it ends in success.
         reward: a table (x, u, θ), or a function of arrays (x, u, x', θ). By default, 1 for success.
+        allowed: where each action may be taken: a table (x, u) or (x, u, θ), or a function of
+            arrays (x, u, θ). An agent takes only those allowed wherever it may be.
         discount: what a reward is multiplied by for each step that it is delayed.
     """
 
@@ -63,15 +65,19 @@ class Rules:
     terminal: Any = None
     success: Any = None
     reward: Any = None
+    allowed: Any = None
     discount: float = 1.0
 
     def _tables(self) -> dict[str, Array]:
         rules = {name: getattr(self, name) for name in AXES}
-        return {
+        tables = {
             name: checks.finite(f"rules.{name}", rule)
             for name, rule in rules.items()
             if rule is not None and not callable(rule)
         }
+        if "allowed" in tables and tables["allowed"].ndim == 2:
+            tables["allowed"] = tables["allowed"][:, :, None]
+        return tables
 
     def hypothesis_counts(self) -> dict[str, int]:
         """The length of each θ axis."""
@@ -122,6 +128,12 @@ class Rules:
     def ends(self, states: Array, thetas: Array) -> Array:
         ended = _applied("terminal", self.terminal, states, thetas) != 0
         return ended | self.succeeds(states, thetas)
+
+    def permits(self, states: Array, actions: Array, thetas: Array) -> Array:
+        if self.allowed is None:
+            return np.ones(np.broadcast(states, actions, thetas).shape, bool)
+        indices = np.broadcast_arrays(states, actions, thetas)
+        return _applied("allowed", self.allowed, *indices) != 0
 
     def pays(self, states: Array, actions: Array, next_states: Array, thetas: Array) -> Array:
         if self.reward is None:
