@@ -20,6 +20,7 @@ from benchmarks.peers import corridor
 
 ROOT = Path(__file__).parent.parent
 TURNS, SECONDS = 7, 0.6  # the least turns of each side, and the least time for all of a side's
+USUAL = "precise-info-seeking"
 FAST = ("numba", "jax")
 
 
@@ -73,7 +74,7 @@ def own_model(part):
         "build": partial(workloads.signposted, 20, 8),
         "save": partial(dfg.io.save_model, model, path),
         "load": partial(dfg.io.load_model, path),
-        "a step": partial(workloads.replay, dfg.Agent(model), [first]),
+        "a step": partial(workloads.replay, dfg.Agent(model, method=USUAL), [first]),
         "look-ahead": partial(dfg.solve, model),
         "once solved": partial(workloads.replay, dfg.Agent(model, method="lookahead"), [first]),
     }[part]

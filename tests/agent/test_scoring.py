@@ -193,8 +193,8 @@ def test_a_row_of_zeros_is_not_told_to_divide(call):
     assert "divide" not in str(error.value).lower()
 
 
-@pytest.mark.parametrize("call", [dfg.plan, dfg.Agent, lambda m: play(m, 9, method="aif-mp")])
-def test_a_model_with_only_a_reward_is_sent_to_lookahead(call):
+@pytest.mark.parametrize("call", [dfg.plan, dfg.Agent, play])
+def test_a_model_with_only_a_reward_is_sent_from_messages_to_lookahead(call):
     with pytest.raises(dfg.InvalidInputError, match="lookahead") as error:
-        call(walk(reward=lambda *_: 1))
+        call(walk(reward=lambda *_: 1), method="aif-mp")
     assert "goal" not in str(error.value)

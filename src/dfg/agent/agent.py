@@ -11,25 +11,27 @@ from dfg.filtering.evidence import read_observation
 from dfg.filtering.flat import first_belief
 from dfg.model import Model, Pomdp, as_model
 from dfg.planning import make_planner
-from dfg.schemes.messages.methods import DEFAULT_METHOD
+from dfg.planning.auto import usual_method
 
 
 class Agent:
-    """Keeps the exact belief over (x, θ), and plans from it at every step.
+    """Keeps the exact belief over (x, θ), and acts on it for the model's objective.
 
     A step that raises leaves the agent as it was.
 
     Args:
         state_belief, theta_belief: where it starts, before the first observation.
-        horizon: how far to look ahead. It doubles while a terminal goal is out of reach.
-        max_steps: the most actions it may take. The horizon never reaches past them.
-            These four default to the model's rules, but a given horizon recedes without a limit.
-        method: one of `dfg.METHODS`, a name from `register_planner`, or "lookahead", which plans
-            over beliefs for all the steps left. Without `max_steps` or a discount, that discounts
-            by 1 - 0.1 / horizon, or 0.99 if that is less.
-        seconds: look-ahead's budget, which the first step spends; see `solve`.
-        joint: plan once for each likely q(θ | x) and mix the results. If false, plan once from
-            the two marginals, as the paper does.
+        max_steps: the most actions it may take.
+        horizon: how far a message-passing planner looks. It doubles while a terminal goal is out of
+            reach. These four default to the model's rules, but a given horizon recedes without a
+            limit.
+        method: by default "auto", which solves the problem at the first step, as well as dfg can.
+            Or "lookahead", one of `dfg.METHODS`, or a name from `register_planner`. With `joint`,
+            `iterations`, `damping` or `sharpness`, the default is "precise-info-seeking".
+        seconds: the budget for solving; see `solve`.
+        solution: one from `solve` to follow, in place of solving.
+        joint: plan once for each likely q(θ | x) and mix the results, as by default. If false, plan
+            once from the two marginals, as the paper does.
         iterations, damping, sharpness, goal, terminal_goal, cautious_goal: see `plan`.
         options: whatever else the method's planner takes.
 
@@ -46,9 +48,10 @@ class Agent:
         *,
         horizon: int | None = None,
         max_steps: int | None = None,
-        joint: bool = True,
-        method: str = DEFAULT_METHOD,
+        joint: bool | None = None,
+        method: str | None = None,
         seconds: float | None = None,
+        solution: Any = None,
         iterations: int | None = None,
         damping: float | None = None,
         sharpness: float | None = None,
@@ -57,18 +60,20 @@ class Agent:
         cautious_goal: Any = None,
         **options: Any,
     ) -> None:
-        self.model, self.method = as_model(model), method
+        self.model = as_model(model)
+        options |= {"iterations": iterations, "damping": damping, "sharpness": sharpness}
+        self.method = usual_method(options | {"joint": joint}) if method is None else method
         limit = self.model.rules.max_steps
         if max_steps is not None:
             limit = checks.count("max_steps", max_steps, 1)
-        options |= {"horizon": horizon, "seconds": seconds, "joint": None if joint else False}
-        options |= {"iterations": iterations, "damping": damping, "sharpness": sharpness}
+        options |= {"horizon": horizon, "seconds": seconds, "solution": solution}
+        options |= {"joint": None if joint is None or joint else False}
         options |= {"goal": goal, "terminal_goal": terminal_goal, "cautious_goal": cautious_goal}
-        planner = make_planner(method, self.model, options, {"max_steps": limit})
+        planner = make_planner(self.method, self.model, options, {"max_steps": limit})
         endless = planner.recedes and horizon is not None and max_steps is None
         self.max_steps = None if endless else limit
         belief = first_belief(self.model, state_belief, theta_belief)
-        self._start = Course(planner, belief, self.max_steps)
+        self._start, self._latest = Course(planner, belief, self.max_steps), planner
         self.reset()
 
     def reset(self) -> None:
@@ -96,7 +101,7 @@ class Agent:
         if (action := int(choice.action[0])) < 0:
             raise course.planner.why_stuck(course.belief, self._course.steps_left)
         actions = self.model.names.actions
-        self._course, self.steps = course, self.steps + 1
+        self._course, self._latest, self.steps = course, course.planner, self.steps + 1
         self.action_probs, self.action_name = choice.action_probs[0], actions[action]
         return actions.marked(action)
 
@@ -121,8 +126,18 @@ class Agent:
 
     @property
     def solution(self) -> Any:
-        """With look-ahead, the `Solution` that it follows."""
-        return self._course.planner.solution if self._course.is_planned else None
+        """The `Solution` that it follows, if it has one: from its first step on."""
+        return self._latest.solution
+
+    @property
+    def planner(self) -> str:
+        """The name of the planner that runs, which "auto" chooses at the first step."""
+        return self._latest.facts().get("planner", self.method)
+
+    @property
+    def discount(self) -> float | None:
+        """The one that it plans with, if it has a solution. It may stand for the long run."""
+        return self._latest.facts().get("discount")
 
     @property
     def belief(self) -> Array:
@@ -140,4 +155,7 @@ class Agent:
         return self._course.belief.theta_marginals()[0]
 
     def __repr__(self) -> str:
-        return f"<Agent: {self.method}, after {self.steps} steps>"
+        summary = self.solution and self._latest.facts().get("summary")
+        return (
+            f"<Agent: {', '.join(filter(None, [self.planner, summary]))}, after {self.steps} steps>"
+        )

@@ -30,12 +30,16 @@ class Course(NamedTuple):
         before = self._going_on() if taken is not None and self.chosen is None else self.belief
         actions = self.chosen if taken is None else taken
         belief, log_evidence = before.advanced(actions, observations)
-        followed = taken is None or (self.chosen is not None and (taken == self.chosen).all())
+        followed = taken is None or (
+            self.chosen is not None and taken.tolist() == self.chosen.tolist()
+        )
         opens = self.is_fresh and taken is None and observations is not None
-        course = self._replace(
-            belief=belief,
+        course = Course(
+            self.planner,
+            belief,
+            self.steps_left,
+            self.heeds_survival,
             is_planned=self.is_planned and followed,
-            chosen=None,
             is_fresh=False,
             opening=self.belief if opens else None,
         )
@@ -49,8 +53,8 @@ class Course(NamedTuple):
             planner = planner.starting_from(start, steps_left, self.opening is not None, None)
         choice = _checked(planner, planner.choose(belief, steps_left), belief)
         steps_left = None if steps_left is None else steps_left - 1
-        course = Course(planner, belief, steps_left, self.heeds_survival, is_planned=True)
-        return course._replace(chosen=choice.action, is_fresh=False), choice
+        stands = {"is_planned": True, "chosen": choice.action, "is_fresh": False}
+        return Course(planner, belief, steps_left, self.heeds_survival, **stands), choice
 
     def select(self, items: Array) -> "Course":
         chosen = None if self.chosen is None else self.chosen[items]
@@ -64,7 +68,7 @@ def _checked(planner: Planner, choice: Choice, belief: Belief) -> Choice:
     """A planner may be anyone's, and the kernels check no index."""
     (action, probs), shape = map(np.asarray, choice), (len(belief), belief.model.n_actions)
     fits = (action.shape, probs.shape, action.dtype.kind) == (shape[:1], shape, "i")
-    if not (fits and action.min() >= -1 and action.max() < shape[1]):
+    if not (fits and min(listed := action.tolist()) >= -1 and max(listed) < shape[1]):
         raise InvalidInputError(
             f"{type(planner).__name__} must choose {shape[0]} integers from -1 to {shape[1] - 1}, "
             f"with probabilities of shape {shape}; got {choice!r}."

@@ -16,11 +16,14 @@ Env = Annotated[
 ]
 Method = Annotated[
     str | None,
-    Option(help=f"One of {', '.join(METHODS)}, lookahead. The bundled worlds run aif-mp."),
+    Option(
+        help=f"auto for a file, aif-mp for a bundled world; or lookahead, {', '.join(METHODS)}."
+    ),
 ]
 Seconds = Annotated[
-    float | None, Option(help="Look-ahead's budget. By default a fixed amount of work, about 10 s.")
+    float | None, Option(help="The budget for solving. By default, until it stops improving.")
 ]
+Saved = Annotated[Path | None, Option(help="A solution that dfg solve saved with --out.")]
 LayoutSeed = Annotated[int, Option(help="0 gives the paper's layouts.")]
 Size = Annotated[int | None, Option(help="The side of the grid.")]
 Rocks = Annotated[int | None, Option(help="How many rocks, in rocksample.")]

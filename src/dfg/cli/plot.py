@@ -13,14 +13,23 @@ from dfg.core.files import unused
 from dfg.experiments import record, results
 from dfg.experiments.episodes import Player
 from dfg.model.dirichlet import OBJECTIVES
+from dfg.planning.auto import AUTO
+from dfg.schemes.messages.methods import DEFAULT_METHOD
 
-app = typer.Typer(no_args_is_help=True, help="Draw an episode, a plan, scores or the T-maze.")
+app = typer.Typer(
+    no_args_is_help=True, help="Draw an episode, a plan, a policy, scores or the T-maze."
+)
 
 Out = Annotated[Path | None, typer.Option(help="The picture to write; by default, a new PNG.")]
 
 
 def _path(out: Path | None, name: str, moving: bool = False) -> Path:
     return dfg.plot.canvas.picture_path(out or unused(Path(f"{name}.png")), moving)
+
+
+def _by_messages(method: str | None, world: envs.World) -> str:
+    """These pictures are of messages, which "auto" does not pass."""
+    return method or (DEFAULT_METHOD if world.method == AUTO else world.method)
 
 
 def _save(picture: Any, path: Path, as_json: bool) -> None:
@@ -65,7 +74,9 @@ def marginals(
     """Where the first plan expects to be at each step."""
     path = _path(out, "marginals")
     world = options.open_world(env, layout_seed, size, rocks)
-    player = Player(world, method, {"horizon": horizon, "iterations": iterations})
+    player = Player(
+        world, _by_messages(method, world), {"horizon": horizon, "iterations": iterations}
+    )
     facts = player.planner.facts()
     chosen: Any = {name: facts.get(name) for name in ("horizon", "iterations", "damping")}
     plan = dfg.plan(world.model, method=player.method, **chosen)
@@ -88,12 +99,23 @@ def convergence(
     """The first plan's free energy and residual against iteration, for several dampings."""
     path = _path(out, "convergence")
     world = options.open_world(env, layout_seed, size, rocks)
-    chosen: dict[str, Any] = {"method": method or world.method, "iterations": iterations}
+    chosen: dict[str, Any] = {"method": _by_messages(method, world), "iterations": iterations}
     chosen["horizon"] = world.horizon if horizon is None else horizon
     if damping:
         chosen["dampings"] = terminal.values("--damping", damping, float, default=False)
     figure = dfg.plot.convergence(world.model, world.state_belief(), world.theta_belief(), **chosen)
     _save(figure, path, as_json)
+
+
+@app.command()
+def policy(
+    file: Annotated[Path, typer.Argument(help="A solution that dfg solve saved with --out.")],
+    out: Out = None,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """What a solution does, from its start."""
+    path = _path(out, "policy")
+    _save(dfg.plot.policy_graph(dfg.io.load_solution(file)), path, as_json)
 
 
 @app.command()

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
+import dfg
 from dfg import envs
 from dfg.cli import options, terminal
 from dfg.errors import InvalidInputError
@@ -34,6 +35,7 @@ def run(
         bool | None, Option("--joint/--marginal", help="The belief to plan from; joint in doorkey.")
     ] = None,
     seconds: options.Seconds = None,
+    solution: options.Saved = None,
     max_steps: Annotated[int | None, Option(help="For a file; as saved, or else 100.")] = None,
     first_episode: Annotated[int, Option(help="An episode's number is its seed.")] = 0,
     batch_size: Annotated[int | None, Option(help="Episodes played side by side.")] = None,
@@ -50,7 +52,8 @@ def run(
         _run_tmaze(30 if episodes is None else episodes, objective, learn, first_episode, as_json)
         return
     world = options.open_world(env, layout_seed, size, rocks, max_steps)
-    choices = {"seconds": seconds, "horizon": horizon, "joint": joint}
+    choices: dict[str, Any] = {"seconds": seconds, "horizon": horizon, "joint": joint}
+    choices["solution"] = solution and dfg.io.load_solution(solution)
     player = Player(world, method, choices | {"iterations": iterations, "damping": damping})
     if episodes is None:
         episodes = 1 if render else 100
@@ -72,8 +75,12 @@ def run(
     facts: dict[str, Any] = {"env": world.name, "method": player.method, "backend": backend}
     if isinstance(world, envs.GridWorld):
         facts |= {"layout_seed": layout_seed, "size": world.size}
-    facts |= {"horizon": None, "iterations": None} | player.planner.facts()
-    title = ", ".join(filter(None, [world.name, player.method, facts.pop("summary", "")]))
+    facts |= {
+        "planner": player.method,
+        "horizon": None,
+        "iterations": None,
+    } | player.planner.facts()
+    title = ", ".join(filter(None, [world.name, facts["planner"], facts.pop("summary", "")]))
     _report(title, facts, played, extras, elapsed, as_json)
 
 

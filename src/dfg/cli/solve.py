@@ -1,13 +1,15 @@
 """``dfg solve``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import dfg
 from dfg.cli import options, terminal
-from dfg.planning.lookahead.api import TOLERANCE
+from dfg.core.files import writable
+from dfg.errors import InvalidInputError
+from dfg.planning.lookahead.solver import TOLERANCE
 
 Option = typer.Option
 
@@ -17,24 +19,39 @@ def solve(
     seconds: options.Seconds = None,
     horizon: Annotated[int | None, Option(help="The number of actions, if it is finite.")] = None,
     tolerance: Annotated[float, Option(help="A relative gap that ends the search.")] = TOLERANCE,
+    solution: options.Saved = None,
+    out: Annotated[Path | None, Option(help="Where to save the solution.")] = None,
     backend: terminal.BackendOption = "numba",
     as_json: terminal.JsonOption = False,
 ) -> None:
     """Bound the best expected reward from the start, and give the first action."""
     terminal.use(backend)
+    if (
+        out is not None
+        and writable("--out", out).exists()
+        and out.expanduser().samefile(file.expanduser())
+    ):
+        raise InvalidInputError(f"--out would replace the problem {file}. Give another name.")
     with terminal.progress("Solving", 1) as advance:
         problem = options.read_problem(file)
-        solution = dfg.solve(
-            problem, horizon=horizon, seconds=seconds, tolerance=tolerance, on_progress=advance
-        )
-    actions = problem.actions if isinstance(problem, dfg.Pomdp) else problem.names.actions
+        earlier = None if solution is None else dfg.io.load_solution(solution)
+        budget: dict[str, Any] = {
+            "seconds": seconds,
+            "tolerance": tolerance,
+            "on_progress": advance,
+        }
+        found = dfg.solve(problem, horizon=horizon, solution=earlier, **budget)
+    if out is not None:
+        dfg.io.save_solution(found, out)
     if as_json:
         keys = "value", "upper_bound", "converged", "horizon", "discount", "seconds"
-        action = solution.action_name if actions.given else solution.action
-        facts = {key: getattr(solution, key) for key in keys}
-        terminal.print_json(facts | {"action": action, "action_index": solution.action})
+        action = found.action_name if problem.names.actions.given else found.action
+        facts = {"planner": found.method} | {key: getattr(found, key) for key in keys}
+        terminal.print_json(facts | {"action": action, "action_index": found.action})
         return
-    row = [f"{solution.value:.6g}", f"{solution.upper_bound:.6g}", solution.action_name]
-    ending = "the bounds met in" if solution.converged else "stopped after"
+    row = [f"{found.value:.6g}", f"{found.upper_bound:.6g}", found.action_name]
+    ending = "the bounds met in" if found.converged else "stopped after"
     header = ["value, at least", "at most", "first action"]
-    terminal.print_table(file.name, header, [row], f"{ending} {solution.seconds:.2f} s")
+    terminal.print_table(
+        f"{file.name}, {found.method}", header, [row], f"{ending} {found.seconds:.2f} s"
+    )

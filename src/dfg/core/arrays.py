@@ -9,8 +9,8 @@ def entries_of(start: Array, rows: Array) -> tuple[Array, Array]:
     """Of rows kept end to end: the given ones' entries, and each one's position in `rows`."""
     first = start[rows].astype(np.int64)
     counts = start[rows + 1] - first
-    owner = np.repeat(np.arange(len(rows)), counts)
-    return np.arange(len(owner)) + (first - np.cumsum(counts) + counts)[owner], owner
+    owner = np.arange(len(rows)).repeat(counts)
+    return np.arange(len(owner)) + (first - counts.cumsum() + counts)[owner], owner
 
 
 def distinct(rows: Array) -> tuple[Array, Array]:

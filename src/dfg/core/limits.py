@@ -47,7 +47,7 @@ MESSAGE_VALUES = Limit(
     "Shorten the horizon, or take just the action of a method that is solved outright.",
 )
 
-SEARCH_HORIZON = Limit("look-ahead", "steps of the horizon", 10_000)
+SEARCH_HORIZON = Limit("look-ahead", "steps of the horizon, if something is hidden,", 100_000)
 SEARCH_PAIRS = Limit("look-ahead", "reachable (state, hypothesis) pairs", 500_000, _BY_MESSAGES)
 SEARCH_VALUES = Limit(
     "look-ahead",

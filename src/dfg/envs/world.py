@@ -10,7 +10,7 @@ from dfg.filtering import Belief
 from dfg.filtering.flat import first_belief
 from dfg.model import Model, Pomdp, as_model
 from dfg.model.simulator import Simulation
-from dfg.planning import usual_method
+from dfg.planning.auto import AUTO
 
 USUAL_STEPS = 100
 
@@ -30,10 +30,11 @@ class World:
 
     Attributes:
         max_steps: the most actions in an episode: as given, as in the rules, or 100.
+        planned_steps: the same, or None if it only cuts short a discounted task with no limit.
         method, horizon: how to plan, unless told otherwise.
     """
 
-    name = "model"
+    name, method = "model", AUTO
 
     def __init__(
         self, model: Model | Pomdp, name: str | None = None, max_steps: int | None = None
@@ -45,14 +46,12 @@ class World:
                 f"{self.name} does not say where an episode starts. Build it with dfg.build_model, "
                 "or give it rules=dfg.Rules(state_belief=...)."
             )
+        is_endless = max_steps is rules.max_steps is None and rules.discount < 1 and rules.scored
         max_steps = (rules.max_steps or USUAL_STEPS) if max_steps is None else max_steps
         self.max_steps = checks.count("max_steps", max_steps, 1)
+        self.planned_steps = None if is_endless else self.max_steps
         self.horizon = rules.horizon or self.max_steps
         self.action_names = tuple(self.model.names.actions)
-
-    @property
-    def method(self) -> str:
-        return usual_method(self.model)
 
     def defaults(self, method: str) -> dict[str, Any]:
         """The options that a method gets here, unless others are given."""

@@ -13,20 +13,25 @@ from dfg.filtering import Belief
 from dfg.model import Model, Pomdp
 from dfg.model.objective import Objective
 from dfg.planning import Choice, make_planner
+from dfg.planning.auto import AUTO, usual_method
 from dfg.planning.planner import OnProgress, check_method, unused
 
 BATCH_VALUES = 8_000_000  # bounds the memory of a batch
 
 
-class Episodes(NamedTuple):
-    """One entry for each episode."""
-
+class _EpisodeArrays(NamedTuple):
     number: Array
     theta: Array
     last_state: Array
     success: Array  # None if the model has no rule for success
     reward: Array  # what `dfg.solve` maximises
     steps: Array
+
+
+class Episodes(_EpisodeArrays):
+    """`number`, `theta`, `last_state`, `success`, `reward` and `steps`, for each episode."""
+
+    planner: str | None = None  # the name of the one that played
 
 
 class Frame(NamedTuple):
@@ -64,11 +69,11 @@ class Player:
         defaults: dict[str, Any] | None = None,
     ) -> None:
         self.world = world = world if isinstance(world, World) else World(world)
-        self.method = method = world.method if method is None else method
+        self.method = method = usual_method(options, world.method) if method is None else method
         check_method(method)
         given = {name: value for name, value in (defaults or {}).items() if value is not None}
         self.planner = make_planner(method, world.model, options, world.defaults(method) | given)
-        if options.get("horizon") is not None and not self.planner.recedes:
+        if options.get("horizon") is not None and not self.planner.recedes and method != AUTO:
             raise unused("horizon", method)
         self._start: Course | None = None
 
@@ -76,7 +81,9 @@ class Player:
         """Let the planner do what it does beforehand, once for all the episodes."""
         if self._start is None:
             world, belief = self.world, self.world.first_belief()
-            self.planner = self.planner.starting_from(belief, world.max_steps, True, on_progress)
+            self.planner = self.planner.starting_from(
+                belief, world.planned_steps, True, on_progress
+            )
             heeds_survival = world.heeds_survival(self.method)
             self._start = Course(self.planner, belief, world.max_steps, heeds_survival, True)
         return self._start
@@ -99,11 +106,13 @@ class Player:
             for i in range(0, len(numbers), size)
         ]
         played = Episodes(*map(np.concatenate, zip(*batches, strict=True)))
-        return played._replace(
+        played = played._replace(
             theta=model.names.hypotheses.marked(played.theta),
             last_state=self._stated(played.last_state),
             success=None if model.rules.success is None else played.success,
         )
+        played.planner = self.planner.facts().get("planner", self.method)
+        return played
 
     def _play_batch(self, numbers: Array, on_frame: OnFrame, on_progress: OnProgress) -> Episodes:
         world, model, n = self.world, self.world.model, len(numbers)
@@ -169,6 +178,7 @@ def play(
     *,
     method: str | None = None,
     seconds: float | None = None,
+    solution: Any = None,
     horizon: int | None = None,
     iterations: int | None = None,
     damping: float | None = None,
@@ -189,14 +199,14 @@ def play(
     Args:
         world: a bundled world, or any model whose rules say where to start.
         method: as for `Agent`. By default the bundled worlds run aif-mp, as the paper does.
-        seconds: look-ahead's budget. It solves once, for all the episodes.
+        seconds, solution: as for `Agent`. It solves once, for all the episodes.
         joint: plan from the joint belief, as `Agent` does, not from its marginals. By default
             only the paper's three worlds do not.
         on_frame: called at every step of the first episode.
         on_progress: called with each advance, in episodes.
         options: whatever else the method's planner takes.
     """
-    options |= {"seconds": seconds, "horizon": horizon, "joint": joint}
+    options |= {"seconds": seconds, "solution": solution, "horizon": horizon, "joint": joint}
     options |= {"iterations": iterations, "damping": damping}
     player = Player(world, method, options)
     return player.play(episodes, first_episode, batch_size, on_frame, on_progress)

@@ -13,22 +13,29 @@ def read_observation(model: Model, observation: Any, batch: tuple[int, ...] = ()
     """One checked outcome for each channel. A lone channel's may come without its list."""
     numbered = isinstance(observation, np.ndarray) and observation.dtype.kind in "iu"
     if not batch and not (numbered and model.names.numbers_suffice):
-        observation = _by_name(model, observation)
+        observation = _in_order(model, observation)
+        if any(axis.given for axis in model.names.outcomes):
+            return _by_name(model, observation)
     outcomes = shaped_observation(model, checks.numbers("observation", observation), batch)
     sizes = np.array(model.n_outcomes, int)
     return checks.indices("observation", outcomes, sizes, "this channel's outcome")
 
 
-def _by_name(model: Model, observation: Any) -> Any:
-    """Outcomes as numbers: from a dict by sensor, a list of names, or a lone sensor's name."""
-    sensors, outcomes = model.names.sensors, model.names.outcomes
-    if isinstance(observation, dict):
-        shown = {sensors.find(sensor): outcome for sensor, outcome in observation.items()}
-        if missing := [sensor for k, sensor in enumerate(sensors) if k not in shown]:
-            raise InvalidInputError(f"observation has no outcome for sensor {missing[0]}.")
-        observation = [shown[k] for k in range(len(sensors))]
-    if not any(axis.given for axis in outcomes):
+def _in_order(model: Model, observation: Any) -> Any:
+    """A dict by sensor, as a list."""
+    if not isinstance(observation, dict):
         return observation
+    sensors = model.names.sensors
+    shown = {sensors.find(sensor): outcome for sensor, outcome in observation.items()}
+    if len(shown) < len(sensors):
+        missing = next(sensor for k, sensor in enumerate(sensors) if k not in shown)
+        raise InvalidInputError(f"observation has no outcome for sensor {missing}.")
+    return [shown[k] for k in range(len(shown))]
+
+
+def _by_name(model: Model, observation: Any) -> Array:
+    """From a list of names, or a lone sensor's name."""
+    sensors, outcomes = model.names.sensors, model.names.outcomes
     if (
         len(sensors) == 1
         and not isinstance(observation, list)
@@ -37,7 +44,7 @@ def _by_name(model: Model, observation: Any) -> Any:
         observation = [observation]
     if not hasattr(observation, "__len__") or len(observation) != len(sensors):
         raise InvalidInputError(f"observation needs an outcome for each of the sensors {sensors}.")
-    return [axis.find(outcome) for axis, outcome in zip(outcomes, observation, strict=True)]
+    return np.array([axis.find(shown) for axis, shown in zip(outcomes, observation, strict=True)])
 
 
 def shaped_observation(model: Model, outcomes: Array, batch: tuple[int, ...]) -> Array:

@@ -64,9 +64,11 @@ class FlatBelief:
             moves, states = _moves_from(prepared, states, actions)
         inputs = _padded(prepared, states, self.log_joint, actions, observations)
         posterior = prepared.backend.run(filtering.step, moves, prepared.likelihoods, *inputs)
-        joint, state, theta, log_evidence = (np.asarray(field)[: len(self)] for field in posterior)
+        joint, state, theta, log_evidence = map(np.asarray, posterior)
+        if len(joint) > (n := len(self)):
+            joint, state, theta, log_evidence = joint[:n], state[:n], theta[:n], log_evidence[:n]
         if not _is_small(self.model):
-            kept = np.flatnonzero(state.max(axis=0) > -np.inf)
+            (kept,) = (state.max(axis=0) > -np.inf).nonzero()
             states, joint, state = states[kept], joint.take(kept, 1), state.take(kept, 1)
         return FlatBelief(self.model, states, joint, state, theta), log_evidence
 
@@ -82,8 +84,10 @@ class FlatBelief:
         if not model.rules.can_end:
             return self
         is_tabled = model.n_states * model.n_hypotheses <= TABLED
-        ended = model.prepared().ended[self.states] if is_tabled else model.ends_at(self.states)
-        if self.log_joint[:, ended].max(initial=-np.inf) == -np.inf:
+        ended = (
+            model.prepared().ended.take(self.states, 0) if is_tabled else model.ends_at(self.states)
+        )
+        if not np.count_nonzero((self.log_joint > -np.inf) & ended):
             return self
         alive = np.where(ended, -np.inf, self.log_joint)
         can_go_on = alive.max(axis=(1, 2), keepdims=True) > -np.inf
@@ -128,9 +132,12 @@ class FlatBelief:
 
 def _moves_from(prepared: Prepared, states: Array, actions: Array) -> tuple[Moves, Array]:
     """The edges that leave the given states by the given actions, and the states they reach."""
-    dynamics, actions = prepared.model.dynamics, np.flatnonzero(np.bincount(actions))
+    dynamics, (actions,) = prepared.model.dynamics, np.bincount(actions).nonzero()
     edge, row = dynamics.edges_of((actions[:, None] * dynamics.n_states + states).ravel())
-    reached, target = np.unique(dynamics.target[edge], return_inverse=True)
+    targets = dynamics.target[edge]
+    reached = np.sort(targets)  # np.unique is several times slower on a few
+    reached = reached[np.concatenate([[True], reached[1:] != reached[:-1]])]
+    target = reached.searchsorted(targets)
     action, source = np.divmod(row, len(states))
     lists = as_index(source), as_index(actions[action]), as_index(target), dynamics.edges.kind[edge]
     return prepared.backend.place(Moves(*lists, prepared.weights_by_kind)), reached
@@ -147,7 +154,9 @@ def _padded(prepared: Prepared, states: Array, *by_item: Array | None) -> tuple[
         joint = by_item[0]
     if not _is_small(prepared.model):
         width = backend.padded(max(len(states), n_before), lengths["filter states"])
-        wider = np.full((len(joint), width, n_hypotheses), -np.inf)
-        wider[:, :n_before] = joint
-        states, joint = states[np.arange(width) % len(states)], wider
+        if width > n_before:
+            joint, narrow = np.full((len(joint), width, n_hypotheses), -np.inf), joint
+            joint[:, :n_before] = narrow
+        if width > len(states):
+            states = states.take(np.arange(width), mode="wrap")
     return states, joint, *by_item[1:]

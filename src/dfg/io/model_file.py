@@ -1,39 +1,26 @@
 """A model in one file: NumPy arrays and a JSON header in a zip archive. See docs/files.md."""
 
-import json
 import math
-import tokenize
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from dfg.core import Array, limits
-from dfg.core.files import replacing, writable
-from dfg.errors import DfgError, FileFormatError, TooLargeError
-from dfg.io.opening import PathLike, opened
+from dfg.core.files import writable
+from dfg.io.archive import read_archive, write_archive
+from dfg.io.opening import PathLike
 from dfg.model import Model, Names, Noiseless, Pomdp, Rules, Shared, SparseTransition, as_model
 from dfg.model.channels import NoiselessChannel
 from dfg.model.goals import Derived
 from dfg.model.rules import EdgeRewards
 
 FORMAT, VERSION = "dfg-model", 3
-ARRAYS_SHARE = 0.9  # of a file's bytes, at most, which leaves room for the names and the packing
 # The bytes that each entry takes while a model is checked and built, as measured.
 BYTES_PER_ENTRY = dict.fromkeys(("source", "action", "target", "kind"), 28)
 BYTES_PER_ENTRY |= {"reward": 24, "allowed": 20, "terminal": 20, "success": 20}
 BYTES_PER_OTHER_ENTRY, BYTES_PER_EDGE_WEIGHT, BYTES_PER_SENSOR_COLUMN = 66, 46, 16
 NAMED = ("states", "actions", "hypotheses", "sensors")
 LIMITS = ("max_steps", "horizon", "discount")
-# What zipfile, NumPy and JSON raise on bad bytes, and what a missing or misshapen part does.
-DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, RuntimeError),
-    *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError),
-)
 
 
 def _by_hypothesis(model: Model, rule: Any, *indices: Array) -> Array:
@@ -93,7 +80,6 @@ def save_model(model: Model | Pomdp, path: PathLike) -> None:
     model = as_model(model)
     path, names, arrays = writable("path", path), model.names, _arrays(model)
     _check_memory({name: array.shape for name, array in arrays.items()})
-    limits.MODEL_BYTES.check(sum(a.nbytes for a in arrays.values()) / ARRAYS_SHARE, str(path))
     header = {
         "format": FORMAT,
         "version": VERSION,
@@ -104,61 +90,12 @@ def save_model(model: Model | Pomdp, path: PathLike) -> None:
         **{axis: getattr(names, axis).given for axis in NAMED},
         **{limit: getattr(model.rules, limit) for limit in LIMITS},
     }
-    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez_compressed(file, **arrays)
+    write_archive(path, header, arrays)
 
 
 def load_model(path: PathLike) -> Model:
     """Read a file from `save_model`. It is checked as any new model is, and runs no code."""
-    with opened(path, limits.MODEL_BYTES) as file, _blamed_on(path):
-        header, arrays = _contents(file)
-    with _blamed_on(path):
-        return _model(header, arrays)
-
-
-@contextmanager
-def _blamed_on(path: PathLike) -> Iterator[None]:
-    try:
-        yield
-    except TooLargeError as error:
-        raise TooLargeError(f"{path}: {error}") from None
-    except DfgError as error:
-        raise FileFormatError(f"{path} cannot be loaded. {error}") from error
-    except DAMAGE as error:
-        raise FileFormatError(f"{path} is damaged, or is not a dfg model file: {error}") from error
-
-
-def _contents(file: BinaryIO) -> tuple[dict[str, Any], dict[str, Array]]:
-    with zipfile.ZipFile(file) as archive:
-        limits.MODEL_BYTES.check(sum(member.file_size for member in archive.infolist()))
-        members = {Path(name).stem: name for name in archive.namelist() if name != "header.npy"}
-        _shape(archive, "header.npy")
-        header = json.loads(_read(archive, "header.npy").tobytes())
-        if header["format"] != FORMAT:
-            raise FileFormatError(f"Its format is {header['format']!r}.")
-        if header["version"] not in range(1, VERSION + 1):
-            raise FileFormatError(
-                f"It has format version {header['version']}, and this dfg reads only up to "
-                f"{VERSION}. Install a newer dfg."
-            )
-        _check_memory({key: _shape(archive, name) for key, name in members.items()})
-        return header, {key: _read(archive, name) for key, name in members.items()}
-
-
-def _shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
-    """A member's checked shape: NumPy allocates whatever is declared before it reads any of it."""
-    with archive.open(name) as member:
-        np.lib.format.read_magic(member)
-        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-        if member.tell() + math.prod(shape) * dtype.itemsize != archive.getinfo(name).file_size:
-            raise ValueError(f"{name} does not have the size of its shape.")
-        return shape
-
-
-def _read(archive: zipfile.ZipFile, name: str) -> Array:
-    with archive.open(name) as member:
-        return np.lib.format.read_array(member, allow_pickle=False)
+    return read_archive(path, FORMAT, VERSION, _model, _check_memory)
 
 
 def _sensor(arrays: dict[str, Array], k: int) -> Noiseless | Shared:

@@ -185,10 +185,12 @@ def _call(name: str, function: Function, read: Function | None, *arguments: Any)
 def _arity(allowed: Any) -> int:
     """Whether an action is allowed seldom depends on θ, so the function may leave it out."""
     try:
-        inspect.signature(allowed).bind(None, None)
-    except (TypeError, ValueError):
-        return 3
-    return 2
+        inspect.signature(allowed).bind(None, None, None)
+    except TypeError:
+        return 2
+    except ValueError:  # it has no signature to read
+        pass
+    return 3
 
 
 def _read_verdict(value: Any) -> bool:

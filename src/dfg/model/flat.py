@@ -158,7 +158,7 @@ class Model(Frozen):
         if (goal := override or self.goal) is None and self.rules.scored:
             raise InvalidInputError(
                 "This model is played for the reward of its rules, which the message-passing "
-                'planners do not read. Use dfg.solve, or an agent with method="lookahead".'
+                'planners do not read. Leave out the method, or use method="lookahead".'
             )
         if goal is None:
             raise InvalidInputError("There is no goal. Give goal= to the model or to the plan.")

@@ -80,6 +80,8 @@ class Axis(Frozen, Sequence[str]):
 
     def find(self, value: Any) -> int:
         """The position that a value stands for: by name, unless it can only be a position."""
+        if type(value) is str and value in self._position_of:
+            return self._position_of[value]
         if isinstance(value, list) or getattr(value, "ndim", 0) > 0:
             value = self._unwrapped(value)
         if holds_positions(value):

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dfg.core import Array
+from dfg.errors import InvalidInputError
 from dfg.model.flat import Model
 from dfg.model.goals import Goal, by_state
 from dfg.model.rules import Rules
@@ -28,6 +29,10 @@ class Objective(NamedTuple):
     def of(cls, model: Model, override: Goal | None, horizon: int | None, discount: float) -> Self:
         if (goal := stated_goal(model, override)) is None:
             return cls(model.rules, None, False, horizon, discount)
+        if horizon is None and discount == 1:
+            raise InvalidInputError(
+                "The discount is 1, so a goal's weights can add up without end. Give a horizon."
+            )
         utility = _utility(goal, horizon or 1 / (1 - discount))
         return cls(model.rules, utility, goal.use.every_step or horizon is None, horizon, discount)
 
@@ -46,6 +51,12 @@ class Objective(NamedTuple):
         if self.utility is None:
             return self.rules.pays(states, actions, next_states, thetas)
         return self._goal_at(next_states, thetas) if self.every_step else np.zeros(len(states))
+
+    def arrival(self, states: Array, thetas: Array) -> Array | None:
+        """How far these states are the ones to end in, from 0 to 1; None if no state is."""
+        if self.utility is None:
+            return None if self.rules.success is None else self.rules.succeeds(states, thetas)
+        return None if self.every_step else self._goal_at(states, thetas)
 
     def at_horizon(self, states: Array, thetas: Array) -> Array:
         return np.zeros(len(states)) if self.every_step else self._goal_at(states, thetas)

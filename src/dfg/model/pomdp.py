@@ -142,6 +142,13 @@ class Pomdp(Frozen):
         return Model(**self._tables())
 
     @cached_property
+    def names(self) -> Names:
+        """Its axes, as a model's with one sensor."""
+        hypotheses, sensors = Axis("hypothesis", 1), Axis("sensor", 1)
+        axes = {"states": self.states, "actions": self.actions, "outcomes": (self.outcomes,)}
+        return Names(**axes, hypotheses=hypotheses, sensors=sensors)
+
+    @cached_property
     def _model(self) -> "_PomdpModel":
         return _PomdpModel(self)
 

@@ -58,10 +58,16 @@ def _first(belief: Array, generators: Sequence[Generator]) -> Array:
 class Simulation:
     """Episodes played out in a model, each with all of its luck from its own generator."""
 
-    def __init__(self, model: Model, generators: Sequence[Generator]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        generators: Sequence[Generator],
+        start: tuple[Array, Array] | None = None,
+    ) -> None:
+        """`start` has the states and the hypotheses; by default they are drawn as the rules say."""
         self._model, self._generators = model, generators
-        self.thetas = _first(model.rules.theta_belief, generators)
-        self.states = _first(model.rules.state_belief, generators)
+        self.thetas = start[1] if start else _first(model.rules.theta_belief, generators)
+        self.states = start[0] if start else _first(model.rules.state_belief, generators)
 
     def observe(self, playing: Array) -> Array:
         luck = np.array([self._generators[i].random(len(self._model.channels)) for i in playing])

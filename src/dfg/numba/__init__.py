@@ -33,7 +33,7 @@ from dfg.numba.logspace import (
     restrict,
     safe_log,
 )
-from dfg.numba.lookahead import backup, best_vectors, branch, sawtooth
+from dfg.numba.lookahead import SLOWNESS, backup, bellman, best_vector, branch, sawtooth
 from dfg.numba.messages.actions import best_actions, choose, first_action, log_beliefs
 from dfg.numba.messages.edges import sum_by_kind, sum_by_row
 from dfg.numba.messages.entropy import successor_entropy

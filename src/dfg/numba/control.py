@@ -20,18 +20,19 @@ CHUNK_WORK = 500_000
 
 
 @cache
-def _register(module: Any) -> None:
+def _register(module: Any, *extras: str) -> None:
     """Let compiled code call a module's plain functions, and those of the schemes it imports."""
     for function in vars(module).values():
         if inspect.isfunction(function) and function.__module__ == module.__name__:
-            allow_calls_to(function)
+            allow_calls_to(function, *extras)
         elif inspect.isfunction(function) and function.__module__.startswith("dfg.schemes."):
-            _register(sys.modules[function.__module__])
+            _register(sys.modules[function.__module__], *extras)
 
 
 def _compile(entry: Callable[..., Any], scheme: Scheme[Any]) -> Callable[..., Any]:
     _register(host)
-    _register(sys.modules[scheme.__module__])
+    extras = ["UNCOUNTED"] if Form.of(scheme) is Form.IN_PLACE else []
+    _register(sys.modules[scheme.__module__], *extras)
     # The name sets the cache file and the linker symbol, which schemes must not share.
     module = scheme.__module__.rpartition(".")[2]
     entry.__qualname__ = f"{entry.__name__}_{module}_{scheme.__name__}"

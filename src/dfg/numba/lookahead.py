@@ -1,159 +1,211 @@
 """Point-based value iteration, visiting only the states that a belief holds possible."""
 
+from typing import Any
+
 import numpy as np
 
 from dfg.core import Array
-from dfg.numba.support.compiler import compiled, loop
-from dfg.numba.support.interrupts import interrupted
-from dfg.numba.support.vector import fill, top
-from dfg.protocol.lookahead import TRACE, Branches, Process, Rows
+from dfg.numba.support.bundles import add_later, take_best
+from dfg.numba.support.compiler import loop, unrolled
+from dfg.numba.support.intrinsics import larger
+from dfg.numba.support.tiles import count_rows, narrow_sum_rows, sum_rows, top_rows
+from dfg.protocol.lookahead import (
+    ABREAST,
+    GAIN,
+    LANES,
+    SUPPORT,
+    TOGETHER,
+    TRACE,
+    Beliefs,
+    Process,
+    Rows,
+    Scratch,
+    Sweeper,
+)
+
+SLOWNESS = 1.0
 
 
-@loop
+@unrolled
 def _span(rows: Rows, row: int) -> range:
-    # Unsigned, so that Numba tests for no wrap-around.
-    return range(np.uint64(rows.start[row]), np.uint64(rows.start[row + 1]))
+    return range(rows.start[row], rows.start[row + 1])
+
+
+@unrolled
+def _spread(moves: Rows, row: int, weight: float, predicted: Array, live: Array, n: int) -> int:
+    """Add a row of moves to `predicted`, and its new states to the `n` in `live`."""
+    for e in _span(moves, row):
+        target, mass = moves.column[e], weight * moves.value[e]
+        if predicted[target] == 0 and mass > 0:
+            live[n] = target
+            n += 1
+        predicted[target] += mass
+    return n
+
+
+@unrolled
+def _append(out: Beliefs, row: int, state: int, weight: float) -> None:
+    belief = out.rows[np.uint64(row)]
+    out.state[np.uint64(belief.end)], out.weight[np.uint64(belief.end)] = state, weight
+    belief.end += 1
+    belief.chance += weight
+
+
+@unrolled
+def bellman(sweeper: Sweeper, first: int, later: Array, now: Array, chosen: Array) -> None:
+    start, target, chance_of, chance, gains_of, gains, discounts, ahead = sweeper
+    bundle = first // ABREAST * (len(ahead) // TOGETHER)
+    for a in range(0, len(ahead), TOGETHER):
+        slots, own = (start[bundle], start[bundle + 1]), gains[gains_of[bundle]]
+        add_later(target, chance_of, chance, *slots, later, discounts, own, ahead[a:])
+        bundle += 1
+    take_best(ahead, now[first:], chosen[first:])
 
 
 @loop
-def _predict(moves: Rows, first_row: int, belief: Array, predicted: Array, live: Array) -> int:
-    """Add belief @ T to `predicted`, and list the states that it reaches; how many they are."""
-    n_live = 0
-    for z in range(belief.size):
-        if belief[z] > 0:
-            for e in _span(moves, first_row + z):
-                target, mass = moves.column[e], belief[z] * moves.value[e]
-                if predicted[target] == 0 and mass > 0:
-                    live[n_live] = target
-                    n_live += 1
-                predicted[target] += mass
-    return n_live
+def branch(
+    process: Process, beliefs: Beliefs, row: int, action: int, scratch: Scratch, out: Beliefs
+) -> int:
+    predicted, live, outcomes, seen, _ = scratch
+    sights, sensor, n_live = process.sights, process.sensor[action], 0
+    for e in range(beliefs.rows[row].start, beliefs.rows[row].end):
+        move = beliefs.state[e] * len(process.sensor) + action
+        n_live = _spread(process.moves, move, beliefs.weight[e], predicted, live, n_live)
+
+    n_seen = 0
+    for i in range(n_live):
+        z = live[i]
+        for e in _span(sights, sensor + z):
+            outcome, joint = outcomes[sights.column[e]], predicted[z] * sights.value[e]
+            if joint < process.faint:
+                break
+            if outcome.size == 0:
+                seen[n_seen], outcome.block = sights.column[e], process.block_of[z]
+                n_seen += 1
+            outcome.size += 1
+            outcome.chance += joint
+    for i in range(n_live if process.rare > 0 else 0):
+        block = process.block_of[live[i]]
+        outcome = outcomes[process.n_outcomes + block]
+        if outcome.size == 0:
+            seen[n_seen], outcome.block, outcome.chance = process.n_outcomes + block, block, 1.0
+            n_seen += 1
+        outcome.size += 1
+
+    n_rows = end = 0
+    for i in range(n_seen):
+        outcome = outcomes[seen[i]]
+        if outcome.chance > process.rare:
+            new = out.rows[n_rows]
+            new.start, new.end, new.block, new.outcome = end, end, outcome.block, seen[i]
+            end, n_rows, new.chance = end + outcome.size, n_rows + 1, 0.0
+            outcome.place = n_rows
+    for i in range(n_live):
+        z = live[i]
+        mass, rest = predicted[z], 1.0
+        for e in _span(sights, sensor + z):
+            place = outcomes[sights.column[e]].place
+            if mass * sights.value[e] < process.faint:
+                break
+            if place > 0:
+                _append(out, place - 1, z, mass * sights.value[e])
+                rest -= sights.value[e]
+        if process.rare > 0:
+            place = outcomes[process.n_outcomes + process.block_of[z]].place
+            _append(out, place - 1, z, mass * (max(rest, 0.0) + TRACE))
+        predicted[z] = 0
+    for i in range(n_seen):
+        outcome = outcomes[seen[i]]
+        outcome.size, outcome.place, outcome.chance = 0, 0, 0.0
+    return n_rows
 
 
-@compiled
-def _room(array: Array, size: int) -> Array:
-    """The array, or a longer one that starts with it."""
-    if size <= array.size:
-        return array
-    longer = np.empty(2 * size, array.dtype)
-    for i in range(array.size):
-        longer[i] = array[i]
-    return longer
+@loop
+def best_vector(
+    values: Array, origin: int, width: int, count: int, beliefs: Beliefs, row: int, spare: Array
+) -> tuple[float, int]:
+    start, end, best, column = beliefs.rows[row].start, beliefs.rows[row].end, -np.inf, 0
+    states, weights = beliefs.state[start:end], beliefs.weight[start:end]
+    for first in range(0, count, LANES):
+        if count - first > 8:
+            top = sum_rows(values, origin + first, width, states, weights, spare)
+        else:
+            top = narrow_sum_rows(values, origin + first, width, states, weights, spare)
+        if top > best:
+            for lane in range(min(LANES, count - first)):
+                if spare[lane] > best:
+                    best, column = spare[lane], first + lane
+    return best, column
 
 
-@compiled
-def branch(process: Process, beliefs: Array, items: Array, actions: Array) -> Branches:
-    (n_actions, n_states), sights, sources = process.reward.shape, process.sights, process.sources
-    n_outcomes = (sources.start.size - 1) // n_actions
-    predicted, rest, live = np.zeros(n_states), np.zeros(n_states), np.empty(n_states, np.int64)
-    pair, outcome, start = np.empty(1, np.int64), np.empty(1, np.int64), np.zeros(1, np.int64)
-    column, value, chance = np.empty(1, np.int64), np.empty(1), np.empty(n_outcomes)
-    n_rows = n = 0
-    for p in range(items.size):
-        first = actions[p] * n_states
-        reached = live[: _predict(process.moves, first, beliefs[items[p]], predicted, live)]
-        fill(chance, 0.0)
-        most = n + reached.size
-        for z in reached:
-            mass = rest[z] = predicted[z]
-            most += sights.start[first + z + 1] - sights.start[first + z]
-            for e in _span(sights, first + z):
-                chance[sights.column[e]] += mass * sights.value[e]
-        column, value = _room(column, most), _room(value, most)
-        most = n_rows + n_outcomes + 2
-        pair, outcome, start = _room(pair, most), _room(outcome, most), _room(start, most)
-        for o in range(n_outcomes):
-            if chance[o] > process.rare:
-                for e in _span(sources, actions[p] * n_outcomes + o):
-                    source = sources.column[e]
-                    if predicted[source] > 0:
-                        column[n], value[n] = source, predicted[source] * sources.value[e]
-                        rest[source] -= value[n]
-                        n += 1
-                pair[n_rows], outcome[n_rows], start[n_rows + 1] = p, o, n
-                n_rows += 1
-        for z in reached:
-            column[n], value[n] = z, max(rest[z], 0.0) * (process.rare > 0) + TRACE * predicted[z]
-            predicted[z] = 0
-            n += 1
-        pair[n_rows], outcome[n_rows], start[n_rows + 1] = p, n_outcomes, n
-        n_rows += 1
-    rows = Rows(start[: n_rows + 1], column[:n], value[:n])
-    return Branches(pair[:n_rows], outcome[:n_rows], rows)
+@loop
+def backup(
+    process: Process,
+    values: Array,
+    shelves: Array,
+    branches: Array,
+    block: int,
+    action: int,
+    scratch: Scratch,
+    out: Array,
+) -> None:
+    is_live, live, outcomes, _, spare = scratch
+    moves, sources, n_actions = process.moves, process.sources, len(process.sensor)
+    first, last, n_live = process.first[block], process.first[block + 1], 0
+    later, rest, by_block = spare, spare[len(is_live) :], outcomes[process.n_outcomes :]
+    for z in range(first, last):
+        n_live = _spread(moves, z * n_actions + action, 1.0, is_live, live, n_live)
+    for i in range(n_live):
+        later[live[i]], rest[live[i]] = 0.0, 1.0
+    for i in range(len(branches)):
+        by_block[branches[i].block].place = branches[i].column + 1
+
+    # Most outcomes share their block's usual vector, so only the others are visited.
+    for i in range(len(branches)):
+        shelf, column = shelves[branches[i].block], branches[i].column
+        if column + 1 != by_block[branches[i].block].place:
+            for e in _span(sources, branches[i].outcome):
+                z = sources.column[e]
+                own = values[np.uint64(shelf.origin + z * shelf.width + column)]
+                later[z] += sources.value[e] * own
+                rest[z] -= sources.value[e]
+    for i in range(n_live):
+        z = live[i]
+        shelf, place = shelves[process.block_of[z]], by_block[process.block_of[z]].place
+        usual = values[np.uint64(shelf.origin + z * shelf.width + (place or shelf.count) - 1)]
+        # Rounding must not leave a share of a value that may be huge.
+        later[z] += rest[z] * usual if rest[z] > 2e-15 else 0.0
+        is_live[z] = 0
+    for i in range(len(branches)):
+        by_block[branches[i].block].place = 0
+
+    for z in range(first, last):
+        total = 0.0
+        for e in _span(moves, z * n_actions + action):
+            total += moves.value[e] * later[moves.column[e]]
+        out[z - first] = total
 
 
-@compiled
-def best_vectors(beliefs: Rows, vectors: Array, count: int) -> tuple[Array, Array]:
-    start, column, weight = beliefs
-    values, best = np.empty(start.size - 1), np.zeros(start.size - 1, np.int64)
-    sums = np.empty(count)
-    for row in range(values.size):
-        fill(sums, 0.0)
-        odd = (start[row + 1] - start[row]) % 4
-        for e in range(start[row], start[row] + odd):
-            a, wa = vectors[column[e]], weight[e]
-            for m in range(count):
-                sums[m] += wa * a[m]
-        for e in range(start[row] + odd, start[row + 1], 4):  # four at once, to spare the stores
-            a, b = vectors[column[e]], vectors[column[e + 1]]
-            c, d = vectors[column[e + 2]], vectors[column[e + 3]]
-            wa, wb, wc, wd = weight[e], weight[e + 1], weight[e + 2], weight[e + 3]
-            for m in range(count):
-                sums[m] += (wa * a[m] + wb * b[m]) + (wc * c[m] + wd * d[m])
-        values[row] = top(sums)
-        while sums[best[row]] < values[row]:
-            best[row] += 1
-    return values, best
-
-
-@compiled
-def backup(process: Process, actions: Array, choices: Array, vectors: Array) -> Array:
-    moves, sources, n_states = process.moves, process.sources, vectors.shape[1]
-    n_items, n_outcomes = choices.shape
-    out, later, rest = np.empty((n_items, n_states)), np.empty(n_states), np.empty(n_states)
-    for n in range(n_items):
-        # Most outcomes tend to share the last one's vector, so only the others are visited.
-        action, common = actions[n], choices[n, n_outcomes - 1]
-        fill(later, 0.0)
-        fill(rest, 1.0)
-        for o in range(n_outcomes):
-            if choices[n, o] != common:
-                chosen = vectors[choices[n, o]]
-                for e in _span(sources, action * n_outcomes + o):
-                    z = sources.column[e]
-                    later[z] += sources.value[e] * chosen[z]
-                    rest[z] -= sources.value[e]
-        usual = vectors[common]
-        for z in range(n_states):
-            # Rounding must not leave a share of a value that may be huge.
-            later[z] += (rest[z] if abs(rest[z]) > 1e-15 else 0.0) * usual[z]
-        for z in range(n_states):
-            expected = 0.0
-            for e in _span(moves, action * n_states + z):
-                expected += moves.value[e] * later[moves.column[e]]
-            out[n, z] = process.reward[action, z] + process.discount * expected
-    return out
-
-
-@compiled
-def sawtooth(beliefs: Rows, points: Rows, gains: Array, n_states: int) -> Array:
-    out, belief = np.empty(beliefs.start.size - 1), np.zeros(n_states)
-    for row in range(out.size):
-        if interrupted(row * gains.size, gains.size):
-            break
-        for e in _span(beliefs, row):
-            belief[beliefs.column[e]] = beliefs.value[e]
-        best = 0.0
-        for p in range(gains.size - 1, -1, -1):  # the latest are the tightest
-            least = np.inf
-            for e in _span(points, p):
-                held = gains[p] * belief[np.uint64(points.column[e])]
-                if held <= best * points.value[e]:
-                    break
-                least = min(least, held / points.value[e])
-            else:
-                best = least
-        out[row] = best
-        for e in _span(beliefs, row):
-            belief[beliefs.column[e]] = 0
-    return out
+@loop
+def sawtooth(
+    values: Array, shelf: Any, beliefs: Beliefs, row: int, spare: Array
+) -> tuple[float, int]:
+    start, end, best, column = beliefs.rows[row].start, beliefs.rows[row].end, 0.0, -1
+    states, sizes, inverse = beliefs.state[start:end], spare[LANES:], spare[2 * LANES :]
+    for e in range(end - start):
+        inverse[e] = 1 / max(beliefs.weight[start + e], 1e-300)
+    for first in range(0, shelf.count, LANES):
+        if top_rows(values, shelf.origin + first, shelf.width, states, inverse, spare) == 0:
+            continue
+        count_rows(values, shelf.origin + first, shelf.width, states, inverse, sizes)
+        notes, top = values[shelf.notes + first :], 0.0
+        gains, supports = notes[GAIN * shelf.width :], notes[SUPPORT * shelf.width :]
+        for lane in range(min(LANES, shelf.count - first)):
+            drop = gains[lane] / spare[lane]
+            spare[lane] = drop if sizes[lane] == supports[lane] else 0.0
+            top = larger(top, spare[lane])
+        if top > best:
+            best, column = top, first
+            while spare[column - first] < top:
+                column += 1
+    return best, column

@@ -6,10 +6,14 @@ import numpy as np
 
 from dfg.backend import searching
 from dfg.core import Array, checks
+from dfg.core.arrays import as_index
 from dfg.errors import InvalidInputError
 from dfg.model.pomdp import Pomdp
-from dfg.planning.lookahead.backups import Backups
+from dfg.planning.lookahead import memory
+from dfg.planning.lookahead.first_bounds import as_process
 from dfg.planning.lookahead.problem import from_pomdp
+from dfg.planning.lookahead.vectors import Held, Vectors
+from dfg.schemes.lookahead.acting import new_vectors
 
 
 def point_backup(pomdp: Pomdp, beliefs: Any, vectors: Any) -> tuple[Array, Array]:
@@ -32,11 +36,12 @@ def point_backup(pomdp: Pomdp, beliefs: Any, vectors: Any) -> tuple[Array, Array
             f"beliefs and vectors have shapes {beliefs.shape} and {vectors.shape}, but the last "
             f"axis of each must have the {len(pomdp.states)} states."
         )
-    backend, beliefs, table = searching(), beliefs.copy(), vectors.T.copy()
-    backups = Backups(backend, from_pomdp(pomdp, pomdp.start))
-    branches = backups.branch(beliefs)
-    later, best = backend.best_vectors(branches.beliefs, table, len(vectors))
-    actions = backups.action_values(beliefs, branches, later).argmax(axis=1)
-    pairs = np.arange(len(beliefs)) * len(pomdp.actions) + actions
-    policies = backups.new_policies(branches, best, pairs, vectors.__getitem__)
-    return np.array([policy.vector for policy in policies]), pomdp.actions.marked(actions)
+    problem = from_pomdp(pomdp, pomdp.start, None, pomdp.discount)
+    process = as_process(problem, np.zeros(len(pomdp.states), np.int64), np.zeros(1))
+    bounds = memory.new_bounds(vectors.T[None], process.reward[None], 1)
+    policy, (item, state) = Vectors(process, bounds, 0.0), np.nonzero(beliefs)
+    held = Held(item, as_index(state), beliefs[item, state].astype(float), len(beliefs))
+    actions, new = policy.choose(held, None, None), np.empty(beliefs.shape)
+    tables = bounds.vectors, policy.parts(held)[0], actions, memory.new_desk(process, 0.0), new
+    searching().run(new_vectors, process, *tables)
+    return new, pomdp.actions.marked(actions)

@@ -1,19 +1,15 @@
 """Choosing actions: the `Planner` protocol, its registry, and the families behind it."""
 
-from dfg.model import Model
+from dfg.planning.auto import AUTO, AutoPlanner
 from dfg.planning.lookahead.planner import LOOKAHEAD, LookaheadPlanner
 from dfg.planning.messages.planner import register_method
 from dfg.planning.planner import Choice, Planner, make_planner, register_planner
 from dfg.protocol.messages import Switches
-from dfg.schemes.messages.methods import DEFAULT_METHOD, METHOD_TABLE
+from dfg.schemes.messages.methods import METHOD_TABLE
 
 __all__ = ["Choice", "Planner", "Switches", "make_planner", "register_method", "register_planner"]
 
 for _name, _row in [*METHOD_TABLE.items()]:
     register_method(_name, *_row)
 register_planner(LOOKAHEAD, LookaheadPlanner)
-
-
-def usual_method(model: Model) -> str:
-    """What plays a model when no method is named. Messages need a goal."""
-    return LOOKAHEAD if model.goal is None else DEFAULT_METHOD
+register_planner(AUTO, AutoPlanner)

@@ -10,6 +10,7 @@ from dfg.plot.graphs import posteriors
 from dfg.plot.plans import convergence, marginals
 from dfg.plot.policies import controls, learning_curve
 from dfg.plot.results import paper_table, scores
+from dfg.plot.solutions import policy_graph
 
 __all__ = [
     "animation",
@@ -19,6 +20,7 @@ __all__ = [
     "learning_curve",
     "marginals",
     "paper_table",
+    "policy_graph",
     "posteriors",
     "save",
     "scores",

@@ -17,6 +17,7 @@ class Form(Enum):
 
     REGULAR = "its one loop has steps of one shape; the default"
     STRAIGHT = "a few calls on whole arrays, so Numba leaves it to Python"
+    IN_PLACE = "it allocates nothing, so Numba counts no references; JAX never runs it"
     IRREGULAR = "its steps differ in shape, so JAX leaves it to Python"
 
     def __call__(self, scheme: Scheme[Record]) -> Scheme[Record]:

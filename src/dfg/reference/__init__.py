@@ -34,7 +34,7 @@ from dfg.reference.logspace import (
     restrict,
     safe_log,
 )
-from dfg.reference.lookahead import backup, best_vectors, branch, sawtooth
+from dfg.reference.lookahead import SLOWNESS, backup, bellman, best_vector, branch, sawtooth
 from dfg.reference.messages.actions import best_actions, choose, first_action, log_beliefs
 from dfg.reference.messages.edges import sum_by_kind, sum_by_row
 from dfg.reference.messages.entropy import successor_entropy

@@ -60,9 +60,12 @@ def test_a_goal_beyond_the_horizon_is_reached_without_dawdling(backend, max_step
     assert [agent.step() for _ in range(12)] == [2] * 12
 
 
-def test_a_goal_beyond_the_last_step_is_still_an_error():
+def test_a_goal_beyond_the_last_step_is_still_made_for():
+    model = line(terminal_goal=lambda x, _: x == 12)
     with pytest.raises(dfg.UnreachableGoalError, match="12 steps away"):
-        dfg.Agent(line(terminal_goal=lambda x, _: x == 12), max_steps=5, method="lookahead").step()
+        dfg.Agent(model, max_steps=5, method="precise-info-seeking").step()
+    agent = dfg.Agent(model, max_steps=5, method="lookahead")
+    assert [agent.step() for _ in range(5)] == [2] * 5
 
 
 def test_zeros_in_a_goal_on_every_step_forbid_only_what_can_be_avoided():
@@ -96,7 +99,7 @@ def test_strong_preferences_do_not_make_it_gamble():
 
 def test_a_sensor_that_tosses_coins_does_not_make_it_loiter():
     model = maze({"left": 0.5, "right": 0.5}, 0.2)
-    assert [frame.action for frame in record(model)][:4] == [2] * 4
+    assert [frame.action for frame in record(model, joint=True)][:4] == [2] * 4
     assert [frame.action == 2 for frame in record(model, method="lookahead")][:2] == [True, False]
 
 

@@ -6,14 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dfg
-from dfg import reference
-from dfg.backend import searching
 from dfg.core import limits
 from dfg.experiments import play
-from dfg.planning.lookahead import bounds, outcomes, search
-from dfg.planning.lookahead import vectors as lower_bound
-from dfg.planning.lookahead.backups import as_process, as_rows
-from dfg.planning.lookahead.problem import from_pomdp
+from dfg.planning.lookahead import memory, outcomes, search, solver
 from tests.problems import DATA
 
 seeds = st.integers(0, 2**32 - 1)
@@ -52,31 +47,6 @@ def test_the_backup_is_one_step_of_look_ahead(backend, seed):
     new, actions = dfg.ops.point_backup(pomdp, beliefs, vectors)
     backend.close((new * beliefs).sum(axis=1), values.max(axis=1))
     backend.close(values[range(3), actions], values.max(axis=1))
-
-
-@given(seeds, st.sampled_from([0.0, 0.2]))
-def test_the_primitives_match_the_oracle(seed, rare):
-    rng, backend, pomdp = np.random.default_rng(seed), searching(), dfg.Pomdp(*random_tables(seed))
-    process = as_process(from_pomdp(pomdp, pomdp.start))._replace(rare=rare)
-    beliefs, vectors = sparse_rows(rng, 3, 5), rng.normal(size=(5, 6))
-    items = np.array([0, 2, 2, 1])
-    actions = rng.integers(2, size=4)
-    choices = rng.integers(6, size=(4, 3))
-    points, gains = as_rows(sparse_rows(rng, 4, 5)), rng.normal(size=4)
-
-    def results(on):
-        pair, outcome, rows = on.branch(on.place(process), beliefs, items, actions)
-        return (
-            pair,
-            outcome,
-            *(on.best_vectors(rows, vectors, count)[0] for count in (1, 5)),
-            on.best_vectors(as_rows(beliefs), vectors, 5)[1],
-            on.backup(on.place(process), actions, choices, vectors.T.copy()),
-            on.sawtooth(rows, points, gains, 5),
-        )
-
-    for found, expected in zip(results(backend), results(reference), strict=True):
-        np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -151,7 +121,7 @@ def test_the_default_budget_repeats_and_leaves_the_global_generator_alone(monkey
     assert (np.random.get_state()[1] == before).all()
 
 
-def test_an_agent_solves_again_when_overruled():
+def test_one_solution_serves_an_agent_that_is_overruled():
     def step(x, action, _):
         return min(max(x + action, -3), 3)
 
@@ -161,8 +131,10 @@ def test_an_agent_solves_again_when_overruled():
     model = dfg.build_model(start=0, actions=[1, -1], step=step, reward=reward, max_steps=3)
     agent = dfg.Agent(model, method="lookahead")
     assert agent.step() == 0
+    solution = agent.solution
     assert agent.step(last_action=-1) == 1
-    assert agent.solution.value == 9
+    assert agent.solution is solution
+    assert solution.value_at(agent.belief, 2) == 9
 
 
 @pytest.mark.parametrize(
@@ -170,8 +142,8 @@ def test_an_agent_solves_again_when_overruled():
     [
         (lambda m: dfg.plan(m, method="lookahead"), "Use dfg.solve or dfg.Agent"),
         (lambda m: dfg.Agent(m, method="lookahead", damping=0.5), "damping has no effect"),
-        (lambda m: dfg.Agent(m, seconds=1), "seconds has no effect"),
-        (lambda m: dfg.solve(m, horizon=10**6), "horizon: .* limit of 10,000"),
+        (lambda m: dfg.Agent(m, seconds=1, damping=0.5), "seconds has no effect"),
+        (lambda m: dfg.solve(m, horizon=10**6), "horizon: .* limit of 100,000"),
         (lambda m: dfg.solve(m, "15"), "already ended"),
         (lambda m: dfg.Pomdp(np.ones((1, 2, 2)), None, [[0, 0]]), "sums to 2"),
         (
@@ -188,8 +160,7 @@ def test_bad_input(call, message):
 def test_the_stages_fit_up_to_the_limit(monkeypatch):
     tiger = dfg.io.read_pomdp(DATA / "tiger.pomdp")
     monkeypatch.setattr(limits, "SEARCH_VALUES", limits.SEARCH_VALUES._replace(most=100))
-    problem = from_pomdp(tiger, tiger.start)
-    assert [bounds.stages_fit(problem, horizon) for horizon in (None, 4, 5)] == [True, True, False]
+    assert dfg.Agent(tiger, max_steps=5).step() == 0
     assert dfg.solve(tiger, horizon=4, seconds=0.2).horizon == 4
     with pytest.raises(dfg.TooLargeError, match=r"120 pairs .* limit of 100\."):
         dfg.solve(tiger, horizon=5)
@@ -197,8 +168,8 @@ def test_the_stages_fit_up_to_the_limit(monkeypatch):
 
 def test_the_policy_keeps_its_promise_after_vectors_made_way(monkeypatch):
     """A long walk needs a vector for every step, and the search keeps few at hand."""
-    monkeypatch.setattr(lower_bound, "ROOM_GROWTH", 1)
-    monkeypatch.setattr(limits, "SEARCH_VALUES", limits.SEARCH_VALUES._replace(most=600_000))
+    monkeypatch.setattr(memory, "VECTOR_GROWTH", 1.0)
+    monkeypatch.setattr(solver, "LEAST_BLOCKED", 10**6)
 
     def step(place, action, _):
         x, y = np.clip(np.add(place, action), 0, 24).tolist()
@@ -213,6 +184,7 @@ def test_the_policy_keeps_its_promise_after_vectors_made_way(monkeypatch):
         success=lambda at, goal: at == goal,
         discount=0.99,
     )
-    world = dfg.envs.World(model, max_steps=2000)
+    world = dfg.envs.World(model)
+    world.max_steps = 2000
     promised = dfg.experiments.solve_world(world).value
     assert play(world, 60, method="lookahead").reward.mean() > promised - 0.04 > 0.5

@@ -43,9 +43,9 @@ def entry_point(function: Function) -> Function:
     return cast(Function, held_back()(njit(function, nogil=True, **COMMON)))
 
 
-def allow_calls_to(function: Callable[..., Any]) -> None:
+def allow_calls_to(function: Callable[..., Any], *extras: str) -> None:
     """Let compiled code call a plain function."""
-    register_jitable(**inner_options())(function)
+    register_jitable(**inner_options(*extras))(function)
 
 
 class _Compiled:

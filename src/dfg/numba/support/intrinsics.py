@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 ZERO = -math.inf
@@ -97,44 +96,3 @@ def larger(typing_context: Any, a: Any, b: Any) -> Any:
         return builder.call(maximum, arguments, fastmath=("nnan", "nsz"))
 
     return types.float64(types.float64, types.float64), emit
-
-
-def _tile(lanes: int) -> Any:
-    """An intrinsic for `lanes` columns of weights @ table, which sums in registers."""
-    kind = ir.VectorType(DOUBLE, lanes)
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        arrays = zip(signature.args[:3], arguments, strict=False)
-        weights, table, out = (
-            cgutils.create_struct_proxy(t)(context, builder, value=a) for t, a in arrays
-        )
-        (n_rows, width), column = cgutils.unpack_tuple(builder, table.shape), arguments[3]
-        name, fused = f"llvm.fmuladd.v{lanes}f64", ir.FunctionType(kind, [kind] * 3)
-        fma = cgutils.get_or_insert_function(builder.module, fused, name)
-
-        def at(array: Any, index: Any) -> Any:
-            return builder.bitcast(builder.gep(array.data, [index]), kind.as_pointer())
-
-        sums = cgutils.alloca_once_value(builder, kind(None))
-        with cgutils.for_range(builder, n_rows) as row:
-            weight = builder.load(builder.gep(weights.data, [row.index]))
-            first = builder.insert_element(kind(None), weight, LONG(0))
-            spread = builder.shuffle_vector(
-                first, first, ir.VectorType(ir.IntType(32), lanes)(None)
-            )
-            values = builder.load(
-                at(table, builder.add(builder.mul(row.index, width), column)), align=8
-            )
-            builder.store(builder.call(fma, [spread, values, builder.load(sums)]), sums)
-        builder.store(builder.load(sums), at(out, column), align=8)
-        return context.get_dummy_value()
-
-    def typed(typing_context: Any, weights: Any, table: Any, out: Any, column: Any) -> Any:
-        if weights.layout == table.layout == out.layout == "C":
-            return types.void(weights, table, out, types.intp), emit
-        return None
-
-    return intrinsic(typed)
-
-
-tile_32, tile_8, tile_1 = _tile(32), _tile(8), _tile(1)

@@ -4,7 +4,8 @@ import math
 
 from dfg.core import Array
 from dfg.numba.support.compiler import loop
-from dfg.numba.support.intrinsics import ZERO, exp, larger, log, tile_1, tile_8, tile_32
+from dfg.numba.support.intrinsics import ZERO, exp, larger, log
+from dfg.numba.support.tiles import tile_1, tile_8, tile_32
 
 
 @loop

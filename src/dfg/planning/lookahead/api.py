@@ -1,34 +1,39 @@
 """`dfg.solve`."""
 
-from functools import cache
-from typing import Any, NamedTuple
+import time
+from typing import Any
 
 import numpy as np
 
-from dfg.backend import get_backend, searching
-from dfg.core import Array, checks, limits
+from dfg.backend import get_backend
+from dfg.core import checks
 from dfg.errors import InvalidInputError
 from dfg.model import Model
 from dfg.model.goals import Goal
 from dfg.model.objective import Objective
 from dfg.model.pomdp import Pomdp
-from dfg.planning.lookahead.bounds import stages_fit
+from dfg.planning.lookahead import rows
+from dfg.planning.lookahead.blocks import find_blocks, reordered
 from dfg.planning.lookahead.budget import Budget
-from dfg.planning.lookahead.problem import from_model, from_pomdp
-from dfg.planning.lookahead.search import Search
-from dfg.planning.lookahead.solution import Solution
+from dfg.planning.lookahead.problem import FlatProblem, from_model, from_pomdp
+from dfg.planning.lookahead.scale import Scale
+from dfg.planning.lookahead.solution import Question, Solution
+from dfg.planning.lookahead.solver import (
+    TOLERANCE,
+    Effort,
+    Solved,
+    compile_kernels,
+    searched,
+    solve_flat,
+)
+from dfg.planning.lookahead.vectors import Vectors
 from dfg.planning.planner import OnProgress
 
 MOST_SECONDS = 1e7
-TOLERANCE = 1e-6
+NO_TIME = 1e-9  # seconds, in which only the sensors without noise are combined
+# The long run, in steps. With something hidden it is short, but enough to cross the world often.
+SEEN_LONG_RUN, HIDDEN_LONG_RUN, CROSSINGS = 1_000_000, 100, 5
 SENSORS_SHARE = 0.5  # of the time, at most, until the sensors are combined
-
-
-class Span(NamedTuple):
-    """How far ahead to plan."""
-
-    horizon: int | None
-    discount: float
 
 
 def solve(
@@ -39,89 +44,139 @@ def solve(
     horizon: int | None = None,
     seconds: float | None = None,
     tolerance: float = TOLERANCE,
+    solution: Solution | None = None,
     on_progress: OnProgress = None,
 ) -> Solution:
-    """Plan over beliefs by point-based value iteration, with bounds on the best possible reward.
+    """Find the best policy that the budget allows, with bounds on the best possible reward.
 
-    A model is solved for the reward or success of its rules, or else for its goal. It shows one
-    observation before the first action, as to an `Agent`.
+    It is exact dynamic programming if nothing that matters is hidden, and else point-based value
+    iteration. A model is solved for the reward or success of its rules, or else for its goal. It
+    shows one observation before the first action, as to an `Agent`.
 
     Args:
         state_belief, theta_belief: where to start; by default, where the problem does.
         horizon: the number of actions. By default a model's `max_steps`, or else no end, which
-            needs a discount below 1.
-        seconds: take this long, not counting compilation. Without it, a fixed amount of
-            work is done, about ten seconds' worth, so that the result is the same in every run.
+            needs a discount below 1 or a policy that surely ends.
+        seconds: take at most this long, not counting compilation. Without it the search ends when
+            it stops improving, within about three seconds, and at the same place in every run.
         tolerance: stop once the bounds are this close, relative to their size.
+        solution: an earlier one to go on from, with its start and horizon. It is left as it was.
         on_progress: called with each advance, as a share of the budget.
 
     Raises:
         InvalidInputError, TooLargeError.
     """
     tolerance = checks.positive("tolerance", tolerance, 1)
-    if isinstance(problem, Model):
-        start, rules = np.outer(*problem.start(state_belief, theta_belief)), problem.rules
-        span = Span(rules.max_steps if horizon is None else horizon, rules.discount)
-    elif not isinstance(problem, Pomdp):
+    horizon = None if horizon is None else checks.count("horizon", horizon, 1)
+    if not isinstance(problem, Model | Pomdp):
         raise InvalidInputError(f"problem must be a dfg.Pomdp or a dfg.Model; got {problem!r}.")
+    if solution is not None:
+        check_fits(solution, problem, None)
+        if not (state_belief is theta_belief is None and horizon in (None, solution.horizon)):
+            raise InvalidInputError(
+                "Going on from a solution keeps its start and horizon. Leave those out, or leave "
+                "out solution."
+            )
+        question = solution.question
+    elif isinstance(problem, Model):
+        start, rules = np.outer(*problem.start(state_belief, theta_belief)), problem.rules
+        span = horizon or rules.max_steps, rules.discount
+        question = Question(start, True, *span, problem.names)
     elif theta_belief is not None:
         raise InvalidInputError("A Pomdp has no hypotheses, so it takes no theta_belief.")
     else:
         start = problem.start if state_belief is None else state_belief
         start = problem.states.belief("state_belief", start)
-        span = Span(horizon, problem.discount)
-    spans = [_checked(span)]
-    return solve_first(problem, None, start, True, spans, seconds, tolerance, on_progress)
-
-
-def solve_first(
-    problem: Pomdp | Model,
-    goal: Goal | None,
-    start: Array,
-    observes_first: bool,
-    spans: list[Span],
-    seconds: float | None,
-    tolerance: float = TOLERANCE,
-    on_progress: OnProgress = None,
-) -> Solution:
-    """Solve the first of the spans that fits. `goal` replaces what a model is played for."""
-    seconds, backend = read_seconds(seconds), searching()
-    _compile(get_backend())
-    budget = Budget(seconds)
-    for horizon, discount in spans:
-        if isinstance(problem, Pomdp):
-            flat, names = from_pomdp(problem, start)._replace(discount=discount), problem.actions
-        else:
-            objective, names = Objective.of(problem, goal, horizon, discount), problem.names.actions
-            part = budget.part(SENSORS_SHARE)
-            flat = from_model(problem, objective, start.ravel(), observes_first, part)
-        if stages_fit(flat, horizon):
-            break
-    largest = float(np.abs(flat.reward).max()) * (horizon or 1 / (1 - discount))
-    if largest > np.finfo(float).max ** 0.5:
-        raise InvalidInputError(f"Rewards can add up to {largest:.3g}. Scale them down.")
-    search = Search(backend, flat, horizon, budget)
-    converged = search.run(tolerance, on_progress)
-    return Solution(search, converged, start, names, budget.started)
+        question = Question(start, True, horizon, problem.discount, problem.names)
+    effort = Effort(new_budget(read_seconds(seconds)), tolerance, True, on_progress)
+    if solution is not None and isinstance(solution.solved.policy, Vectors):
+        return _as_solution(question, searched(solution.solved, effort), effort)
+    return answer(problem, None, question, effort)
 
 
 def read_seconds(seconds: float | None) -> float | None:
     return None if seconds is None else checks.positive("seconds", seconds, MOST_SECONDS)
 
 
-def _checked(span: Span) -> Span:
-    if span.horizon is not None:
-        return span._replace(horizon=limits.SEARCH_HORIZON.read("horizon", span.horizon))
-    if span.discount == 1:
+def new_budget(seconds: float | None) -> Budget:
+    if seconds is not None:
+        compile_kernels(get_backend())
+    return Budget(seconds)
+
+
+def answer(
+    problem: Pomdp | Model, goal: Goal | None, question: Question, effort: Effort
+) -> Solution:
+    """`goal` replaces what a model is played for."""
+    flat = _flattened(problem, goal, question, effort.budget.part(SENSORS_SHARE))
+    return _as_solution(question, solve_flat(flat, question.horizon, effort), effort)
+
+
+def long_run_discount(problem: Pomdp | Model, goal: Goal | None, question: Question) -> float:
+    """One that stands for the long run: as near to 1 as the method can afford."""
+    flat = _flattened(problem, goal, question._replace(discount=0.5), Budget(NO_TIME))
+    (moves, reward, _, _), roots = flat.mdp, find_blocks(flat)
+    if (roots == np.arange(len(roots))).all():
+        return 1 - 1 / SEEN_LONG_RUN
+    steps = rows.distances(rows.owners(moves) // reward.shape[1], moves.column, flat.start > 0)
+    return 1 - 1 / max(HIDDEN_LONG_RUN, CROSSINGS * int(steps.max()))
+
+
+def _flattened(
+    problem: Pomdp | Model, goal: Goal | None, question: Question, budget: Budget
+) -> FlatProblem:
+    start, observes_first, horizon, discount, _ = question
+    if isinstance(problem, Pomdp):
+        return from_pomdp(problem, start, horizon, discount)
+    objective = Objective.of(problem, goal, horizon, discount)
+    return from_model(problem, objective, start.ravel(), observes_first, budget)
+
+
+def _as_solution(question: Question, solved: Solved, effort: Effort) -> Solution:
+    size = max(abs(solved.lower), abs(solved.upper))
+    gap = solved.upper - solved.lower
+    converged = gap == 0 or gap <= Scale.of(solved.problem).enough(size, effort.tolerance)
+    return Solution(question, solved, converged, time.monotonic() - effort.budget.started)
+
+
+def check_fits(solution: Any, problem: Pomdp | Model, goal: Goal | None) -> None:
+    """Refuse a solution that was found for another problem."""
+    if not isinstance(solution, Solution):
         raise InvalidInputError(
-            "The discount is 1, so rewards can add up without end. Give a horizon."
+            f"solution must come from dfg.solve or dfg.io.load_solution; got {solution!r}."
         )
-    return span
+    if difference := _difference(solution, problem, goal):
+        raise InvalidInputError(
+            f"The solution is for another model, which differs in its {difference}. Solve this one."
+        )
 
 
-@cache
-def _compile(_: str) -> None:
-    """Use every primitive once, so that compiling takes nothing from a time budget."""
-    guess = Pomdp([np.eye(2)] * 2, np.full((2, 2, 1), 1.0), [[0, 1], [2, -2]])
-    search = Search(searching(), from_pomdp(guess, guess.start), 2, Budget(None))
-    search.back_up([(search.stages[-1], guess.start[None])] * 2, ceiling=True)
+def _difference(solution: Solution, problem: Pomdp | Model, goal: Goal | None) -> str | None:
+    question, old = solution.question, solution.solved.problem
+    if isinstance(problem, Pomdp):
+        shape, discount = problem.start.shape, problem.discount
+    else:
+        shape, discount = (problem.n_states, problem.n_hypotheses), problem.rules.discount
+    if [*problem.names.actions] != [*question.names.actions]:
+        return "actions"
+    if shape != question.start.shape:
+        return "states"
+    # A discount may stand for the long run.
+    if discount != question.discount and not (discount == 1 and question.horizon is None):
+        return "discount"
+    try:
+        new = _flattened(problem, goal, question, Budget(NO_TIME))
+    except InvalidInputError:
+        return "endings"
+    if not np.array_equal(new.places, np.sort(old.places)):
+        return "moves or endings"
+    new = reordered(new, new.places.searchsorted(old.places))
+    parts = {
+        "moves": zip(new.mdp.moves, old.mdp.moves, strict=True),
+        "rewards": [(new.mdp.reward, old.mdp.reward), (new.final[0], old.final[0])],
+        "sensors": [(new.signature, old.signature)],
+    }
+    for name, pairs in parts.items():
+        if not all(a.shape == b.shape and np.allclose(a, b, 1e-10, 0) for a, b in pairs):
+            return name
+    return None

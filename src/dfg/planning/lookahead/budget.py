@@ -26,6 +26,15 @@ class Budget:
         """The share that has passed."""
         return (time.monotonic() - self.started) / max(self._deadline - self.started, 1e-9)
 
+    def again(self) -> "Budget":
+        """The same time, after a step that says nothing about how long the next will take."""
+        again = Budget(self.seconds, self._deadline)
+        again.started = self.started
+        return again
+
+    def left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0.0)
+
     def is_over(self) -> bool:
         """Whether there is no time for another step like the last, and for one to finish with."""
         now = time.monotonic()

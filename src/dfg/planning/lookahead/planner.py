@@ -1,6 +1,7 @@
-"""Look-ahead as a `Planner`."""
+"""Solving once and following the solution, as a `Planner`."""
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from copy import copy
 from functools import lru_cache
 from typing import Any
@@ -9,18 +10,28 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from dfg.core import checks
-from dfg.errors import DfgError
+from dfg.errors import DfgError, InvalidInputError
 from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
 from dfg.model.objective import stated_goal
-from dfg.planning.diagnosis import unreachable
-from dfg.planning.lookahead.api import Span, read_seconds, solve_first
-from dfg.planning.lookahead.solution import Solution
+from dfg.planning.lookahead.api import (
+    answer,
+    check_fits,
+    long_run_discount,
+    new_budget,
+    read_seconds,
+)
+from dfg.planning.lookahead.first_bounds import TooManyStagesError
+from dfg.planning.lookahead.refining import Refinement
+from dfg.planning.lookahead.solution import NONE_OPEN, Question, Solution
+from dfg.planning.lookahead.solver import Effort, NeverEndsError
+from dfg.planning.lookahead.vectors import Held
 from dfg.planning.planner import Choice, OnProgress, Planner
 
 LOOKAHEAD = "lookahead"
-LONG_EPISODE = 1000  # steps; a longer one is planned as if it had no end
 REMEMBERED = 4  # solutions for each model, which later agents and episodes reuse
+SAME_START = 1e-6
+LEAST_LOG = -690.0  # a state that is possible keeps a weight
 
 _SHELVES: WeakKeyDictionary[Any, Callable[[Hashable], list[Solution]]] = WeakKeyDictionary()
 
@@ -40,63 +51,99 @@ class LookaheadPlanner(Planner):
         model: Model,
         *,
         seconds: float | None = None,
+        solution: Solution | None = None,
         horizon: int | None = None,
         goal: Any = None,
         terminal_goal: Any = None,
         cautious_goal: Any = None,
     ) -> None:
-        self._model, self._seconds = model, read_seconds(seconds)
-        self._horizon = None if horizon is None else checks.count("horizon", horizon, 1)
-        self._override = model.read_goal(goal, terminal_goal, cautious_goal)
+        self.model, self._seconds = model, read_seconds(seconds)
+        if horizon is not None:
+            checks.count("horizon", horizon, 1)
+        self.goals = {"goal": goal, "terminal_goal": terminal_goal, "cautious_goal": cautious_goal}
+        self._override = model.read_goal(*self.goals.values())
         self._goal = stated_goal(model, self._override)
         # A Pomdp is solved on its own states, which are fewer than those of its model.
         self._pomdp = None if self._override else model.pomdp
+        if solution is not None:
+            check_fits(solution, self._pomdp or model, self._override)
+        self.solution, self._has_started, self._is_astray = solution, False, False
+        self._one_hot = np.eye(model.n_actions + 1, model.n_actions)
+        self._refinements: dict[Solution, Refinement] = {}  # shared by this planner's copies
 
     def starting_from(
         self, belief: Any, steps_left: int | None, observes_first: bool, on_progress: OnProgress
-    ) -> "LookaheadPlanner":
-        problem = self._pomdp or self._model
-        start = belief.on_all_states(np.exp(belief.log_joint))
-        if self._pomdp:
-            start = belief.state_marginals()
-        places = np.flatnonzero(start)
-        request = observes_first, steps_left, self._horizon, self._seconds
-        key = places.tobytes(), start.flat[places].tobytes(), request
-        if not (shelf := _shelf(self if self._override else problem, key)):
-            task = problem, self._override, start[0], observes_first, self._spans(steps_left)
-            shelf.append(solve_first(*task, self._seconds, on_progress=on_progress))
+    ) -> Planner:
+        is_served = self.solution is not None and self._serves(belief)
+        if is_served and self._is_astray:
+            return self
         started = copy(self)
-        started.solution = shelf[0]
+        started._has_started = True
+        if is_served:
+            started._is_astray = self._has_started or not self._is_start(belief)
+            return started
+        problem, start = self._pomdp or self.model, self._start(belief)
+        places = np.flatnonzero(start)
+        key = places.tobytes(), start.flat[places].tobytes(), observes_first, steps_left
+        if not (shelf := _shelf(self if self._override else problem, (key, self._seconds))):
+            span = steps_left, self._pomdp.discount if self._pomdp else self.model.rules.discount
+            question = Question(start, observes_first, *span, problem.names)
+            shelf.append(self._solved(question, on_progress))
+        started.solution, started._is_astray = shelf[0], False
         return started
 
-    def _spans(self, steps: int | None) -> list[Span]:
-        """The episode as it is, and one without an end for when its stages would not fit."""
-        discount = self._model.rules.discount
-        finite = [Span(steps, discount)] if steps and steps <= LONG_EPISODE else []
-        if discount == 1:  # about a tenth of the value is lost over the episode, if it is long
-            discount = min(1 - 0.1 / (steps or self._horizon or LONG_EPISODE), 0.99)
-        return [*finite, Span(None, discount)]
+    def _start(self, belief: FlatBelief) -> Any:
+        if self._pomdp:
+            return belief.state_marginals()[0]
+        return belief.on_all_states(np.exp(belief.log_joint))[0]
+
+    def _is_start(self, belief: FlatBelief) -> bool:
+        return np.abs(self._start(belief) - self.solution.question.start).max() < SAME_START
+
+    def _serves(self, belief: FlatBelief) -> bool:
+        """Whether the solution has every state of a belief in which the episode goes on."""
+        belief = belief.surviving()
+        return len(self._held(belief).state) == np.count_nonzero(belief.log_joint > -np.inf)
+
+    def _solved(self, question: Question, on_progress: OnProgress) -> Solution:
+        """As it is stated, unless it has no finite answer, or too many stages to hold."""
+        problem, steps = self._pomdp or self.model, question.horizon
+        effort = Effort(new_budget(self._seconds), wants_bounds=False, on_progress=on_progress)
+        if steps is not None:
+            with suppress(TooManyStagesError):
+                return answer(problem, self._override, question, effort)
+        endless = question._replace(horizon=None)
+        if question.discount < 1:
+            return answer(problem, self._override, endless, effort)
+        if self._goal is None:
+            with suppress(NeverEndsError):
+                return answer(problem, None, endless, effort)
+        discount = long_run_discount(problem, self._override, endless)
+        return answer(problem, self._override, endless._replace(discount=discount), effort)
 
     def choose(self, belief: Any, steps_left: int | None) -> Choice:
         belief, position = belief.distinct()
-        actions, ceilings = self.solution.decide(*self._weights(belief), steps_left)
-        if self._goal and not self._goal.use.every_step:
-            actions = np.where(ceilings > 0, actions, -1)
-        actions = actions[position]
-        return Choice(actions, 1.0 * (actions[:, None] == np.arange(self._model.n_actions)))
+        held, solution = self._held(belief), self.solution
+        if self._is_astray and len(belief) == 1:
+            if solution not in self._refinements:
+                self._refinements.clear()
+                self._refinements[solution] = Refinement(solution)
+            self._refinements[solution].improve(held, steps_left)
+            solution = self._refinements[solution].solution
+        actions = solution.choose(held, steps_left)[position]
+        return Choice(actions, self._one_hot[actions])
 
-    def _weights(self, belief: FlatBelief) -> tuple[Any, Any]:
-        """Some places in the solution's flattened belief, and each item's weights on them."""
+    def _held(self, belief: FlatBelief) -> Held:
+        possible = item, position, theta = (belief.log_joint > -np.inf).nonzero()
+        weight = np.exp(np.maximum(belief.log_joint[possible], LEAST_LOG), dtype=np.float64)
         if self._pomdp:
-            weights = belief.state_marginals()
-            return np.arange(weights.shape[1]), weights
-        n_hypotheses = self._model.n_hypotheses
-        places = belief.states[:, None] * np.int64(n_hypotheses) + np.arange(n_hypotheses)
-        return places.ravel(), np.exp(belief.log_joint, dtype=np.float64).reshape(len(belief), -1)
+            places = belief.states[position] % np.int64(self.model.n_stated)
+        else:
+            places = belief.states[position] * np.int64(self.model.n_hypotheses) + theta
+        return self.solution.held(item, places, weight, len(belief))
 
     def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
-        goal, horizon = self._model.goal_or(self._override), steps_left or 2 * self._model.n_states
-        return unreachable(self._model, goal, horizon, *belief.possible())
+        return InvalidInputError(NONE_OPEN)
 
     def facts(self) -> dict[str, Any]:
         if (solution := self.solution) is None:
@@ -104,5 +151,8 @@ class LookaheadPlanner(Planner):
         summary = f"best possible from {solution.value:.4g} to {solution.upper_bound:.4g}"
         if solution.discount < 1:
             summary += f" at discount {solution.discount:g}"
+        if solution.discount < self.model.rules.discount == 1:
+            summary += ", which stands for the long run"
         names = "horizon", "value", "upper_bound", "discount"
-        return {"summary": summary, **{name: getattr(solution, name) for name in names}}
+        facts = {name: getattr(solution, name) for name in names}
+        return {"planner": solution.method, "summary": summary, **facts}

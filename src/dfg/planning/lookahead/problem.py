@@ -1,137 +1,161 @@
-"""A `Pomdp`, or a model with its rules, as the flat tables that the search takes."""
+"""A `Pomdp`, or a model with its rules, as the flat tables that are solved."""
 
-from collections.abc import Iterator
-from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from dfg.core import Array, limits
+from dfg.core import Array
+from dfg.core.arrays import distinct
 from dfg.errors import InvalidInputError
 from dfg.model import Model
+from dfg.model.channels import NoiselessChannel
 from dfg.model.objective import Objective
 from dfg.model.pomdp import Pomdp
+from dfg.planning.lookahead import rows
 from dfg.planning.lookahead.budget import Budget
-from dfg.planning.lookahead.outcomes import combine
+from dfg.planning.lookahead.listing import Listing, list_pairs
+from dfg.planning.lookahead.outcomes import Outcomes, combine
+from dfg.planning.lookahead.progress import progress_of
+from dfg.protocol.lookahead import FORBIDDEN, Rows
 
-# A search that is still going after this many layers takes the rest at once, if the model is small.
-DEEP, ALL_MOVES = 100, 10_000_000
+
+class Mdp(NamedTuple):
+    """The problem of an agent that sees the state."""
+
+    moves: Rows  # as in `Process`
+    reward: Array
+    progress: Array
+    discount: float
+
+
+class Sensing(NamedTuple):
+    sights: Rows  # as in `Process`
+    sensor: Array
+    openings: Rows  # P(z, what is seen before the first action)
+    readings: Array  # as in `Outcomes`: for each outcome, and then for each opening
+    is_complete: bool  # whether they tell all that the agent will see
 
 
 class FlatProblem(NamedTuple):
-    transition: Any  # sparse (A · Z, Z); what a row lacks ends the episode
-    observation: Any  # sparse (A · Z, O)
-    reward: Array  # (A, Z)
-    final_reward: Array  # (Z,) for where a finite horizon ends
-    discount: float
-    openings: Any  # sparse (openings, Z): P(z, what is seen before the first action)
-    complete: bool  # whether `observation` tells all that the agent will see
-    states: Array  # (Z,) ascending: each one's place in a flattened belief
-    actions: Array  # (A,) each one's number, since forbidden ones are left out
-    head_start: float = 0.0  # what the starts that have already ended add to the value
+    mdp: Mdp
+    final: Array  # (2, Z) the reward and the progress of where a finite horizon ends
+    sensing: Sensing
+    places: Array  # (Z,) each state's, in a flattened belief
+    signature: Array  # numbers that tell the real sensors from others
+    head_start: float  # what the starts that have already ended add to the value
+
+    @property
+    def start(self) -> Array:
+        openings = self.sensing.openings
+        return np.bincount(openings.column, openings.value, len(self.places))
+
+    @property
+    def is_open(self) -> Array:
+        return self.mdp.reward > FORBIDDEN
 
 
-def from_pomdp(pomdp: Pomdp, start: Array) -> FlatProblem:
-    from scipy.sparse import csr_array, diags_array
-
-    n_actions, n_states = pomdp.reward.shape
-    seen = csr_array(diags_array(start) if pomdp.fully_observed else start[None])
-    tables = pomdp.transition, pomdp.observation, pomdp.reward, np.zeros(n_states)
-    states, actions = np.arange(n_states), np.arange(n_actions)
-    return FlatProblem(*tables, pomdp.discount, seen, True, states, actions)
+def from_pomdp(pomdp: Pomdp, start: Array, horizon: int | None, discount: float) -> FlatProblem:
+    (n_actions, n_states), first = pomdp.reward.shape, np.flatnonzero(start)
+    states = np.arange(n_states)
+    is_open = np.ones((n_states, n_actions), bool) if pomdp.allowed is None else pomdp.allowed.T
+    if not is_open.any(axis=1).all():
+        state = pomdp.states[is_open.any(axis=1).argmin()]
+        raise InvalidInputError(f"allowed leaves no action in state {state}.")
+    by_state = (states[:, None] + n_states * np.arange(n_actions)).ravel()
+    moves = rows.picked(rows.from_scipy(pomdp.transition), by_state)
+    mdp, outlook = with_progress(moves, pomdp.reward.T, is_open, None, horizon, discount)
+    opening = np.arange(len(first)) if pomdp.fully_observed else np.zeros(len(first), int)
+    openings = rows.from_entries(opening, first, start[first], opening[-1] + 1)
+    sights, sensor = rows.from_scipy(pomdp.observation), n_states * np.arange(n_actions)
+    signature = pomdp.observation @ _codes(len(pomdp.outcomes))
+    final = np.array([np.zeros(n_states), outlook])
+    readings = np.r_[np.arange(len(pomdp.outcomes)), first if pomdp.fully_observed else -1]
+    sensing = Sensing(sights, sensor, openings, readings[:, None], True)
+    return FlatProblem(mdp, final, sensing, states, signature, 0.0)
 
 
 def from_model(
-    model: Model, objective: Objective, start: Array, observe_first: bool, budget: Budget
+    model: Model, objective: Objective, start: Array, observes_first: bool, budget: Budget
 ) -> FlatProblem:
     """The pairs (x, θ) that can follow the belief `start`, which is flattened."""
-    from scipy.sparse import csr_array
+    listing = list_pairs(model, np.flatnonzero(start), keeps_ended=objective.utility is not None)
+    (x, theta), (pairs, is_open, row, target, column, chance) = listing.halves(model), listing
+    source, action = np.divmod(row, model.n_actions)
+    x_new, lasts = target // model.n_hypotheses, column >= 0
 
-    actions, pairs = np.flatnonzero(model.action_prior), _reachable(model, objective, start)
-    (x, theta), n = np.divmod(pairs, model.n_hypotheses), len(pairs)
-    row, source, action, target, chance = _moves(model, pairs, actions)
-    paid = objective.for_move(x[source], action, target // model.n_hypotheses, theta[source])
-    reward = np.bincount(row, chance * paid, len(actions) * n).reshape(len(actions), n)
-    column = np.searchsorted(pairs, target).clip(max=n - 1)
-    lasts = pairs[column] == target
-    row, column = row[lasts], column[lasts]
-    transition = csr_array((chance[lasts], (row, column)), shape=(reward.size, n))
+    def expected(by_move: Array) -> Array:
+        return np.bincount(row, chance * by_move, is_open.size).reshape(is_open.shape)
 
-    # Each action gets a sensor of its own, fitted to the states that it can lead to.
-    arrives = np.zeros(reward.shape, bool)
-    arrives[row // n, column] = True
-    reached = [*map(np.flatnonzero, arrives)]
-    first = np.flatnonzero(start[pairs])
-    distinct_sets = {z.tobytes(): z for z in reached}
-    fitted = {
-        key: combine(model.channels, x[z], theta[z], budget) for key, z in distinct_sets.items()
-    }
-    sensors = [fitted[z.tobytes()] for z in reached]
-    opening = combine(model.channels if observe_first else [], x[first], theta[first], budget)
-    row = np.concatenate([a * n + reached[a][s.state] for a, s in enumerate(sensors)])
-    outcome = np.concatenate([sensor.outcome for sensor in sensors])
-    chance = np.concatenate([sensor.chance for sensor in sensors])
-    observation = csr_array((chance, (row, outcome)), (reward.size, outcome.max(initial=0) + 1))
-    z = first[opening.state]
-    shape = opening.outcome.max(initial=0) + 1, n
-    openings = csr_array((opening.chance * start[pairs[z]], (opening.outcome, z)), shape)
-    complete = all(sensor.complete for sensor in (*sensors, opening))
-    tables = transition, observation, reward, objective.at_horizon(x, theta)
+    reward = expected(objective.for_move(x[source], action, x_new, theta[source]))
+    arrival = objective.arrival(x_new, theta[source])
+    arrivals = None if arrival is None else expected(arrival)
+    moves = rows.from_entries(row[lasts], column[lasts], chance[lasts], is_open.size)
+    span = objective.horizon, objective.discount
+    mdp, outlook = with_progress(moves, reward, is_open, arrivals, *span)
+    final = np.array([objective.at_horizon(x, theta), outlook])
     starts = np.flatnonzero(start)
     head_start = float(start[starts] @ objective.at_start(*np.divmod(starts, model.n_hypotheses)))
-    return FlatProblem(*tables, objective.discount, openings, complete, pairs, actions, head_start)
+    sensing = _sensing(model, listing, start[pairs], observes_first, budget)
+    return FlatProblem(mdp, final, sensing, pairs, _signature(model, x, theta), head_start)
 
 
-def _moves(model: Model, pairs: Array, actions: Array) -> tuple[Array, ...]:
-    """Every move from the pairs: its row, its place in `pairs`, action, next pair and chance."""
-    (x, theta), dynamics = np.divmod(pairs, model.n_hypotheses), model.dynamics
-    edge, row = dynamics.edges_of((actions[:, None] * model.n_states + x).ravel())
-    chance = dynamics.chances(edge, theta[row % len(pairs)])
-    edge, row, chance = edge[chance > 0], row[chance > 0], chance[chance > 0]
-    action, source = np.divmod(row, len(pairs))
-    target = dynamics.target[edge].astype(np.int64) * model.n_hypotheses + theta[source]
-    target = np.where(model.rules.ends(x, theta)[source], pairs[source], target)
-    return row, source, actions[action], target, chance
+def with_progress(
+    moves: Rows,
+    reward: Array,
+    is_open: Array,
+    arrivals: Array | None,
+    horizon: int | None,
+    discount: float,
+) -> tuple[Mdp, Array]:
+    reward = np.ascontiguousarray(reward * is_open)
+    progress, outlook = progress_of(moves, reward, is_open, arrivals, horizon is not None)
+    reward[~is_open] = FORBIDDEN
+    return Mdp(moves, reward, progress, float(discount)), outlook
 
 
-def _reachable(model: Model, objective: Objective, start: Array) -> Array:
-    """A goal goes on counting where an episode has ended; with a reward, such pairs drop out."""
-    found, n_found = [], 0
-    for pairs in _layers(model, start):
-        if objective.utility is None:
-            pairs = pairs[~model.rules.ends(*np.divmod(pairs, model.n_hypotheses))]
-        found.append(pairs)
-        n_found += len(pairs)
-        limits.SEARCH_PAIRS.check(n_found, "Look-ahead")
-    if n_found == 0:
-        raise InvalidInputError("The episode has already ended in every state of the belief.")
-    return np.sort(np.concatenate(found))
+def _sensing(
+    model: Model, listing: Listing, start: Array, observes_first: bool, budget: Budget
+) -> Sensing:
+    """With noise, each action gets a sensor fitted to the states that it can lead to."""
+    (x, theta), n, first = listing.halves(model), len(start), np.flatnonzero(start)
+
+    def fitted(states: Array) -> Outcomes:
+        outcomes = combine(model.channels, x[states], theta[states], budget)
+        return outcomes._replace(state=states[outcomes.state])
+
+    if all(channel.certain_outcomes(x, theta) is not None for channel in model.channels):
+        sensors, sensor = [fitted(np.arange(n))], np.zeros(model.n_actions, np.int64)
+    else:
+        arrives, lasts = np.zeros((model.n_actions, n), bool), listing.column >= 0
+        arrives[listing.row[lasts] % model.n_actions, listing.column[lasts]] = True
+        kinds, sensor = distinct(arrives)
+        sensors = [fitted(np.flatnonzero(kind)) for kind in kinds]
+    row = np.concatenate([k * n + outcomes.state for k, outcomes in enumerate(sensors)])
+    offsets = np.cumsum([0, *(len(outcomes.readings) for outcomes in sensors)])
+    outcome = np.concatenate([s.outcome + k for s, k in zip(sensors, offsets, strict=False)])
+    chance = np.concatenate([outcomes.chance for outcomes in sensors])
+    sights = rows.from_entries(row, outcome, chance, len(sensors) * n)
+
+    seen = combine(model.channels if observes_first else [], x[first], theta[first], budget)
+    states, n_openings = first[seen.state], len(seen.readings)
+    openings = rows.from_entries(seen.outcome, states, seen.chance * start[states], n_openings)
+    shown_first = seen.readings if observes_first else np.full((1, len(model.channels)), -1)
+    readings = np.concatenate([*(outcomes.readings for outcomes in sensors), shown_first])
+    is_complete = all(outcomes.complete for outcomes in (*sensors, seen))
+    return Sensing(sights, n * sensor.astype(np.int64), openings, readings, is_complete)
 
 
-def _layers(model: Model, start: Array) -> Iterator[Array]:
-    """The pairs that can follow the start, a few at a time."""
-    seen, fresh, actions = start > 0, np.flatnonzero(start), np.arange(model.n_actions)
-    is_small = model.dynamics.n_edges * model.n_hypotheses <= ALL_MOVES
-    for depth in count():
-        if len(fresh) == 0:
-            return
-        yield fresh
-        if depth == DEEP and is_small:
-            yield _beyond(model, fresh, seen)
-            return
-        target = _moves(model, fresh, actions)[3]
-        fresh = np.unique(target[~seen[target]])
-        seen[fresh] = True
+def _codes(n_outcomes: int) -> Array:
+    """A number for each outcome, such that two distributions hardly ever have the same mean."""
+    return 2 + np.sin(np.arange(n_outcomes) ** 2 + 1.0)
 
 
-def _beyond(model: Model, front: Array, seen: Array) -> Array:
-    """All the pairs not yet seen that follow `front`."""
-    from scipy.sparse import csgraph, csr_array
-
-    n = len(seen)
-    _, source, _, target, _ = _moves(model, np.arange(n), np.arange(model.n_actions))
-    # One more node leads to the whole front.
-    ends = np.r_[source, np.full(len(front), n)], np.r_[target, front]
-    graph = csr_array((np.ones(len(ends[0])), np.array(ends, np.int32)), (n + 1, n + 1))
-    reached = csgraph.breadth_first_order(graph, n, return_predecessors=False)[1:]
-    return reached[~seen[reached]].astype(np.int64)
+def _signature(model: Model, x: Array, theta: Array) -> Array:
+    signature = np.zeros(len(x))
+    for channel, weight in zip(model.channels, _codes(len(model.channels)), strict=True):
+        codes = weight * _codes(channel.n_outcomes)
+        if isinstance(channel, NoiselessChannel):
+            signature += codes[channel.outcome[x]]
+        else:
+            signature += (codes @ channel.tables)[channel.index[x], theta % channel.n_hypotheses]
+    return signature

@@ -8,37 +8,32 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dfg.core import Array
+from dfg.planning.lookahead.problem import FlatProblem
+from dfg.schemes.lookahead.lower import ROUNDING
 
-ROUNDING = 16 * np.finfo(float).eps  # what a backup can lose
-TIE = 1e-12
+ROUNDINGS = 8  # a gap of this many backups' rounding cannot be closed
 LEAST_SHARE = 1e-3  # of the smallest reward: values near zero are measured against this
 USUAL_SPREAD = 1000  # rewards up to this many times the start's value need no special care
 
 
 class Scale(NamedTuple):
     floor: float
-    largest: float  # reward
+    largest: float  # reward, or the cost of an action that only some states forbid
 
     @classmethod
-    def of(cls, rewards: list[Array]) -> Self:
-        sizes = np.abs(np.concatenate([reward.ravel() for reward in rewards]))
-        largest = float(sizes.max())
-        least = float(sizes.min(initial=largest, where=sizes > 0))
-        return cls(LEAST_SHARE * least, largest)
+    def of(cls, problem: FlatProblem) -> Self:
+        reward = problem.mdp.reward[:, problem.is_open.any(axis=0)]
+        sizes = np.abs(np.concatenate([reward.ravel(), problem.final[0]]))
+        least = sizes.min(initial=1e100, where=sizes > 0)
+        return cls(LEAST_SHARE * (least if least < 1e100 else 1.0), float(sizes.max()))
 
-    def size(self, values: Array) -> Array:
-        return np.maximum(np.abs(values), self.floor)
+    def size(self, value: float) -> float:
+        return max(abs(value), self.floor)
 
-    def rounding(self, values: Array) -> Array:
-        return ROUNDING * self.size(values)
-
-    def tie(self, values: Array) -> Array:
-        """How far below each value another may lie, and be as good."""
-        return TIE * self.size(values)
+    def enough(self, value: float, tolerance: float) -> float:
+        """A gap that counts as closed."""
+        return max(tolerance, ROUNDINGS * ROUNDING) * self.size(value)
 
     def negligible(self, usual: float, value: float) -> float:
         """A probability too small to change `value`: the usual one, unless the stakes are huge."""
-        if self.largest == 0:
-            return usual
-        return usual * min(1.0, USUAL_SPREAD * float(self.size(value)) / self.largest)
+        return usual * min(1.0, USUAL_SPREAD * self.size(value) / (self.largest or 1.0))

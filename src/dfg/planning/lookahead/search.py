@@ -1,142 +1,151 @@
-"""Point-based value iteration: walk forwards to find beliefs, then back them up in reverse."""
+"""Searching on two threads, in rounds. After each they trade their new vectors.
 
-import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from itertools import islice, takewhile
+Nothing else is shared, and a round is a counted amount of work. So the result depends neither on
+the number of cores nor on which thread is quicker.
+"""
 
-from dfg.core.arrays import distinct
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from dfg.backend import searching
+from dfg.core import Array, threads
 from dfg.core.interrupts import checkpoint
-from dfg.planning.lookahead.backups import CALL, Backups, masses
-from dfg.planning.lookahead.bounds import first_stages
+from dfg.planning.lookahead import informed, memory, rows
 from dfg.planning.lookahead.budget import Budget
 from dfg.planning.lookahead.problem import FlatProblem
-from dfg.planning.lookahead.ties import Ties, solve_discounted
-from dfg.planning.lookahead.walks import Layer, Walks
+from dfg.planning.lookahead.scale import Scale
+from dfg.planning.lookahead.stopping import USUAL_WORK, Stall
+from dfg.planning.lookahead.vectors import Vectors
+from dfg.planning.lookahead.worker import NO_NEWS, Worker
 from dfg.planning.planner import OnProgress
-from dfg.protocol.lookahead import SearchBackend
+from dfg.schemes.lookahead.trials import Bounds
 
-USUAL_WORK = 5e10  # operations, as `Backups` counts them
-STALLED = 1e-4  # relative progress that counts as none
-# Gains come ever more slowly, so each check for a stall waits longer than all the work before it.
-FIRST_CHECK, CHECK_GROWTH = 2.5e9, 2.5
-USELESS_COST = 4  # a walk that brings nothing counts as this many, so its kind is tried less
-# A probe aims to halve the gap, but no further than just inside the tolerance.
-TARGET_OF_GAP, TARGET_OF_TOLERANCE = 0.5, 0.9
-ROUNDINGS = 8  # a gap of this many backups' rounding cannot be closed
-MOST_WALKERS = 32
-BATCH_VALUES, WALK_VALUES = 100_000, 100_000_000  # in the beliefs of one step, and of all
-BOUNDS_SHARE = 0.6  # of the time that is left, at most, for the first bounds
-
-
-@dataclass
-class _WalkKind:
-    walk: Callable[[int, float], Iterable[Layer]]
-    lowers_ceiling: bool
-    turns: int = 0
-    cost: float = 0.0
+# A round is this share of all the work so far, within limits. Short ones are not worth a thread.
+ROUND_SHARE, SHORTEST_ROUND, LONGEST_ROUND, THREADED_ROUND = 0.1, 1e5, 2e7, 1e6
+TARGET_OF_GAP, TARGET_OF_TOLERANCE = 0.5, 0.9  # a probe aims to halve the gap, or just to close it
+REHEARSED_SHARE = 0.01  # of the gap: a rehearsal with no horizon ends where less is to be gained
+LEAST_STATE, LEAST_ROUGH_STATE = 1e-12, 1e-3  # chances that count as none; with sensors cut short
+# A tighter informed bound is computed once the search has done this share of its work, if it is at
+# most this share of the whole budget.
+EARLIEST_TIGHTENING, TIGHTENING_AFTER, TIGHTENING_SHARE = 5e7, 0.1, 0.6
+FINISHING_SHARE = 0.02  # of the time, to put the result together
 
 
 class Search:
-    """Tightens the bounds at a problem's openings.
+    """Tightens the bounds of a policy, of which it leaves the original as it was.
+
+    The first worker rehearses, and keeps the archive. The second probes, unless the sensors are cut
+    short: only an agent that sees the state is then sure to know as much as the real ones tell.
 
     Attributes:
-        stages: by the steps left; only one for an infinite horizon.
-        lower, upper: the bounds on the value of the start.
+        lower, upper: the bounds on the value of the start, with what haste adds.
     """
 
-    def __init__(
-        self, backend: SearchBackend, problem: FlatProblem, horizon: int | None, budget: Budget
-    ) -> None:
-        self.budget, self.problem, self.backups = budget, problem, Backups(backend, problem)
-        self.scale = self.backups.scale
-        self.stages = first_stages(backend, problem, horizon, self.scale, budget.part(BOUNDS_SHARE))
-        self._n_walkers = max(1, min(MOST_WALKERS, BATCH_VALUES // self.backups.n_states))
-        self.lower, self.upper = -math.inf, math.inf
-        self._next_check, self._checked_gap = FIRST_CHECK, math.inf
-        if horizon is None:
-            self.ties = Ties(self.scale, self.stages[0].upper.informed)
-        else:
-            self.ties = solve_discounted(self.backups, horizon, budget, Search)
-        self._walks = Walks(self.backups, self.stages[-1], self.ties)
+    def __init__(self, problem: FlatProblem, policy: Vectors, upper: float) -> None:
+        self._process, self._problem, self._hastened = policy.process, problem, policy.hastened
+        self.lower, self.upper, self._scale = -np.inf, upper, Scale.of(problem)
+        own = policy.copy()
+        vectors, archive, ceiling = own.bounds
+        others = Bounds(memory.copied(vectors), archive._replace(growth=0.0), ceiling)
+        self._rehearser = Worker(self._process, own.bounds, policy.clock, seed=1)
+        self._prober = Worker(self._process, others, policy.clock, seed=2)
+        self._prober.walker.probes = problem.sensing.is_complete
+        self._workers = self._rehearser, self._prober
+        self._news, self._work = (NO_NEWS, NO_NEWS), 0.0
+        openings = rows.as_beliefs(problem.sensing.openings, self._process.block_of)
+        for worker in self._workers:
+            worker.start_from(openings, len(self._process.haste) - 1)
 
     def run(
-        self, tolerance: float, on_progress: OnProgress = None, work: float | None = None
-    ) -> bool:
-        """Search until the gap closes, the budget ends or progress stalls; whether it closed."""
-        self.budget = self.budget.part(1)
-        is_timed = self.budget.seconds is not None and work is None
-        kinds, reported = self._kinds_of_walk(), 0.0
-        if self.ties.solved:  # let the quickest policy be the first one known
-            self.back_up(self._walks.rehearse(self._n_walkers, 0, discounted=True), ceiling=False)
-        self._measure()
-        while (gap := self.upper - self.lower) > self._enough(tolerance):
+        self, budget: Budget, tolerance: float, wants_bounds: bool, on_progress: OnProgress
+    ) -> Vectors:
+        """Search until the gap closes or the budget ends; with no time given, while it improves."""
+        budget, slowness = budget.part(1 - FINISHING_SHARE), searching().SLOWNESS
+        is_timed, reported = budget.seconds is not None, 0.0
+        whole = 1e9 * budget.left() if is_timed else USUAL_WORK
+        tightening = self._work_to_tighten(whole / slowness) if wants_bounds else np.inf
+        stall = Stall(self._scale, self._process, wants_bounds)
+        self._round(0.0, is_timed)
+        while not budget.is_over():
             checkpoint()
-            self._take_turn(min(kinds, key=lambda kind: kind.cost), gap, tolerance)
-            if not is_timed and self._has_stalled(gap):
+            enough, work = self.enough(tolerance), self._work * slowness
+            n_trials = min(worker.walker.n_trials for worker in self._workers)
+            is_stalled = stall.is_reached(self.lower, self.upper, work, n_trials)
+            if self.upper - self.lower <= enough:
+                if stall.is_quick(self.lower, self.upper, work):
+                    break
+                enough = stall.one_step(self.lower) / 2
+            elif is_stalled and not is_timed:
                 break
-            done = self.budget.spent() if is_timed else self.backups.work / (work or USUAL_WORK)
+            done = min(budget.spent() if is_timed else work / whole, 1)
             if on_progress:
-                on_progress(min(done, 1) - reported)
-                reported = min(done, 1)
-            if done >= 1 or self.budget.is_over():
+                on_progress(done - reported)
+            if (reported := done) == 1:
                 break
-        return self.upper - self.lower <= self._enough(tolerance)
+            self._aim(enough)
+            if self._work >= max(TIGHTENING_AFTER * tightening, EARLIEST_TIGHTENING):
+                self._round(tightening, is_timed, partial(self._tighten, budget))
+                budget, tightening = budget.again(), np.inf
+            size = min(max(ROUND_SHARE * self._work, SHORTEST_ROUND), LONGEST_ROUND / slowness)
+            self._round(
+                min(size, 1e9 * budget.left() / 4 / slowness) if is_timed else size, is_timed
+            )
+        return self._result()
 
-    def _kinds_of_walk(self) -> list[_WalkKind]:
-        kinds = [_WalkKind(self._walks.rehearse, lowers_ceiling=False)]
-        if self.problem.complete:
-            kinds.append(_WalkKind(self._walks.probe, lowers_ceiling=True))
-            if len(self.stages) == 1:
-                kinds.append(_WalkKind(self._walks.revisit, lowers_ceiling=True))
-        return kinds
-
-    def _take_turn(self, kind: _WalkKind, gap: float, tolerance: float) -> None:
-        """Walk and back up, with one more walker than last time, and charge the kind for it."""
-        kind.turns += 1
-        before = self.backups.work
-        target = max(TARGET_OF_GAP * gap, TARGET_OF_TOLERANCE * self._enough(tolerance))
-        self.back_up(kind.walk(min(kind.turns, self._n_walkers), target), kind.lowers_ceiling)
-        self._measure()
-        useful = gap - (self.upper - self.lower) > STALLED * gap
-        kind.cost += (self.backups.work - before + CALL) * (1 if useful else USELESS_COST)
-
-    def _has_stalled(self, gap: float) -> bool:
-        if self.backups.work <= self._next_check:
-            return False
-        gain = self._checked_gap - gap
-        self._next_check, self._checked_gap = CHECK_GROWTH * self.backups.work, gap
-        # Where the sensors are cut short the ceiling never falls, so the gap says little.
-        return gain < STALLED * (gap if self.problem.complete else abs(self.lower))
-
-    def _measure(self) -> None:
-        root, openings = self.stages[-1], self._walks.openings
-        values, best = root.lower.best(openings)
-        root.lower.touch(best)
-        if any(stage.is_full for stage in self.stages):
-            reach = dict(zip(root.lower.numbers[best], masses(openings), strict=True))
-            for stage in reversed(self.stages):
-                reach = stage.lower.forget(reach.items(), stage.after is stage)
-        if self.problem.complete:
-            upper = root.upper.value(openings)
-        else:  # only an agent that sees the state is sure to know as much as the real sensors tell
-            upper = self.problem.openings @ root.upper.corners
-        self.lower = max(self.lower, float(values.sum()))
-        self.upper = max(self.lower, min(self.upper, float(upper.sum())))
-        self._walks.value = self.lower
-
-    def _enough(self, tolerance: float) -> float:
+    def enough(self, tolerance: float) -> float:
         """A gap this small counts as closed."""
-        size = max(abs(self.lower), abs(self.upper))
-        return float(max(tolerance * self.scale.size(size), ROUNDINGS * self.scale.rounding(size)))
+        return self._scale.enough(max(abs(self.lower), abs(self.upper)), tolerance)
 
-    def back_up(self, walk: Iterable[Layer], ceiling: bool) -> None:
-        most = WALK_VALUES // (self._n_walkers * self.backups.n_states)
-        layers = list(takewhile(lambda _: not self.budget.is_over(), islice(walk, most)))
-        while layers and not self.budget.is_over():
-            stage, beliefs = layers.pop()
-            beliefs = distinct(beliefs)[0]
-            branches = self.backups.branch(beliefs)
-            self.backups.raise_lower(stage, beliefs, branches)
-            if ceiling:
-                self.backups.lower_ceiling(stage, beliefs, branches)
+    def _aim(self, enough: float) -> None:
+        gap, is_endless = self.upper - self.lower, len(self._process.haste) == 1
+        usual = LEAST_STATE if self._problem.sensing.is_complete else LEAST_ROUGH_STATE
+        for walker in self._rehearser.walker, self._prober.walker:
+            walker.negligible = self._scale.negligible(usual, self.lower)
+            if walker.probes:
+                walker.target = max(TARGET_OF_GAP * gap, TARGET_OF_TOLERANCE * enough)
+            else:
+                walker.target = (
+                    is_endless * REHEARSED_SHARE * min(gap, self._scale.size(self.upper))
+                )
+
+    def _round(
+        self, work: float, is_timed: bool, instead: Callable[[], None] | None = None
+    ) -> None:
+        """Let both work. The prober may do something else `instead`."""
+
+        def job(i: int, _: int) -> tuple[float, float, Array]:
+            worker = self._workers[i]
+            if instead and worker is self._prober:
+                instead()
+                return worker.run(0.0, self._news[1 - i])
+            # With a clock to go by, each gets the work that it can do in the same time.
+            return worker.run(work * (worker.pace() if is_timed else 1), self._news[1 - i])
+
+        with threads.at_most(2 if work >= THREADED_ROUND else 1):
+            lowers, uppers, self._news = zip(*threads.in_chunks(job, 2, 1), strict=True)
+        self._work += work
+        self.lower = max(self.lower, *lowers)
+        self.upper = max(self.lower, min(self.upper, *uppers))
+
+    def _work_to_tighten(self, whole: float) -> float:
+        if len(self._process.haste) > 1 or not self._prober.walker.probes:
+            return np.inf
+        work = informed.work_needed(self._process)
+        return work if work <= TIGHTENING_SHARE * whole else np.inf
+
+    def _tighten(self, budget: Budget) -> None:
+        process, bounds = self._process, self._prober.bounds
+        gap = self.upper - self.lower
+        values = informed.tightened(process, bounds.ceiling.informed[0], gap, budget.part(0.5))
+        ceiling = memory.new_ceiling(values[None], len(process.first) - 1)
+        self._prober.bounds = bounds._replace(ceiling=ceiling)
+
+    def _result(self) -> Vectors:
+        self._rehearser.run(0.0, self._news[1])
+        (vectors, archive, _), ceiling = self._rehearser.bounds, self._prober.bounds.ceiling
+        ceiling = ceiling._replace(points=memory.trimmed(ceiling.points))
+        bounds = Bounds(memory.trimmed(vectors), memory.trimmed(archive), ceiling)
+        clock = max(worker.clock for worker in self._workers)
+        return Vectors(self._process, bounds, self._hastened, clock)

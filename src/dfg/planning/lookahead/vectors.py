@@ -1,110 +1,123 @@
-"""The lower bound: the values α(z) of policies, of which a belief takes the best."""
+"""A policy over beliefs: sets of vectors, and one step of look-ahead against them."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from dfg.backend import searching
 from dfg.core import Array
-from dfg.protocol.lookahead import Rows, SearchBackend
+from dfg.planning.lookahead import memory
+from dfg.protocol.lookahead import ACTION, BELIEF, FORBIDDEN, N_NOTES, Beliefs, Process
+from dfg.schemes.lookahead import acting
+from dfg.schemes.lookahead.lower import ROUNDING, Desk
+from dfg.schemes.lookahead.trials import Bounds
 
-# The vectors at hand grow with the root of those ever made, so that backups stay quick.
-LEAST_ROOM, ROOM_GROWTH = 32, 16
-KEPT_SHARE = 7 / 8  # of a full stage's policies, so that it is not full again at once
+
+class Held(NamedTuple):
+    """A batch of beliefs, as a list of their weights by item and then by state."""
+
+    item: Array
+    state: Array
+    weight: Array
+    n_items: int
+
+    def sums(self, by_entry: Array) -> Array:
+        """Rows, one for each entry, added up for each item."""
+        if self.n_items == 1:
+            return by_entry.sum(axis=0, keepdims=True)
+        sums = np.zeros((self.n_items, by_entry.shape[1]))
+        np.add.at(sums, self.item, by_entry)
+        return sums
 
 
-class PolicyNode(NamedTuple):
-    vector: Array  # (Z,)
-    action: int
-    successors: Array  # the numbers of the policies that it goes on with
-    chances: Array  # of each, at the belief that it was made for
+def first_best(values: Array) -> Array:
+    """In each row, the first that is as large as any, but for rounding."""
+    if len(values) == 1:  # an agent's step, for which NumPy is slow
+        best = max(row := values[0].tolist())
+        return np.array([[value >= best - ROUNDING * abs(best) for value in row].index(True)])
+    best = values.max(axis=1, keepdims=True)
+    return (values >= best - ROUNDING * np.abs(best)).argmax(axis=1)
 
 
 class Vectors:
-    """A backup looks only at the policies at hand, where the least recently chosen make way for
-    new ones. Others may have been built on those, so they stay in `policies`, for acting.
+    """The bounds that a search left.
 
     Attributes:
-        policies: by number, oldest first.
-        numbers: the number of each one at hand.
+        hastened: about the most that haste adds to a value.
+        clock: the work that went into them.
     """
 
-    def __init__(self, backend: SearchBackend, first: Array, most: int) -> None:
-        self._backend, self._most, self._clock = backend, most, 0
-        self._n_first = self._n_made = first.shape[1]
-        self.policies = {
-            a: PolicyNode(row, a, np.zeros(0, int), np.zeros(0)) for a, row in enumerate(first.T)
-        }
-        self._table, self.numbers = first.copy(), np.arange(self._n_made)
-        self._used = np.zeros(self._n_made, int)
+    method = "lookahead"
+
+    def __init__(
+        self, process: Process, bounds: Bounds, hastened: float, clock: float = 0.0
+    ) -> None:
+        self.process, self.bounds, self.hastened, self.clock = process, bounds, hastened, clock
+        self._desks: list[Desk] = []  # those that no thread is using
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vectors, (self.process, self.bounds, self.hastened, self.clock)
+
+    def copy(self) -> "Vectors":
+        """One that a search may change."""
+        vectors, archive, old = self.bounds
+        ceiling = old._replace(corners=old.corners.copy(), points=memory.copied(old.points))
+        bounds = Bounds(memory.copied(vectors), memory.copied(archive), ceiling)
+        return Vectors(self.process, bounds, self.hastened, self.clock)
 
     @property
-    def count(self) -> int:
-        return len(self.numbers)
+    def fixed(self) -> Array:
+        """The values (stages, Z, policies) of the simple policies that the search started from."""
+        shape = len(self.process.haste), len(self.process.reward), self.bounds.vectors.n_fixed
+        return self.bounds.vectors.values[: math.prod(shape)].reshape(shape)
 
-    @property
-    def is_full(self) -> bool:
-        return len(self.policies) > self._most
+    def stage(self, steps_left: int | None) -> int:
+        last = len(self.process.haste) - 1
+        return last if steps_left is None else min(steps_left, last)
 
-    def best(self, beliefs: Rows) -> tuple[Array, Array]:
-        """Each belief's value, and which of the policies at hand gives it."""
-        return self._backend.best_vectors(beliefs, self._table, self.count)
+    def parts(self, held: Held) -> tuple[Beliefs, Array]:
+        """Each belief's part in each block; and the first entry of each."""
+        block = self.process.block_of[held.state]
+        if held.n_items == 1 and block[0] == block[-1]:
+            starts, rows = np.zeros(1, int), np.zeros(1, BELIEF)
+            rows[0] = 0, len(block), block[0], 0, 0, 1.0
+        else:
+            key = held.item * len(self.process.first) + block
+            edges = np.flatnonzero(np.diff(key, prepend=-1, append=-1))
+            starts, rows = edges[:-1], np.zeros(len(edges) - 1, BELIEF)
+            rows["start"], rows["end"], rows["block"] = starts, edges[1:], block[starts]
+        return Beliefs(rows, held.state, held.weight), starts
 
-    def touch(self, chosen: Array) -> None:
-        self._clock += 1
-        self._used[chosen] = self._clock
+    def action_values(self, held: Held, steps_left: int | None) -> Array:
+        """(N, A). A belief over several blocks is valued as if the agent will be told which."""
+        (beliefs, starts), process = self.parts(held), self.process
+        values = np.empty((len(starts), len(process.sensor)))
+        desk = self._desks.pop() if self._desks else memory.new_desk(process, -np.inf)
+        tables = process, *self.bounds[:2], self.stage(steps_left), beliefs, desk, values
+        searching().run(acting.look_ahead, *tables)
+        self._desks.append(desk)
+        if len(starts) == 1 == held.n_items:
+            return values
+        return held._replace(item=held.item[starts]).sums(values)
 
-    def add(self, policies: Sequence[PolicyNode]) -> None:
-        room = self._n_first + LEAST_ROOM + int(ROOM_GROWTH * math.sqrt(self._n_made))
-        room = min(room, self._most // 2)
-        policies = policies[: room // 2]
-        vacant = np.full(min(len(policies), room - self.count), -1)
-        self.numbers, self._used = np.append(self.numbers, vacant), np.append(self._used, vacant)
-        if self.count > self._table.shape[1]:
-            # Rows whose length is a power of two would all compete for the same cache lines.
-            width = min(2 ** self.count.bit_length() + 8, self._most // 2)
-            self._table = np.pad(self._table, ((0, 0), (0, width - self._table.shape[1])))
-        places = np.argpartition(self._used, len(policies) - 1)[: len(policies)]
-        self._table[:, places] = np.transpose([policy.vector for policy in policies])
-        self.numbers[places] = self._n_made + np.arange(len(places))
-        self._used[places] = self._clock
-        self.policies |= enumerate(policies, self._n_made)
-        self._n_made += len(policies)
+    def choose(self, held: Held, steps_left: int | None, is_open: Array | None) -> Array:
+        values = self.action_values(held, steps_left)
+        return first_best(values if is_open is None else np.where(is_open, values, -1e308))
 
-    def forget(self, entries: Iterable[tuple[int, float]], loops: bool) -> dict[int, float]:
-        """If full, drop the policies that are least likely to be followed.
-
-        `entries` are the chances of starting with each. Returns those of the next stage, which is
-        this one if it `loops`.
-        """
-        reach = defaultdict(float, entries)
-        onward = reach if loops else defaultdict(float)
-        for number, policy in reversed(self.policies.items()):
-            if (chance := reach[number]) > 0:
-                for successor, share in zip(policy.successors, policy.chances, strict=True):
-                    onward[successor] += chance * share
-        if self.is_full:
-            spare = sorted(self.policies.keys() - set(self.numbers), key=lambda n: (reach[n], n))
-            for number in spare[: len(self.policies) - int(KEPT_SHARE * self._most)]:
-                del self.policies[number]
-        return onward
-
-    @cached_property
-    def _archive(self) -> tuple[Array, Array]:
-        """All the policies as one table, and their first actions."""
-        policies = self.policies
-        vectors, actions, _, _ = zip(*policies.values(), strict=True)
-        table = np.stack(vectors, axis=1, out=np.empty((len(self._table), len(vectors))))
-        # The policies now point into the table, so that their vectors are not kept twice.
-        for number, vector in zip(policies, table.T, strict=True):
-            policies[number] = policies[number]._replace(vector=vector)
-        return table, np.array(actions)
-
-    def best_ever(self, beliefs: Rows) -> tuple[Array, Array]:
-        """Once the search is over, the value of each belief's best policy, and its first action."""
-        table, actions = self._archive
-        values, best = self._backend.best_vectors(beliefs, table, len(actions))
-        return values, actions[best]
+    def listed(self, steps_left: int | None, worst: float) -> tuple[Array, Array]:
+        """The vectors (M, Z) and their first actions. Outside its block each is the `worst`."""
+        process, stage = self.process, self.stage(steps_left)
+        n_states, n_actions = process.reward.shape
+        # Where an action is forbidden, the policy that always takes it was given another.
+        blind = np.where(process.reward > FORBIDDEN, self.fixed[stage, :, :n_actions], FORBIDDEN)
+        is_own = np.logical_and.reduceat(process.reward > FORBIDDEN, process.first[:-1])
+        tables = [np.where(is_own[process.block_of], blind, np.minimum(blind, worst)).T]
+        actions = [np.arange(n_actions)]
+        for shelves in self.bounds[:2]:
+            for block, table in memory.tables(shelves, process.first, slice(stage, stage + 1)):
+                own = table[:, shelves.n_fixed :]
+                tables.append(np.full((own.shape[1], n_states), worst))
+                tables[-1][:, process.block_of == block] = own[:-N_NOTES].T
+                actions.append(own[ACTION - N_NOTES].astype(int))
+        return np.concatenate(tables), np.concatenate(actions)

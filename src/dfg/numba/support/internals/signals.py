@@ -13,6 +13,7 @@ from numba.core.compiler import Compiler
 from numba.core.pythonapi import PythonAPI
 
 from dfg.core import interrupts
+from dfg.numba.support.internals.linking import WholeProgramLibrary
 
 
 def _has_raised(api: Any) -> Any:
@@ -83,3 +84,5 @@ class SignalSafeCompiler(Compiler):
         super().__init__(*arguments)
         context = self.state.targetctx
         self.state.targetctx = context.subtarget(get_python_api=partial(_Returner, context))
+        self.state.library = WholeProgramLibrary(context.codegen(), "dfg")
+        self.state.library.enable_object_caching()

@@ -1,0 +1,31 @@
+"""`method="auto"`: whatever plays a model's own objective best."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dfg.errors import TooLargeError
+from dfg.planning.lookahead.planner import LookaheadPlanner
+from dfg.planning.oversized import best_that_fits
+from dfg.planning.planner import OnProgress, Planner
+from dfg.schemes.messages.methods import DEFAULT_METHOD
+
+AUTO = "auto"
+FOR_MESSAGES = ("iterations", "damping", "sharpness", "joint")
+
+
+def usual_method(options: Mapping[str, Any], otherwise: str = AUTO) -> str:
+    """The method when none is named. Some options mean nothing but message passing."""
+    wants_messages = any(options.get(name) is not None for name in FOR_MESSAGES)
+    return DEFAULT_METHOD if wants_messages and otherwise == AUTO else otherwise
+
+
+class AutoPlanner(LookaheadPlanner):
+    """Dynamic programming or look-ahead; and for a model too large for those, what does fit."""
+
+    def starting_from(
+        self, belief: Any, steps_left: int | None, observes_first: bool, on_progress: OnProgress
+    ) -> Planner:
+        try:
+            return super().starting_from(belief, steps_left, observes_first, on_progress)
+        except TooLargeError:
+            return best_that_fits(self.model, self.goals, belief, steps_left)

@@ -1,0 +1,122 @@
+"""The arrays that a search works in, which it cannot allocate itself."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dfg.core import Array
+from dfg.protocol.lookahead import BELIEF, LANES, N_NOTES, OUTCOME, SHELF, Beliefs, Process, Scratch
+from dfg.schemes.lookahead.lower import Desk
+from dfg.schemes.lookahead.shelves import Shelves
+from dfg.schemes.lookahead.trials import Bounds
+from dfg.schemes.lookahead.upper import Ceiling
+
+VECTOR_GROWTH, POINT_GROWTH, ARCHIVE_GROWTH = 10.0, 64.0, 1e9
+MOST_MADE = 60_000_000  # values that one set of shelves may add; then old columns make way
+LEAST_ROOM = 200_000  # free values before each round
+LINE = 8  # values in a cache line
+
+
+def padded(values: Array, room: int = 0) -> Array:
+    """A flat copy that starts on a cache line, then zeros: `room`, and enough to overrun."""
+    out = np.zeros(values.size + room + LANES + LINE)
+    out = out[-(out.ctypes.data // out.itemsize) % LINE :]
+    out[: values.size].reshape(values.shape)[...] = values
+    return out
+
+
+def aligned(values: Array, *shape: int) -> Array:
+    """A copy that starts on a cache line, in its own shape or another."""
+    return padded(values)[: values.size].reshape(shape or values.shape)
+
+
+def new_shelves(fixed: Array, n_blocks: int, growth: float) -> Shelves:
+    """Shelves that hold only the columns of `fixed` (stages, Z, columns)."""
+    (n_stages, n_states, width), index = fixed.shape, np.zeros((len(fixed), n_blocks), SHELF)
+    if width:
+        index["origin"] = np.arange(n_stages)[:, None] * n_states * width
+        index["width"] = index["count"] = width
+    n_used = np.array([fixed.size + -fixed.size % LINE])
+    return Shelves(padded(fixed, LINE), index, n_used, width, growth)
+
+
+def new_ceiling(informed: Array, n_blocks: int) -> Ceiling:
+    points = new_shelves(informed[:, :, :0], n_blocks, POINT_GROWTH)
+    flat, corners = padded(informed), informed.max(axis=2, keepdims=True)
+    return Ceiling(flat[: informed.size].reshape(informed.shape), flat, corners, points)
+
+
+def new_bounds(lower: Array, upper: Array, n_blocks: int) -> Bounds:
+    archive = new_shelves(lower[:, :, :0], n_blocks, ARCHIVE_GROWTH)
+    vectors = new_shelves(lower, n_blocks, VECTOR_GROWTH)
+    return Bounds(vectors, archive, new_ceiling(upper, n_blocks))
+
+
+def copied(shelves: Shelves, room: int = 0) -> Shelves:
+    values = padded(shelves.values[: shelves.n_used[0]], room)
+    return shelves._replace(values=values, index=shelves.index.copy(), n_used=shelves.n_used.copy())
+
+
+def with_room(shelves: Shelves, process: Process) -> Shelves:
+    """The shelves, or a copy in a longer array if they might soon run out of it."""
+    n_used, n_states = int(shelves.n_used[0]), len(process.reward)
+    n_made = n_used - shelves.n_fixed * n_states * len(process.haste)
+    room = min(max(LEAST_ROOM, 32 * n_states, n_made // 2), MOST_MADE - n_made)
+    if len(shelves.values) - n_used >= room:
+        return shelves
+    # Memory is taken only as it is written, so much room costs less than copying often.
+    return copied(shelves, MOST_MADE - n_made if n_made > LEAST_ROOM else 2 * room)
+
+
+def trimmed(shelves: Shelves) -> Shelves:
+    return shelves._replace(values=shelves.values[: shelves.n_used[0] + LANES])
+
+
+def new_beliefs(n_rows: int, n_entries: int) -> Beliefs:
+    return Beliefs(np.zeros(n_rows, BELIEF), np.empty(n_entries, np.uint32), np.empty(n_entries))
+
+
+def new_desk(process: Process, clock: float) -> Desk:
+    n_states, n_branches = len(process.reward), process.n_outcomes + len(process.first)
+    scratch = Scratch(
+        np.zeros(n_states),
+        np.empty(n_states, np.uint32),
+        np.zeros(n_branches, OUTCOME),
+        np.empty(n_branches, np.uint32),
+        np.zeros(2 * LANES + 2 * n_states),
+    )
+    branches = new_beliefs(n_branches, len(process.sights.value) + n_states)
+    return Desk(branches, branches.rows.copy(), scratch, np.array([clock]))
+
+
+def tables(
+    shelves: Shelves, firsts: Array, stages: slice = slice(None)
+) -> Iterator[tuple[int, Array]]:
+    """For each shelf that has been added to, its block and a view of its states and its notes."""
+    index = shelves.index[stages]
+    for stage, block in np.argwhere(index["count"] > shelves.n_fixed).tolist():
+        origin, width, count, notes, _ = index[stage, block].item()
+        values = shelves.values[origin + firsts[block] * width : notes + N_NOTES * width]
+        yield block, values.reshape(-1, width)[:, :count]
+
+
+def packed(shelves: Shelves, firsts: Array) -> Array:
+    """All the `tables`, end to end."""
+    return np.concatenate([np.zeros(0), *(table.ravel() for _, table in tables(shelves, firsts))])
+
+
+def unpacked(empty: Shelves, firsts: Array, count: Array, values: Array) -> Shelves:
+    """New shelves that hold `count` columns each, from what `packed` gave."""
+    index, (stage, block) = empty.index.copy(), np.nonzero(count > empty.n_fixed)
+    width, height = count[stage, block], np.diff(firsts)[block]
+    sizes = width * (height + N_NOTES)
+    if sizes.sum() != len(values):
+        raise ValueError("the numbers of vectors do not fit their values.")
+    starts = empty.n_used[0] + sizes.cumsum() - sizes
+    fields = {"origin": starts - firsts[block] * width, "notes": starts + height * width}
+    for name, field in (fields | {"width": width, "count": width}).items():
+        index[name][stage, block] = field
+    values = np.concatenate(
+        [empty.values[: empty.n_used[0]], values, np.zeros(-len(values) % LINE)]
+    )
+    return empty._replace(values=padded(values), index=index, n_used=np.array([len(values)]))

@@ -1,0 +1,62 @@
+"""Improving a solution while it is played, where an agent has been led off its path."""
+
+import numpy as np
+
+from dfg.backend import searching
+from dfg.planning.lookahead.scale import Scale
+from dfg.planning.lookahead.search import LEAST_STATE, TARGET_OF_GAP
+from dfg.planning.lookahead.solution import Solution
+from dfg.planning.lookahead.vectors import Held, Vectors
+from dfg.planning.lookahead.worker import Worker
+
+STEP_WORK = 1.5e6  # for each kind of trial: a few milliseconds together
+NO_GAIN = 1e-3  # of the value
+LONGEST_REST = 32  # steps, after searches that gained nothing
+
+
+class Refinement:
+    """One agent's own copy of a solution, made when it is first needed.
+
+    Attributes:
+        solution: the original or the copy.
+    """
+
+    def __init__(self, solution: Solution) -> None:
+        self.solution, self._scale = solution, Scale.of(solution.solved.problem)
+        self._is_own, self._rest, self._resting = False, 0, 0
+        self._met: set[tuple[int, int]] = set()  # stages and blocks
+
+    def improve(self, held: Held, steps_left: int | None) -> None:
+        """Search briefly from one belief. After each search in vain, rest twice as long, except
+        where no search has ever been."""
+        policy = self.solution.solved.policy
+        if not isinstance(policy, Vectors) or len(held.state) == 0:
+            return
+        stage, vectors = policy.stage(steps_left), policy.bounds.vectors
+        shelf = stage, int(policy.process.block_of[held.state[0]])
+        is_new = shelf not in self._met and vectors.index[shelf].count == vectors.n_fixed
+        self._met.add(shelf)
+        self._resting -= 1
+        if self._resting >= 0 and not is_new:
+            return
+        held = held._replace(weight=held.weight / held.weight.sum())
+        before = policy.action_values(held, steps_left).max()
+        notable, gain = NO_GAIN * self._scale.size(before), 0.0
+        gap = (held.weight @ policy.bounds.ceiling.informed[stage, held.state]).max() - before
+        if gap > notable:
+            policy = self._searched(policy if self._is_own else policy.copy(), held, stage, gap)
+            self.solution, self._is_own = self.solution.with_policy(policy), True
+            gain = policy.action_values(held, steps_left).max() - before
+        self._rest = self._resting = 0 if gain > notable else min(2 * self._rest + 1, LONGEST_REST)
+
+    def _searched(self, policy: Vectors, held: Held, stage: int, gap: float) -> Vectors:
+        openings, starts = policy.parts(held)
+        openings.rows["chance"] = np.add.reduceat(held.weight, starts)
+        worker = Worker(policy.process, policy.bounds, policy.clock, seed=3)
+        worker.walker.negligible = self._scale.negligible(LEAST_STATE, self.solution.value)
+        for probes in False, self.solution.solved.problem.sensing.is_complete:
+            worker.start_from(openings, stage)
+            worker.walker.probes = probes
+            worker.walker.target = gap * (TARGET_OF_GAP if probes else NO_GAIN)
+            worker.run(STEP_WORK / searching().SLOWNESS)
+        return Vectors(policy.process, worker.bounds, policy.hastened, worker.clock)

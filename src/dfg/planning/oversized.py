@@ -1,0 +1,74 @@
+"""Playing a flat model that has too many pairs (x, θ) to list."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from dfg.errors import DfgError, InvalidInputError
+from dfg.filtering.flat import FlatBelief
+from dfg.model import Model
+from dfg.model.objective import Objective
+from dfg.model.simulator import Simulation
+from dfg.planning.lookahead.averaged import AveragedPlanner
+from dfg.planning.messages.planner import MessagePlanner
+from dfg.planning.planner import Choice, Planner
+from dfg.schemes.messages.methods import DEFAULT_METHOD
+
+N_AUDITIONS, LONGEST_AUDITION = 8, 200  # episodes, and their steps
+
+
+class _Backed(Planner):
+    """Message passing, with another planner for the beliefs in which it has no action."""
+
+    def __init__(self, messages: Planner, backing: Planner) -> None:
+        self._messages, self._backing = messages, backing
+
+    def choose(self, belief: Any, steps_left: int | None) -> Choice:
+        action, probs = self._messages.choose(belief, steps_left)
+        if (stuck := action < 0).any():
+            action[stuck], probs[stuck] = self._backing.choose(belief.select(stuck), steps_left)
+        return Choice(action, probs)
+
+    def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
+        return self._backing.why_stuck(belief, steps_left)
+
+    def facts(self) -> dict[str, Any]:
+        return {"planner": DEFAULT_METHOD, **self._messages.facts()}
+
+
+def best_that_fits(
+    model: Model, goals: dict[str, Any], belief: FlatBelief, steps_left: int | None
+) -> Planner:
+    """Averaging over θ follows the objective but seeks no information. Message passing seeks it
+    but follows only a goal. If both can run, a few simulated episodes choose between them."""
+    averaged, messages = AveragedPlanner(model, model.read_goal(*goals.values()), steps_left), None
+    with suppress(InvalidInputError):  # it has no goal or no horizon, or does not fit either
+        messages = MessagePlanner(model, method=DEFAULT_METHOD, max_steps=steps_left, **goals)
+    if messages is None or model.n_hypotheses == 1:
+        return averaged
+    planners = averaged, _Backed(messages, averaged)
+    return max(planners, key=lambda planner: _audition(planner, averaged.objective, belief))
+
+
+def _audition(planner: Planner, objective: Objective, start: FlatBelief) -> float:
+    """The reward of some episodes, which have the same luck for every planner."""
+    model, weights = start.model, np.exp(start.log_joint[0], dtype=np.float64).ravel()
+    generators = [np.random.default_rng([1, i]) for i in range(N_AUDITIONS)]
+    drawn = [rng.choice(len(weights), p=weights / weights.sum()) for rng in generators]
+    position, thetas = np.divmod(drawn, model.n_hypotheses)
+    world = Simulation(model, generators, (start.states[position].astype(np.int64), thetas))
+    playing, steps, total = np.arange(N_AUDITIONS), np.zeros(N_AUDITIONS, int), 0.0
+    belief, actions = start.select(0 * playing), None
+    for step in range(min(objective.horizon or LONGEST_AUDITION, LONGEST_AUDITION)):
+        going = ~model.rules.ends(world.states[playing], thetas[playing])
+        if not going.any():
+            break
+        belief = belief.advanced(actions, world.observe(playing))[0].select(going).surviving()
+        playing, steps_left = playing[going], objective.horizon and objective.horizon - step
+        here, actions = world.states[playing], planner.choose(belief, steps_left).action.clip(0)
+        world.act(playing, actions)
+        paid = objective.for_move(here, actions, world.states[playing], thetas[playing])
+        total += objective.discount**step * paid.sum()
+        steps[playing] += 1
+    return total + objective.after_ending(world.states, thetas, steps).sum()

@@ -1,0 +1,229 @@
+"""Point-based value iteration: walk forwards to find beliefs, then back them up in reverse.
+
+A *probe* is a trial of heuristic search value iteration, and tightens both bounds. A *rehearsal*
+is a simulated episode, as in forward search value iteration, and raises the lower one.
+"""
+
+from typing import Any, NamedTuple
+
+from dfg.core import Array
+from dfg.protocol.control import Form
+from dfg.protocol.lookahead import ACTION, Beliefs, Process, SearchBackend, record_type
+from dfg.schemes.lookahead.lower import (
+    ROUNDING,
+    Desk,
+    best_on,
+    branched,
+    later_value,
+    mean_of,
+    shelve,
+    write_vector,
+)
+from dfg.schemes.lookahead.shelves import Shelves, note_at
+from dfg.schemes.lookahead.upper import Ceiling, informed_value, lower_ceiling, upper_value
+
+# Each rehearsal has one of these rates. At that rate it turns from the best known policy to the
+# best action for its true state, or back. It acts at random at a share of that rate, and more often
+# early on, where a better plan would change most.
+EXPLORATION_RATES, RANDOM_SHARE, RANDOM_AT_FIRST = (0.02, 0.1, 0.5), 0.3, 0.7
+UNTHINKABLE = -1e50  # an action that is worth less is forbidden somewhere in the belief
+
+# `probes`, `root` (the openings' stage), `target` (a gap that ends a walk) and `negligible` (a
+# chance that counts as none) are the caller's to set. The rest is where the trial stands.
+WALKER = record_type(
+    "probes root seed n_trials depth is_returning state is_informed n_news",
+    "target negligible margin exploration",
+)
+
+
+class Bounds(NamedTuple):
+    vectors: Shelves
+    archive: Shelves
+    ceiling: Ceiling
+
+
+class Trial(NamedTuple):
+    walker: Any
+    openings: Beliefs
+    path: Beliefs
+    news: Array  # the vectors made in this call, end to end, as `shelve` takes them
+
+
+@Form.IN_PLACE
+def search(
+    backend: SearchBackend,
+    process: Process,
+    bounds: Bounds,
+    trial: Trial,
+    desk: Desk,
+    heard: Array,
+    until: float,
+) -> tuple[float, float]:
+    """Take in another thread's news, and work `until` a count; both bounds on the openings."""
+    walker, at = trial.walker, 0
+    while at < len(heard):
+        shelve(bounds.vectors, bounds.archive, process.first, heard[at:], desk.work)
+        at += _news_length(process.first, int(heard[at + 1]))
+
+    walker.n_news, room = 0, len(trial.news) - len(process.reward) - 3
+    while desk.work[0] < until and walker.n_news <= room:
+        if walker.is_returning and walker.depth > 0:
+            walker.depth -= 1
+            _back_up(backend, process, bounds, trial, desk)
+        else:
+            _walk(backend, process, bounds, trial, desk)
+
+    lower = upper = 0.0
+    for row in range(len(trial.openings.rows)):
+        lower += best_on(backend, bounds.vectors, walker.root, trial.openings, row, desk)
+        if walker.probes:
+            upper += upper_value(backend, bounds.ceiling, walker.root, trial.openings, row, desk)
+    return lower, upper
+
+
+def _news_length(firsts: Array, block: int) -> int:
+    return 3 + firsts[block + 1] - firsts[block]
+
+
+def _back_up(
+    backend: SearchBackend, process: Process, bounds: Bounds, trial: Trial, desk: Desk
+) -> None:
+    """Add a vector if one step of look-ahead improves the path's last belief."""
+    walker, path, vectors = trial.walker, trial.path, bounds.vectors
+    row, stage, n_actions = walker.depth, max(walker.root - walker.depth, 0), len(process.sensor)
+    known, belief = best_on(backend, vectors, stage, path, row, desk), path.rows[row]
+    best = known = known + ROUNDING * abs(known)
+    likeliest, chosen, n_chosen = _action_of(vectors, stage, belief), -1, 0
+    for i in range(n_actions):
+        action = (likeliest + i) % n_actions
+        if mean_of(bounds.ceiling.informed[stage], action, path, row) > best:
+            value, count = branched(backend, process, stage, path, row, action, desk)
+            value += process.discount * later_value(backend, vectors, stage, count, desk)
+            if value > best:
+                best, chosen, n_chosen = value, action, count
+                for k in range(count):
+                    desk.chosen[k] = desk.branches.rows[k]
+    if chosen >= 0:
+        news, block, value = trial.news[walker.n_news :], belief.block, 0.0
+        news[0], news[1], news[2], branches = stage, block, chosen, desk.chosen[:n_chosen]
+        write_vector(backend, process, vectors, stage, block, chosen, branches, desk, news[3:])
+        for e in range(belief.start, belief.end):
+            value += path.weight[e] * news[3 + path.state[e] - process.first[block]]
+        if value > known:  # without what is faint, the branches only estimate it
+            shelve(vectors, bounds.archive, process.first, news, desk.work)
+            walker.n_news += _news_length(process.first, block)
+    if walker.probes:
+        lower_ceiling(backend, process, bounds.ceiling, stage, path, row, desk)
+
+
+def _action_of(vectors: Shelves, stage: int, belief: Any) -> int:
+    """The first action of the belief's best policy. The fixed ones start with the blind ones."""
+    if belief.column < vectors.n_fixed:
+        return belief.column
+    return int(vectors.values[note_at(vectors.index[stage, belief.block], ACTION, belief.column)])
+
+
+def _walk(
+    backend: SearchBackend, process: Process, bounds: Bounds, trial: Trial, desk: Desk
+) -> None:
+    """Add a belief to the path, or turn back."""
+    walker, path = trial.walker, trial.path
+    stage, is_endless = max(walker.root - walker.depth, 0), len(process.haste) == 1
+    if walker.depth == 0:
+        _begin(walker)
+        choices, count, action = trial.openings, len(trial.openings.rows), -1
+    else:
+        row, before = walker.depth - 1, stage if is_endless else stage + 1
+        if walker.probes:
+            action = lower_ceiling(backend, process, bounds.ceiling, before, path, row, desk)[1]
+        else:
+            action = _rehearsed_action(backend, bounds, before, trial, desk)
+        choices, count = desk.branches, 0
+        if action >= 0 and (is_endless or stage > 0):
+            count = branched(backend, process, before, path, row, action, desk)[1]
+        walker.margin = min(walker.margin, 1e100) / max(process.discount, 1e-100)
+
+    chosen, total = -1, 0.0
+    if walker.probes:  # a branch, by how far its gap is over the margin
+        for row in range(count):
+            lower = best_on(backend, bounds.vectors, stage, choices, row, desk)
+            upper = upper_value(backend, bounds.ceiling, stage, choices, row, desk)
+            excess = upper - lower - walker.margin * choices.rows[row].chance
+            if excess > ROUNDING * abs(lower) and choices.rows[row].chance > walker.negligible:
+                total += excess
+                chosen = row if _luck(walker) * total <= excess else chosen
+    elif count > 0:
+        chosen = _simulated(process, walker, action, choices, count)
+    walker.is_returning = chosen < 0 or not _extend(path, walker, choices, chosen)
+
+
+def _begin(walker: Any) -> None:
+    walker.n_trials += 1
+    walker.margin = walker.target
+    walker.exploration = EXPLORATION_RATES[int(_luck(walker) * len(EXPLORATION_RATES))]
+    walker.is_informed = _luck(walker) < walker.exploration
+
+
+def _rehearsed_action(
+    backend: SearchBackend, bounds: Bounds, stage: int, trial: Trial, desk: Desk
+) -> int:
+    """Or -1 where there is too little to gain."""
+    walker, path, table = trial.walker, trial.path, bounds.ceiling.informed[stage]
+    row, n_actions = walker.depth - 1, table.shape[1]
+    lower = best_on(backend, bounds.vectors, stage, path, row, desk)
+    upper, informed = informed_value(backend, bounds.ceiling, stage, path, row, desk)
+    if upper - lower <= max(walker.margin, ROUNDING * abs(lower)):
+        return -1
+    action = _action_of(bounds.vectors, stage, path.rows[row])
+    if walker.is_informed:
+        action = 0
+        for other in range(n_actions):
+            action = other if table[walker.state, other] > table[walker.state, action] else action
+    if _luck(walker) < walker.exploration * RANDOM_SHARE + RANDOM_AT_FIRST / walker.depth:
+        action = int(_luck(walker) * n_actions)
+    if _luck(walker) < walker.exploration:
+        walker.is_informed = 1 - walker.is_informed
+    is_usable = action < n_actions and mean_of(table, action, path, row) > UNTHINKABLE
+    return action if is_usable else informed
+
+
+def _simulated(process: Process, walker: Any, action: int, choices: Beliefs, count: int) -> int:
+    """Move the true state, or draw the first; the branch that it shows, or -1 at the end."""
+    target, chosen, total = -1, -1, 0.0
+    if action >= 0:
+        moves, row, left = process.moves, walker.state * len(process.sensor) + action, _luck(walker)
+        for e in range(moves.start[row], moves.start[row + 1]):
+            left -= moves.value[e]
+            if left < 0 and target < 0:
+                target = moves.column[e]
+    for row in range(count):
+        for e in range(choices.rows[row].start, choices.rows[row].end):
+            if action < 0 or choices.state[e] == target:
+                total += choices.weight[e]
+                if _luck(walker) * total <= choices.weight[e]:
+                    chosen, walker.state = row, choices.state[e]
+    return chosen
+
+
+def _extend(path: Beliefs, walker: Any, choices: Beliefs, row: int) -> bool:
+    """Add a branch to the path, normalised and without its negligible states, if there is room."""
+    branch, start = choices.rows[row], path.rows[walker.depth - 1].end if walker.depth else 0
+    if walker.depth == len(path.rows) or start + branch.end - branch.start > len(path.state):
+        return False
+    end, total = start, 0.0
+    for e in range(branch.start, branch.end):
+        if choices.weight[e] > walker.negligible * branch.chance:
+            path.state[end], path.weight[end] = choices.state[e], choices.weight[e]
+            end, total = end + 1, total + choices.weight[e]
+    for e in range(start, end):
+        path.weight[e] /= total
+    belief = path.rows[walker.depth]
+    belief.start, belief.end, belief.block = start, end, branch.block
+    walker.depth += end > start
+    return end > start
+
+
+def _luck(walker: Any) -> float:
+    """Uniform in (0, 1), by Lehmer's generator, which is the same in Python and compiled."""
+    walker.seed = walker.seed * 48271 % 2147483647
+    return walker.seed / 2147483647
