@@ -108,12 +108,18 @@ def send_down(buckets: Buckets, store: Array, bucket: int) -> Array:
         given[0] = 1.0
     # The children's messages are still being read, so their posteriors wait to one side.
     children = buckets.child[buckets.input_start[bucket] : buckets.input_start[bucket + 1]]
-    waiting_at = np.zeros(children.size + 1, np.int64)
-    for i, child in enumerate(children):
+    waiting_at = np.empty(children.size + 1, np.int64)
+    waiting_at[0] = 0
+    for i in range(children.size):
+        child = children[i]
         waiting_at[i + 1] = waiting_at[i] + (starts[child + 1] - starts[child] if child >= 0 else 0)
-    waiting, (n_inputs, width) = np.zeros(waiting_at[-1]), within.shape
+    waiting, (n_inputs, width) = np.empty(waiting_at[-1]), within.shape
     terms, peaks, sums = np.empty((shape[0], width)), np.empty(width), np.empty(width)
-    by_value = np.zeros(terms.shape)
+    # NumPy's `zeros` and `sum` would take a sixth of the time to compile the scheme.
+    by_value = np.empty(terms.shape)
+    fill(waiting, 0.0)
+    for value in range(shape[0]):
+        fill(by_value[value], 0.0)
     for block in range(given.size // width):
         if interrupted(block * terms.size * n_inputs, terms.size * n_inputs):
             break
@@ -128,7 +134,10 @@ def send_down(buckets: Buckets, store: Array, bucket: int) -> Array:
                 for value in range(shape[0]):
                     _scatter(terms[value], within[i], waiting[start + value * strides[i, 0] :])
     for value in range(shape[0]):
-        marginal[value] = by_value[value].sum()
+        mass = 0.0
+        for j in range(width):
+            mass += by_value[value, j]
+        marginal[value] = mass
     for i in range(children.size):
         for j in range(waiting_at[i + 1] - waiting_at[i]):
             store[offsets[i] + j] = waiting[waiting_at[i] + j]

@@ -34,7 +34,7 @@ def _contract_logs(
         out[i] += log(sums[i])
 
 
-@compiled
+@loop
 def contract(
     group: Array, a: Array, a_index: Array, b: Array, b_index: Array, out: Array, scratch: Array
 ) -> None:
@@ -55,7 +55,7 @@ def contract(
     unscale(out, a_peak + b_peak)
 
 
-@compiled
+@loop
 def sum_rows_into(
     edges: Edges, by_kind: Array, by_target: Array, out: Array, scratch: Array
 ) -> None:

@@ -37,11 +37,17 @@ def _scratch(kernel: Kernel) -> Array:
     return np.empty(2 * (kernel.by_kind.shape[1] + kernel.by_target.shape[1]))
 
 
-@compiled
+@loop
 def _back_up(
-    trellis: Trellis, backup: Backup, t: int, beta: Array, values: Array, scratch: Array
+    trellis: Trellis,
+    backup: Backup,
+    t: int,
+    beta: Array,
+    values: Array,
+    rows: Array,
+    scratch: Array,
 ) -> None:
-    """Write Q_t into `values`, and turn `beta` from β_{t+1} into β_t."""
+    """Write Q_t into `values`, flat in `rows`, and turn `beta` from β_{t+1} into β_t."""
     edges, kernel, local, _ = trellis
     by_kind = kernel.by_kind[step_of(kernel.by_kind, t)]
     by_target = kernel.by_target[step_of(kernel.by_target, t)]
@@ -51,7 +57,7 @@ def _back_up(
         tempered[kind] = backup.temper * by_kind[kind]
     for x in range(beta.size):
         beta[x] = backup.temper * (beta[x] + ahead[x] + by_target[x])
-    sum_rows_into(edges, tempered, beta, values.ravel(), rest)
+    sum_rows_into(edges, tempered, beta, rows, rest)
     _weigh_rows(values, 1 / backup.temper, kernel.by_row[step_of(kernel.by_row, t)])
     soft_max(values, math.inf if backup.greedy else backup.sharpness, beta, rest[: beta.size])
 
@@ -67,7 +73,7 @@ def sweep(trellis: Trellis, terminal: Array, backup: Backup) -> tuple[Array, Arr
         if interrupted(t * edges.row.size, edges.row.size):
             break
         log_scale += scale
-        _back_up(trellis, backup, t, beta, values, scratch)
+        _back_up(trellis, backup, t, beta, values, values.ravel(), scratch)
         scale = top(beta)
         shift(beta, scale)
     return values, log_scale
@@ -88,7 +94,7 @@ def backward(
             break
         log_scale += scale
         _copy(beta[t + 1], new)
-        _back_up(trellis, backup, t, new, values[t], scratch)
+        _back_up(trellis, backup, t, new, values[t], values[t].ravel(), scratch)
         blend_into(previous[t], new, damping, beta[t])
         scale = top(beta[t])
         shift(beta[t], scale)

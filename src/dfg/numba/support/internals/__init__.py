@@ -1,7 +1,8 @@
 """All that leans on Numba's private names. If `check` fails, the backend does without it."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from numba import njit, types
@@ -12,15 +13,32 @@ from dfg.numba.support.internals.cache import SourceKeyedCache
 from dfg.numba.support.internals.linking import LinkOnlyCompiler
 from dfg.numba.support.internals.signals import SignalSafeCompiler, emit_poll
 
-INNER = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True, "pipeline_class": LinkOnlyCompiler}
+INNER = {
+    "no_cfunc_wrapper": True,
+    "no_cpython_wrapper": True,
+    "pipeline_class": LinkOnlyCompiler,
+    "_nrt": True,  # or else it would be inherited from the first caller
+}
 UNCOUNTED = {"_nrt": False}
 INLINED = {"forceinline": True}
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The compiler makes a million objects, which the collector would go over again and again."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def entry_point(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     dispatcher = njit(function, no_cfunc_wrapper=True, pipeline_class=SignalSafeCompiler, **options)
     # LLVM calls back into Python, where an exception would be lost and leave half a library.
-    dispatcher.compile = held_back()(dispatcher.compile)
+    dispatcher.compile = held_back()(_without_collecting()(dispatcher.compile))
     with suppress(RuntimeError):  # no folder is writable, so every process compiles
         dispatcher._cache = SourceKeyedCache(function)
     return dispatcher
@@ -35,7 +53,7 @@ def _poll(typing_context: Any) -> Any:
     return types.boolean(), lambda context, builder, *_: emit_poll(context, builder)
 
 
-@njit(**INNER, **UNCOUNTED, **INLINED)
+@njit(**INNER | UNCOUNTED | INLINED)
 def _inner_sample() -> bool:
     return _poll()
 

@@ -4,6 +4,7 @@ from graphlib import TopologicalSorter
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -36,11 +37,22 @@ class LinkOnlyLibrary(JITCodeLibrary):
                 callees[library] = library._linking_libraries if deferred else []
                 waiting += callees[library]
         order = reversed([*TopologicalSorter(callees).static_order()])
-        merged, *others = map(JITCodeLibrary._get_module_for_linking, order)
+        merged, *others = map(_own_module, order)
         merged = merged.clone()
         for module in others:
             merged.link_in(module, preserve=True)
         return merged
+
+
+def _own_module(library: Any) -> Any:
+    """A library's code, in a form that may be linked twice, and dropped once it is inlined."""
+    if not isinstance(library, LinkOnlyLibrary):
+        return library._get_module_for_linking()
+    # Numba would mark a copy, since it runs the original.
+    for function in library._final_module.functions:
+        if not function.is_declaration and function.linkage == Linkage.external:
+            function.linkage = Linkage.linkonce_odr
+    return library._final_module
 
 
 class LinkOnlyCompiler(Compiler):
