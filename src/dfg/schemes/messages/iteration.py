@@ -27,6 +27,7 @@ from dfg.schemes.messages.decision import Priors, average, decide, priors
 from dfg.schemes.messages.settling import Settling, measure, steadied
 
 INFINITY = float("inf")
+HYPOTHESES_PER_VISIT = 8  # the entropy's sum over θ needs no exp, and vectorises
 
 
 class Invariants(NamedTuple):
@@ -242,7 +243,8 @@ def _channels(
 
 def step_work(task: Task, n_hypotheses: int) -> float:
     """About how many edges one iteration visits, or their like in time."""
-    visits = task.edges.row.size * (n_hypotheses if task.switches.ambiguity else 1)
+    over_theta = n_hypotheses // HYPOTHESES_PER_VISIT if task.switches.ambiguity else 0
+    visits = task.edges.row.size * (1 + over_theta)
     by_step = float(visits + task.edges.log_weights.size)
     return task.options.horizon * by_step + task.sensors.log_columns.size + STEP_OVERHEAD
 
