@@ -57,15 +57,21 @@ class PolicyAgent:
             raise InvalidInputError("An agent takes one set of tables, not a batch.")
         self._policies, self._n_outcomes = np.asarray(first.policies), first.outcome_probs.shape[1]
         self.trials = 0
-        # After the last outcome of a trial under way: the tables, and the free energies under them.
-        self._scored: tuple[dict[str, Any], Array] | None = None
+        # The open policies' free energies, and the tables that they were found under: at the
+        # start of a trial (True), which serves until something is learned, and at the last outcome.
+        self._scored: dict[bool, tuple[dict[str, Any], Array]] = {}
         self._controls: list[int] = []
         self._outcomes: list[int] = []
+        self._remember(first)
 
     def _infer(self, policies: Any, seen: list[int]) -> Policy:
         outcomes = [*seen, *[None] * (self._policies.shape[1] - len(seen))] if seen else None
         options: dict[str, Any] = {"objective": self._objective, "point_mass": "clamped"}
         return infer_policy(**self.tables, policies=policies, outcomes=outcomes, **options)
+
+    def _remember(self, belief: Policy) -> None:
+        energies = np.array(belief.policy_free_energies, np.float64)
+        self._scored[not self._outcomes] = deepcopy(self.tables), energies
 
     def _still_open(self) -> Any:
         so_far = self._policies[:, : len(self._controls)]
@@ -77,11 +83,10 @@ class PolicyAgent:
             raise InvalidInputError(
                 "Call observe with the last control's outcome before acting again."
             )
-        policies = self._still_open()
-        if self._scored and _same(self._scored[0], self.tables):
-            energies = self._scored[1]
-        else:
-            energies = _energies(self._infer(policies, self._outcomes))
+        policies, is_first = self._still_open(), not self._outcomes
+        if not _same(self._scored[is_first][0], self.tables):
+            self._remember(self._infer(policies, self._outcomes))
+        energies = self._scored[is_first][1]
         weights = np.exp(-self._precision * (energies - energies.min()))
         chosen = self._rng.choice(policies, p=weights / weights.sum())
         self._controls.append(int(chosen[len(self._controls)]))
@@ -93,19 +98,16 @@ class PolicyAgent:
             raise InvalidInputError("Call act before observe.")
         seen = [*self._outcomes, checks.count("outcome", outcome, 0, self._n_outcomes - 1)]
         belief = self._infer(self._still_open(), seen)
-        self._outcomes, self._scored = seen, (deepcopy(self.tables), _energies(belief))
-        if len(seen) == self._policies.shape[1]:
+        if len(seen) < self._policies.shape[1]:
+            self._outcomes = seen
+            self._remember(belief)
+        else:
             learned = {"A": belief.A_counts, "B": belief.B_counts, "goals": belief.goal_counts}
             self.tables |= {
                 name: Dirichlet(c) for name, c in deepcopy(learned).items() if c is not None
             }
             self._controls, self._outcomes, self.trials = [], [], self.trials + 1
-            self._scored = None
         return belief
-
-
-def _energies(belief: Policy) -> Array:
-    return np.array(belief.policy_free_energies, np.float64)
 
 
 def _same(before: dict[str, Any], now: dict[str, Any]) -> bool:
