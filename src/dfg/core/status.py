@@ -14,6 +14,7 @@ class Status(IntEnum):
     UNREACHABLE_GOAL = 2
     INVALID_INPUT = 3
     IMPOSSIBLE_OBSERVATION = 4
+    NO_OPEN_ACTION = 5
 
 
 # Named tuples cannot inherit these, so a result takes them as `ok = property(is_ok)`.

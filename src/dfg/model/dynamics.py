@@ -75,6 +75,14 @@ class Dynamics(Frozen):
         np.maximum.at(weights, edge, self.probabilities() * action_prior[self.action, None])
         return Dynamics(self.n_states, 1, keys // self.n_states, keys % self.n_states, weights)
 
+    def restricted(self, allowed: Array) -> "Dynamics":
+        """The same edges in the same order, with weight zero unless `allowed` (H|1, S, A)."""
+        weights = self.probabilities() * allowed[:, self.source, self.action].T
+        row, target = self.edges.row[self._by_row], self.target[self._by_row]
+        return Dynamics(
+            self.n_states, self.n_actions, row, target, weights[self._by_row], self.n_hypotheses
+        )
+
     def probabilities(self) -> Array:
         """Each edge's weights, of shape (E, H), or (E, 1) if all ignore θ."""
         return np.exp(self.edges.log_weights).T[self.edges.kind]

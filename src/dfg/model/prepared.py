@@ -9,7 +9,9 @@ import numpy as np
 from dfg.core import Array
 from dfg.core.arrays import as_index, logs
 from dfg.model import observations
+from dfg.model.dynamics import Dynamics
 from dfg.model.goals import Goal, by_state
+from dfg.model.restrictions import Restrictions
 from dfg.protocol import Backend
 from dfg.protocol.filtering import Likelihoods, Moves
 from dfg.protocol.messages import Edges, Sensors
@@ -40,12 +42,25 @@ class Prepared:
         self.recent = lru_cache(RECENT)(lambda build, settings: build(model, settings))
 
     @cached_property
+    def restrictions(self) -> Restrictions | None:
+        return None if self.model.rules.allowed is None else Restrictions(self.model)
+
+    @cached_property
+    def log_share(self) -> Array:
+        return self.restrictions and self.backend.place(self.restrictions.log_share)
+
+    @cached_property
+    def allowed_dynamics(self) -> Dynamics:
+        """The moves that a plan may count on."""
+        return (self.restrictions or self.model).dynamics
+
+    @cached_property
     def edges(self) -> Edges:
-        return self.backend.place(self.model.dynamics.edges)
+        return self.backend.place(self.allowed_dynamics.edges)
 
     @cached_property
     def maximised_edges(self) -> Edges:
-        return self.backend.place(self.model.dynamics.maximised(self.model.action_prior).edges)
+        return self.backend.place(self.allowed_dynamics.maximised(self.model.action_prior).edges)
 
     @cached_property
     def log_action_prior(self) -> Array:

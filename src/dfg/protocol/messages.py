@@ -77,7 +77,7 @@ class GoalUse(NamedTuple):
 class Backup(NamedTuple):
     """How one backward step sums over next states, then over actions."""
 
-    temper: float  # Q = (Σ_x' weight^temper)^(1/temper)
+    temper: float | None  # Q = (Σ_x' weight^temper)^(1/temper); if None, log Q = Σ_x' P̄ log ℓβ
     sharpness: float  # β = (Σ_u Q^sharpness)^(1/sharpness)
     greedy: bool  # β = max_u Q instead
 
@@ -103,8 +103,13 @@ class Task(NamedTuple):
     options: Options
     edges: Edges
     sensors: Sensors
-    log_action_prior: Array  # (1, A, 1)
+    log_action_prior: Array  # (1, A, 1); the `restricted` schemes make it (T|1, A, S)
     goal_column: Array  # (1, S) each state's column of `Query.log_goal`
+    averages_logs: bool | None  # over the moves, in a sweep. If None, that is not even compiled
+
+
+def _item(batch: tuple[Array, ...], index: int) -> list[Array]:
+    return [field[index if len(field) > 1 else 0] for field in batch]
 
 
 class Query(NamedTuple):
@@ -116,11 +121,31 @@ class Query(NamedTuple):
 
     def item(self, index: int) -> "Query":
         """One query of a batch."""
-        return Query(*(field[index if len(field) > 1 else 0] for field in self))
+        return Query(*_item(self, index))
 
     @property
     def batch_size(self) -> int:
-        return max(len(field) for field in self)
+        return max(map(len, self))
+
+
+class RestrictedQuery(NamedTuple):
+    """A `Query` to a model that forbids actions by state. It goes wherever one does."""
+
+    state_belief: Array
+    theta_belief: Array
+    log_goal: Array
+    log_open: Array  # (A,) 1 for each action that may come first, and 0 for the others
+    log_share: Array  # (H|1, S) how much of the action prior each state allows
+
+    def item(self, index: int) -> "RestrictedQuery":
+        return RestrictedQuery(*_item(self, index))
+
+    @property
+    def batch_size(self) -> int:
+        return max(map(len, self))
+
+
+AnyQuery = Query | RestrictedQuery
 
 
 class Extras(NamedTuple):
@@ -128,6 +153,7 @@ class Extras(NamedTuple):
 
     theta_edges: Edges  # carry the messages to θ; for a greedy planner, maximised over u
     negentropy: Array  # (H, S) minus the entropy of the observations
+    log_action_prior: Array  # (1, A, 1) p(u), whatever the state
 
 
 class Decision(NamedTuple):

@@ -78,7 +78,7 @@ def test_items_with_one_theta_belief_share_a_sweep(backend, monkeypatch):
     apart = dfg.plan(world.model, states, thetas)
     monkeypatch.setattr(dfg.planning.messages.request, "WORTH_SHARING", 0)
     monkeypatch.setattr(dfg.planning.messages.request, "GROUP_OVERHEAD", 0)
-    monkeypatch.setattr(dfg.planning.messages.request.outright, "solve", None)
+    monkeypatch.setattr(apart._request, "schemes", apart._request.schemes._replace(solve=None))
     shared = dfg.plan(world.model, states, thetas)
     for field in ("action_probs", "free_energy", "status"):
         backend.close(getattr(shared, field), np.asarray(getattr(apart, field)))

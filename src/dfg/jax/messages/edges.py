@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from dfg.core import Array
-from dfg.jax.logspace import ZERO, finite, safe_log, soft_max
+from dfg.jax.logspace import ZERO, divide, finite, safe_log, soft_max
 from dfg.jax.support.tracing import primitive
 from dfg.jax.tables import take
 from dfg.protocol.messages import Edges
@@ -26,6 +26,27 @@ def sum_rows_once(edges: Edges, by_kind: Array, by_target: Array, n_actions: int
     if edges.row.ndim == 2:
         return soft_max(terms, 0).reshape(n_actions, -1)
     return sum_by(edges.row, n_actions * len(by_target), terms).reshape(n_actions, -1)
+
+
+def add_rows(edges: Edges, n_rows: int, values: Array) -> Array:
+    """Add up plain numbers on the edges, within each row."""
+    if edges.row.ndim == 2:
+        return values.sum(0)
+    return jax.ops.segment_sum(values, edges.row, n_rows)
+
+
+def shares_in_rows(edges: Edges, weights: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
+    """Each edge's share of its row, as a probability; and the rows' log totals, (A, S)."""
+    totals = sum_rows_once(edges, weights, jnp.zeros(shape[1]), shape[0])
+    shares = jnp.exp(divide(weights, take(totals.reshape(-1), edges.row)))
+    # Even a share that underflows must carry a -inf through.
+    return jnp.where(weights > ZERO, jnp.maximum(shares, jnp.finfo(shares.dtype).tiny), 0.0), totals
+
+
+def mean_rows_once(edges: Edges, shares: Array, by_target: Array, n_rows: int) -> Array:
+    ahead = take(by_target, edges.target)
+    is_ruin = (shares > 0) & (ahead == ZERO)
+    return add_rows(edges, n_rows, jnp.where(is_ruin, ZERO, shares * finite(ahead)))
 
 
 def on_edges(edges: Edges, by_kind: Array) -> Array:

@@ -1,12 +1,11 @@
 """The entropy of the next state, which sets the ambiguity planner's action prior."""
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 
 from dfg.core import Array
 from dfg.jax.logspace import divide, finite, log_sum, safe_log
-from dfg.jax.messages.edges import on_edges, sum_rows_once
+from dfg.jax.messages.edges import add_rows, on_edges, sum_rows_once
 from dfg.jax.support.tracing import primitive
 from dfg.jax.tables import log_matmul, take
 from dfg.protocol.messages import Edges
@@ -28,11 +27,6 @@ def successor_entropy(
     if len(edges.log_weights) == 1:  # the dynamics ignore θ
         cavity = jnp.zeros((steps, 1))
 
-    def add_rows(values: Array) -> Array:
-        if edges.row.ndim == 2:
-            return values.sum(0)
-        return jax.ops.segment_sum(values, edges.row, n_rows)
-
     def at_step(inputs: tuple[Array, ...]) -> Array:
         source, target, theta, kinds = inputs
         posterior = jnp.exp(divide(edges.log_weights + theta[:, None], kinds[None])).T
@@ -41,7 +35,8 @@ def successor_entropy(
         leaving = divide(source[None], given_action[:, None]).reshape(-1)
         shares = jnp.exp(take(leaving, edges.row) + weights + take(target, edges.target))
         of_edge = _surprise(shares) + shares * take(_surprise(posterior).sum(1), edges.kind)
-        joint = add_rows(shares[..., None] * take(posterior, edges.kind, 0))
-        return (add_rows(of_edge) - _surprise(joint).sum(1)).reshape(n_actions, -1).sum(1)
+        joint = add_rows(edges, n_rows, shares[..., None] * take(posterior, edges.kind, 0))
+        of_row = add_rows(edges, n_rows, of_edge) - _surprise(joint).sum(1)
+        return of_row.reshape(n_actions, -1).sum(1)
 
     return lax.map(at_step, (by_source, by_target, cavity, log_matmul(cavity, edges.log_weights)))

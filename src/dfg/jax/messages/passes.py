@@ -4,14 +4,16 @@ Arrays may be longer than the horizon, which is a run-time value. Steps beyond i
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
 from dfg.core import Array
 from dfg.jax.logspace import blend, normalise, peak, scale, soft_max
-from dfg.jax.messages.edges import on_edges, sum_by, sum_rows_once
+from dfg.jax.messages.edges import mean_rows_once, on_edges, shares_in_rows, sum_by, sum_rows_once
 from dfg.jax.support.loops import iterate
 from dfg.jax.support.tracing import primitive
 from dfg.jax.tables import take
@@ -23,11 +25,24 @@ def _at(table: Array, t: Array) -> Array:
     return table[0] if len(table) == 1 else lax.dynamic_index_in_dim(table, t, keepdims=False)
 
 
+def _weights(trellis: Trellis, backup: Backup) -> tuple[Array, Array]:
+    """What `_back_up` takes at each step: the weights by row, and those on the edges."""
+    edges, (by_row, by_kind, by_target), _, _ = trellis
+    if backup.temper is not None:
+        return by_row, on_edges(edges, scale(by_kind, backup.temper))
+    in_rows = partial(shares_in_rows, edges, shape=(by_row.shape[1], by_target.shape[1]))
+    shares, totals = jax.vmap(in_rows)(on_edges(edges, by_kind))
+    return by_row + totals, shares
+
+
 def _back_up(
-    edges: Edges, by_row: Array, tempered: Array, ahead: Array, backup: Backup
+    edges: Edges, by_row: Array, weights: Array, ahead: Array, backup: Backup
 ) -> tuple[Array, Array]:
-    sums = sum_rows_once(edges, tempered, scale(ahead, backup.temper), len(by_row))
-    values = by_row + scale(sums, 1 / backup.temper)
+    if backup.temper is None:
+        values = by_row + mean_rows_once(edges, weights, ahead, by_row.size).reshape(by_row.shape)
+    else:
+        sums = sum_rows_once(edges, weights, scale(ahead, backup.temper), len(by_row))
+        values = by_row + scale(sums, 1 / backup.temper)
     return values, jnp.where(backup.greedy, values.max(0), soft_max(values, 0, backup.sharpness))
 
 
@@ -38,9 +53,9 @@ class _SweepState(NamedTuple):
 
 
 def _sweep_step(_: None, problem: tuple[Any, ...], state: _SweepState) -> _SweepState:
-    edges, by_row, tempered, local, temper, sharpness = problem
+    edges, by_row, weights, local, temper, sharpness = problem
     backup = Backup(temper, sharpness, False)
-    _values, beta = _back_up(edges, by_row, tempered, state.beta + local, backup)
+    _values, beta = _back_up(edges, by_row, weights, state.beta + local, backup)
     top = peak(beta, 0)
     return _SweepState(beta - top, state.log_scale + top[0], state.moving)
 
@@ -49,12 +64,12 @@ def sweep(
     trellis: Trellis, terminal: Array, backup: Backup, iterate: Callable[..., Any] = iterate
 ) -> tuple[Array, Array]:
     edges, kernel, local, horizon = trellis
-    by_row, ahead = kernel.by_row[0], local[0] + kernel.by_target[0]
-    tempered = on_edges(edges, scale(kernel.by_kind, backup.temper))[0]
-    problem = (edges, by_row, tempered, ahead, backup.temper, backup.sharpness)
+    by_row, weights = (table[0] for table in _weights(trellis, backup))
+    ahead = local[0] + kernel.by_target[0]
+    problem = (edges, by_row, weights, ahead, backup.temper, backup.sharpness)
     start = _SweepState(terminal[0], jnp.zeros(()), True)
     end, _ = iterate(_sweep_step, None, problem, start, horizon - 1, edges.row.size + STEP_OVERHEAD)
-    return _back_up(edges, by_row, tempered, end.beta + ahead, backup)[0], end.log_scale
+    return _back_up(edges, by_row, weights, end.beta + ahead, backup)[0], end.log_scale
 
 
 @primitive()
@@ -62,12 +77,12 @@ def backward(
     trellis: Trellis, terminal: Array, backup: Backup, previous: Array, damping: float
 ) -> tuple[Array, Array, Array]:
     edges, kernel, local, horizon = trellis
-    tempered = on_edges(edges, scale(kernel.by_kind, backup.temper))
+    by_rows, weights = _weights(trellis, backup)
     ahead = (local if len(local) == 1 else local[1:]) + kernel.by_target
 
     def back(beta: Array, t: Array) -> tuple[Array, tuple[Array, ...]]:
-        by_row = _at(kernel.by_row, t)
-        values, new = _back_up(edges, by_row, _at(tempered, t), beta + _at(ahead, t), backup)
+        by_row = _at(by_rows, t)
+        values, new = _back_up(edges, by_row, _at(weights, t), beta + _at(ahead, t), backup)
         new = blend(_at(previous, t), new, damping)
         top = peak(new, 0)
         beta = jnp.where(t < horizon, new - top, beta)

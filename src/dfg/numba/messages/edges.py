@@ -67,6 +67,25 @@ def sum_rows_into(
         contract(edges.row, by_kind, kind, by_target, target, out, scratch)
 
 
+@compiled
+def mean_rows_into(
+    edges: Edges, by_kind: Array, by_target: Array, out: Array, scratch: Array
+) -> None:
+    row, target, kind, _ = edges
+    totals = np.empty(out.size)
+    for k in range(by_kind.size):
+        # Even a weight that underflows must carry a -inf through.
+        scratch[k] = exp(larger(by_kind[k], FLUSH)) if by_kind[k] > ZERO else 0.0
+    fill(out, 0.0)
+    fill(totals, 0.0)
+    for e in range(row.size):
+        weight = scratch[kind[e]]
+        totals[row[e]] += weight
+        out[row[e]] += weight * by_target[target[e]] if weight > 0 else 0.0
+    for r in range(out.size):
+        out[r] = log(totals[r]) + out[r] / totals[r] if totals[r] > 0 else ZERO
+
+
 @loop
 def step_of(table: Array, t: int) -> int:
     """Where to find step t in a table that may be the same at every step."""

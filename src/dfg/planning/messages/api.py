@@ -7,15 +7,15 @@ import numpy as np
 
 from dfg.backend import active
 from dfg.core import Array, checks
-from dfg.errors import InvalidInputError
+from dfg.core.status import Status
+from dfg.errors import DfgError, InvalidInputError
 from dfg.model import Model, Pomdp, as_model
-from dfg.planning import diagnosis
 from dfg.planning.messages import warm
 from dfg.planning.messages.request import Request, request_for
 from dfg.planning.messages.result import Plan
 from dfg.planning.messages.settings import MAX_ITERATIONS, read_settings
-from dfg.protocol.messages import Decision, Messages, Query
-from dfg.schemes.messages.methods import DEFAULT_METHOD
+from dfg.protocol.messages import AnyQuery, Decision, Messages, Query
+from dfg.schemes.messages.methods import CAUTIOUS_METHOD, DEFAULT_METHOD
 
 _remembered_settings = lru_cache(maxsize=1024, typed=True)(read_settings)
 
@@ -26,7 +26,7 @@ def plan(
     theta_belief: Any = None,
     *,
     horizon: int | None = None,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     iterations: int | None = None,
     damping: float | None = None,
     sharpness: float | None = None,
@@ -44,7 +44,9 @@ def plan(
         state_belief: q(x_0), (S,), or (N, S) for a batch; or a name, or a dict of them.
         theta_belief: q(θ), (H,) or (N, H), likewise. Both default to the rules' start.
         horizon: how many steps to look ahead; by default, as in the model's rules.
-        method: one of `dfg.METHODS`.
+        method: one of `dfg.METHODS`; by default "precise-info-seeking". A cautious goal, with no
+            `iterations`, `damping` or `sharpness`, gets "cautious-info-seeking", which is the same
+            but for taking the expected log weight over the moves.
         iterations: run the published iterations this many times. Without it, the three θ-prior
             methods are solved outright and the others iterate until they settle.
         damping: the weight of a channel's new value in an iteration; each method has a default.
@@ -58,20 +60,23 @@ def plan(
 
     Raises:
         InvalidInputError, UnreachableGoalError. In a batch, or under a JAX transformation, bad
-        values and unreachable goals set the item's `status` instead.
+        values, unreachable goals and beliefs with no open action set the item's `status` instead.
     """
     model = as_model(model)
     if horizon is None:
         horizon = model.rules.horizon or model.rules.max_steps
+    override = None
+    if not (goal is terminal_goal is cautious_goal is goal_per_item is None):
+        goals = goal, terminal_goal, cautious_goal, goal_per_item
+        override = model.read_goal(*goals, backend=active())
+    if method is None:
+        aim, is_tuned = override or model.goal, not (iterations is damping is sharpness is None)
+        method = CAUTIOUS_METHOD if aim and aim.use.cautious and not is_tuned else DEFAULT_METHOD
     choices = (method, horizon, iterations, damping, sharpness, max_iterations, tolerance)
     try:
         settings = _remembered_settings(*choices)
     except TypeError:  # something unhashable, which the checks will name
         settings = read_settings(*choices)
-    override = None
-    if not (goal is terminal_goal is cautious_goal is goal_per_item is None):
-        goals = goal, terminal_goal, cautious_goal, goal_per_item
-        override = model.read_goal(*goals, backend=active())
     request = request_for(model, settings, override)
     query = _read_query(request, state_belief, theta_belief)
 
@@ -82,11 +87,19 @@ def plan(
     if request.backend.is_traced(result._decision.action):
         _register_with_jax()
     elif query.state_belief.ndim == 1 and int(result._decision.action) < 0:
-        state, theta = np.asarray(query.state_belief), np.asarray(query.theta_belief)
-        checks.check_belief("state_belief", state)
-        checks.check_belief("theta_belief", theta)
-        raise diagnosis.unreachable(model, request.goal, settings.horizon, state, theta)
+        raise _why_no_action(request, query, model.spread(state_belief, theta_belief), result)
     return result
+
+
+def _why_no_action(request: Request, query: AnyQuery, given: Any, result: Plan) -> DfgError:
+    """`given` holds the two beliefs before they were rounded to the backend's precision."""
+    state, theta = np.asarray(query.state_belief), np.asarray(query.theta_belief)
+    checks.check_belief("state_belief", state)
+    checks.check_belief("theta_belief", theta)
+    if request.restrictions and int(result.status) == Status.NO_OPEN_ACTION:
+        states, thetas = (np.asarray(belief) > 0 for belief in given)
+        return request.restrictions.why_none_is_open(np.flatnonzero(states), thetas[None])
+    return request.why_unreachable(state, theta)
 
 
 def _check_shape(name: str, belief: Array, size: int, what: str) -> None:
@@ -98,7 +111,7 @@ def _check_shape(name: str, belief: Array, size: int, what: str) -> None:
         )
 
 
-def _read_query(request: Request, state_belief: Any, theta_belief: Any) -> Query:
+def _read_query(request: Request, state_belief: Any, theta_belief: Any) -> AnyQuery:
     model, backend, goal = request.model, request.backend, request.goal
     if model.pomdp or not (type(state_belief) is type(theta_belief) is np.ndarray):
         state_belief, theta_belief = model.spread(state_belief, theta_belief)
@@ -124,16 +137,21 @@ def _read_query(request: Request, state_belief: Any, theta_belief: Any) -> Query
         # A traced goal's fault cannot raise, so it spoils the belief, which sets the status.
         valid = goal.valid[:, None] if query.state_belief.ndim == 2 else goal.valid
         query = query._replace(state_belief=backend.xp.where(valid, query.state_belief, -1.0))
-    return query
+    if request.restrictions is None:
+        return query
+    # Rounding to float32 could rule out what is only unlikely, so this reads what was given.
+    states = (state if backend.is_traced(state) else np.asarray(state_belief)) > 0
+    thetas = (theta if backend.is_traced(theta) else np.asarray(theta_belief)) > 0
+    return request.opened(query, request.restrictions.open_for_marginals(states, thetas))
 
 
-def _plan_one(request: Request, query: Query, earlier: Plan | None) -> Plan:
+def _plan_one(request: Request, query: AnyQuery, earlier: Plan | None) -> Plan:
     start = None if earlier is None else _start_from(request, earlier)
     decision, messages = request.solve(query, start)
     return Plan(request, query, decision, messages, start)
 
 
-def _plan_batch(request: Request, queries: Query, earlier: Plan | None) -> Plan:
+def _plan_batch(request: Request, queries: AnyQuery, earlier: Plan | None) -> Plan:
     if earlier is None or request.is_outright:
         return Plan(request, queries, request.solve_batch(queries))
     paired = isinstance(earlier, Plan) and earlier.is_batch

@@ -8,8 +8,7 @@ import numpy as np
 from dfg.core import Array
 from dfg.model.edge_values import EdgeValues
 from dfg.planning.messages.request import Request
-from dfg.protocol.messages import Channels, Messages, Query
-from dfg.schemes.messages import outright
+from dfg.protocol.messages import AnyQuery, Channels, Messages
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +29,7 @@ class PlanChannels:
     def dynamics(self) -> EdgeValues | None:
         """r_t(x' | x, u) on the edges; `dense()` has axes (t, x_old, x_new, u)."""
         request, xp = self._request, self._request.backend.xp
-        edges, horizon = request.model.dynamics, request.settings.horizon
+        edges, horizon = request.prepared.allowed_dynamics, request.settings.horizon
         if not request.settings.switches.dynamics_channel:
             return None
         values = xp.ones((horizon, edges.n_edges))
@@ -70,14 +69,14 @@ class PlanChannels:
         return f"<channels of {self._request.settings.method}>"
 
 
-def outright_details(request: Request, query: Query) -> tuple[Array, Channels]:
+def outright_details(request: Request, query: AnyQuery) -> tuple[Array, Channels]:
     request.check_size()
     flat = np.zeros((request.steps() + 1, request.model.n_states))
-    return request.backend.run(outright.explain, request.task, query, flat)
+    return request.backend.run(request.schemes.explain, request.task, query, flat)
 
 
 def iterated_marginals(
-    request: Request, query: Query, start: Messages | None, messages: Messages
+    request: Request, query: AnyQuery, start: Messages | None, messages: Messages
 ) -> Array:
     """log α ℓ β, normalised. A θ-prior planner had no use for α, so it runs again with it."""
     backend = request.backend

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from dfg.core import checks, limits
+from dfg.core import Array, checks, limits
 from dfg.core.arrays import logs
 from dfg.errors import DfgError, InvalidInputError
 from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
-from dfg.planning.diagnosis import goal_distance, unreachable
-from dfg.planning.messages.request import request_for
+from dfg.planning.diagnosis import goal_distance
+from dfg.planning.messages.request import Request, request_for
 from dfg.planning.messages.settings import read_settings
 from dfg.planning.messages.starts import Starts, starts_of
 from dfg.planning.planner import Choice, Planner, register_planner
@@ -29,6 +29,14 @@ def register_method(name: str, switches: Switches, damping: float = 1.0) -> None
     row = Method(Switches(*map(bool, switches)), checks.positive("damping", damping, 1))
     register_planner(name, partial(MessagePlanner, method=name))
     METHOD_TABLE[name] = row
+
+
+def _open_actions(belief: FlatBelief) -> Array | None:
+    """Flags (N, A), or None if the model forbids nothing by state."""
+    if belief.model.rules.allowed is None:
+        return None
+    restrictions = belief.model.prepared().restrictions
+    return restrictions and restrictions.open_for_pairs(belief.states, belief.log_joint > -np.inf)
 
 
 class MessagePlanner(Planner):
@@ -58,7 +66,9 @@ class MessagePlanner(Planner):
         request_for(model, self.settings, self._override)  # refuses what would not fit in memory
 
     def choose(self, belief: Any, steps_left: int | None) -> Choice:
-        belief, position = belief.distinct(by_marginals=not self._joint)
+        # Which actions are open depends on the joint belief, however the plan is made.
+        is_restricted = self._model.rules.allowed is not None
+        belief, position = belief.distinct(by_marginals=not (self._joint or is_restricted))
         choice, _ = self._choose(belief, self.settings.horizon, steps_left)
         return Choice(choice.action[position], choice.action_probs[position])
 
@@ -68,8 +78,11 @@ class MessagePlanner(Planner):
         """Each item's action, and the longest horizon that was tried."""
         model, horizon = self._model, min(horizon, steps_left or horizon)
         starts = starts_of(belief, self._joint)
-        choice = self._plan(starts, horizon)
+        is_open = _open_actions(belief)
+        choice = self._plan(starts, is_open, horizon)
         stuck = np.flatnonzero(choice.action < 0)
+        if is_open is not None:  # where none is, a longer horizon cannot help
+            stuck = stuck[is_open[stuck].any(axis=1)]
         longest = min(steps_left or 2 * model.n_states, limits.HORIZON.most)
         if len(stuck) == 0 or self._goal.use.every_step or horizon >= longest:
             return choice, horizon
@@ -82,12 +95,18 @@ class MessagePlanner(Planner):
             choice.action[stuck], choice.action_probs[stuck] = again
         return choice, horizon
 
-    def _plan(self, starts: Starts, horizon: int) -> Choice:
+    def _request(self, horizon: int) -> Request:
+        return request_for(self._model, self.settings._replace(horizon=horizon), self._override)
+
+    def _plan(self, starts: Starts, is_open: Array | None, horizon: int) -> Choice:
         """Plan from every part, and add each item's unnormalised results."""
-        request = request_for(self._model, self.settings._replace(horizon=horizon), self._override)
+        request = self._request(horizon)
         state = starts.state.astype(request.prepared.precision, copy=False)
         theta = starts.theta.astype(request.prepared.precision, copy=False)
-        made = request.solve_batch(Query(state, theta, request.goal_tables.for_batch))
+        query = Query(state, theta, request.goal_tables.for_batch)
+        made = request.solve_batch(
+            query if is_open is None else request.opened(query, is_open[starts.item])
+        )
         action, probs = np.array(made.action), np.array(made.action_probs)
         if len(starts.item) > starts.item[-1] + 1:
             scores = logs(probs) + (starts.log_mass - np.asarray(made.free_energy))[:, None]
@@ -98,8 +117,11 @@ class MessagePlanner(Planner):
         return Choice(action, probs)
 
     def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
+        restrictions = self._model.prepared().restrictions
+        if restrictions and not np.any(_open_actions(belief)):
+            return restrictions.why_none_is_open(belief.states, belief.log_joint[0] > -np.inf)
         _, horizon = self._choose(belief, self.settings.horizon, steps_left)
-        return unreachable(self._model, self._goal, horizon, *belief.possible())
+        return self._request(horizon).why_unreachable(*belief.possible())
 
     def facts(self) -> dict[str, Any]:
         settings, on = self.settings, self.settings.switches

@@ -1,20 +1,53 @@
 """A model, settings and goal, laid out for one backend and ready to take beliefs."""
 
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from dfg.core import limits, threads
+from dfg.core import Array, limits, threads
 from dfg.core.arrays import distinct
+from dfg.errors import DfgError, UnreachableGoalError
 from dfg.model import Model
 from dfg.model.goals import Goal
+from dfg.planning import diagnosis
 from dfg.planning.messages.settings import Settings
-from dfg.protocol.control import Cost
-from dfg.protocol.messages import Decision, Extras, Messages, Query, Task
-from dfg.schemes.messages import iteration, outright
+from dfg.protocol.control import Cost, Scheme
+from dfg.protocol.messages import (
+    AnyQuery,
+    Channels,
+    Decision,
+    Extras,
+    Messages,
+    Query,
+    RestrictedQuery,
+    Task,
+)
+from dfg.schemes.messages import iteration, outright, restricted
+from dfg.schemes.messages.methods import CAUTIOUS_METHOD, DEFAULT_METHOD
 
 # In visits to an edge: of a batch, since sharing needs code of its own, and of each group in it.
 WORTH_SHARING, GROUP_OVERHEAD = 50_000_000, 1_000_000
+
+
+class Schemes(NamedTuple):
+    solve: Scheme[Decision]
+    sweep: Scheme[outright.Swept]
+    finish: Scheme[Decision]
+    explain: Scheme[tuple[Array, Channels]]
+    iterate: Scheme[tuple[Decision, Messages]]
+    iterate_for_action: Scheme[Decision]
+
+
+RESTRICTED = Schemes(*(getattr(restricted, name) for name in Schemes._fields))
+PLAIN = Schemes(
+    outright.solve,
+    outright.sweep,
+    outright.finish,
+    outright.explain,
+    iteration.solve,
+    iteration.solve_for_action,
+)
 
 
 def request_for(model: Model, settings: Settings, override: Goal | None) -> "Request":
@@ -30,7 +63,8 @@ class Request:
         self.model, self.settings, self.prepared = model, settings, model.prepared()
         prepared, switches = self.prepared, settings.switches
         self.backend, self.is_outright = prepared.backend, settings.outright
-        self.goal = model.goal_or(override)
+        self.goal, self.restrictions = model.goal_or(override), prepared.restrictions
+        self.schemes = RESTRICTED if self.restrictions else PLAIN
         if not self.is_outright:
             self.check_size()
 
@@ -44,6 +78,8 @@ class Request:
             sensors = sensors._replace(contested=None)
         if switches.dynamics_channel and model.dynamics.is_certain:  # r(x'|x,u) is 1
             switches = switches._replace(dynamics_channel=False)
+        # With one successor, the log of a mean is the mean of the logs.
+        averages_logs = settings.method == CAUTIOUS_METHOD and not model.dynamics.is_certain
         self.task = Task(
             switches,
             self.goal.use,
@@ -52,11 +88,31 @@ class Request:
             sensors,
             prepared.log_action_prior,
             self.goal_tables.column,
+            averages_logs or None,
+        )
+
+    def opened(self, query: Query, is_open: Array) -> RestrictedQuery:
+        """The query, with flags for the actions that may come first."""
+        backend, log_share = self.backend, self.prepared.log_share
+        xp = backend.xp if backend.is_traced(is_open) else np
+        log_open = xp.where(is_open, 0.0, -np.inf).astype(self.prepared.precision)
+        if query.state_belief.ndim == 1:
+            return RestrictedQuery(*query, log_open, log_share)
+        return RestrictedQuery(*query, log_open.reshape(-1, self.model.n_actions), log_share[None])
+
+    def why_unreachable(self, state_belief: Array, theta_belief: Array) -> DfgError:
+        goal, horizon = self.goal, self.settings.horizon
+        if not self.task.averages_logs:
+            return diagnosis.unreachable(self.model, goal, horizon, state_belief, theta_belief)
+        return UnreachableGoalError(
+            f"Within horizon={horizon}, every way of acting risks a dead end or a state that the "
+            f"{goal.name} gives weight zero, so the expected log weight is -inf. Give such states "
+            f"a small weight, or name a method that takes risks, such as {DEFAULT_METHOD!r}."
         )
 
     def _n_values(self) -> int:
         """In the messages of all steps. An iteration holds about nine copies."""
-        model, n_kinds = self.model, self.model.dynamics.edges.log_weights.shape[1]
+        model, n_kinds = self.model, self.prepared.allowed_dynamics.edges.log_weights.shape[1]
         by_step = model.n_states * (model.n_actions + 1) + 2 * model.n_hypotheses + n_kinds
         return self.backend.footprint(self.settings.horizon, by_step, model.dynamics.n_edges)
 
@@ -69,6 +125,7 @@ class Request:
         return Extras(
             prepared.maximised_edges if on.greedy else prepared.edges,
             prepared.negentropy if on.ambiguity else np.zeros((1, 1)),
+            prepared.log_action_prior,
         )
 
     def steps(self) -> int:
@@ -77,9 +134,13 @@ class Request:
         return self.backend.padded(self.settings.horizon, used)
 
     def cold_start(self) -> Messages:
-        return iteration.init(np.zeros, self.task, self.model.n_hypotheses, self.steps())
+        start = iteration.init(np.zeros, self.task, self.model.n_hypotheses, self.steps())
+        if self.restrictions and self.task.switches.action_channel:
+            # The flat channel is not normalised, and would remember how many actions it summed.
+            start.channels.action[:] -= self.restrictions.log_share.max(axis=0)
+        return start
 
-    def _task_for(self, query: Query) -> Task:
+    def _task_for(self, query: AnyQuery) -> Task:
         if not self.backend.is_traced(query):
             return self.task
         options, constant = self.task.options, self.backend.constant
@@ -95,24 +156,25 @@ class Request:
         return Cost(work, n_edges + 2 * self._n_values())
 
     def solve(
-        self, query: Query, start: Messages | None, track_forward: bool = False
+        self, query: AnyQuery, start: Messages | None, track_forward: bool = False
     ) -> tuple[Decision, Messages | None]:
         task, run = self._task_for(query), self.backend.run
         if self.is_outright:
-            return run(outright.solve, task, query, cost=self._cost), None
+            return run(self.schemes.solve, task, query, cost=self._cost), None
         if track_forward:
             task = task._replace(switches=task.switches._replace(track_forward=True))
         start = start or self.cold_start()
-        return run(iteration.solve, task, query, self.extras, start, cost=self._cost)
+        return run(self.schemes.iterate, task, query, self.extras, start, cost=self._cost)
 
-    def solve_batch(self, queries: Query) -> Decision:
+    def solve_batch(self, queries: AnyQuery) -> Decision:
         task, each = self._task_for(queries), partial(self.backend.map, cost=self._cost)
         if self.is_outright:
-            return self._sharing_sweeps(queries) or each(outright.solve, task, queries)
+            return self._sharing_sweeps(queries) or each(self.schemes.solve, task, queries)
         with threads.at_most(limits.MESSAGE_VALUES.most // self._n_values()):
-            return each(iteration.solve_for_action, task, queries, self.extras, self.cold_start())
+            start = self.cold_start()
+            return each(self.schemes.iterate_for_action, task, queries, self.extras, start)
 
-    def _sharing_sweeps(self, queries: Query) -> Decision | None:
+    def _sharing_sweeps(self, queries: AnyQuery) -> Decision | None:
         """One sweep for all the items with the same q(θ), if that saves enough to be worth it."""
         backend, n_items = self.backend, queries.batch_size
         work = self.model.dynamics.n_edges * self.settings.horizon
@@ -122,20 +184,24 @@ class Request:
             or backend.is_traced(queries)
         ):
             return None
-        states, thetas, log_goal = map(np.asarray, queries)
-        thetas, group = distinct(thetas)
+        queries = type(queries)(*map(np.asarray, queries))
+        thetas, group = distinct(queries.theta_belief)
         group = np.resize(group, n_items)
         if 2 * len(thetas) > n_items or work * (n_items / len(thetas) - 1) < GROUP_OVERHEAD:
             return None
 
         # Only `finish` reads q(x_0).
-        anywhere, parts = np.full_like(states[0], 1 / states.shape[1]), []
+        anywhere, parts = np.full_like(queries.state_belief[0], 1 / self.model.n_states), []
         finishing = Cost(self._cost.values, self._cost.values)
         for index, theta in enumerate(thetas):
-            query = Query(anywhere, theta, log_goal[0])
-            swept = backend.run(outright.sweep, self.task, query, cost=self._cost)
-            own = Query(states[np.flatnonzero(group == index) % len(states)], theta[None], log_goal)
-            parts.append(backend.map(outright.finish, self.task, own, swept, cost=finishing))
+            query = queries.item(0)._replace(state_belief=anywhere, theta_belief=theta)
+            swept = backend.run(self.schemes.sweep, self.task, query, cost=self._cost)
+            members = np.flatnonzero(group == index)
+            shared = queries._replace(theta_belief=theta[None])
+            own = type(shared)(*(field[members] if len(field) > 1 else field for field in shared))
+            if own.batch_size < len(members):  # they differ in nothing
+                own = own._replace(state_belief=own.state_belief.repeat(len(members), 0))
+            parts.append(backend.map(self.schemes.finish, self.task, own, swept, cost=finishing))
         place = np.argsort(np.argsort(group, kind="stable"))
         fields = zip(*parts, strict=True)
         return Decision(*(backend.xp.asarray(np.concatenate(field)[place]) for field in fields))

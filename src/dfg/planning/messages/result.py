@@ -12,7 +12,7 @@ from dfg.errors import InvalidInputError
 from dfg.model import Model
 from dfg.planning.messages.details import PlanChannels, iterated_marginals, outright_details
 from dfg.planning.messages.request import Request
-from dfg.protocol.messages import Channels, Decision, Messages, Query
+from dfg.protocol.messages import AnyQuery, Channels, Decision, Messages
 
 
 class Plan:
@@ -25,7 +25,7 @@ class Plan:
     def __init__(
         self,
         request: Request,
-        query: Query,
+        query: AnyQuery,
         decision: Decision,
         messages: Messages | None = None,
         start: Messages | None = None,

@@ -8,7 +8,7 @@ from dfg.core import checks, limits
 from dfg.errors import InvalidInputError
 from dfg.planning.planner import check_method
 from dfg.protocol.messages import Options, Switches, value_tie
-from dfg.schemes.messages.methods import METHOD_TABLE
+from dfg.schemes.messages.methods import CAUTIOUS_METHOD, DEFAULT_METHOD, METHOD_TABLE
 
 SHARPNESS, SHARP_STEPS = 100.0, 100  # the default, and the horizon beyond which it grows
 MAX_ITERATIONS = 20_000
@@ -64,14 +64,18 @@ def read_settings(
     max_iterations: int = MAX_ITERATIONS,
     tolerance: float | None = None,
 ) -> Settings:
-    check_method(method)
-    if method not in METHOD_TABLE:
+    is_cautious = isinstance(method, str) and method == CAUTIOUS_METHOD
+    if is_cautious and iterations is not None:
+        raise InvalidInputError(f"{method!r} is one sweep, and has no iterations. Leave them out.")
+    row = DEFAULT_METHOD if is_cautious else method
+    check_method(row)
+    if row not in METHOD_TABLE:
         raise InvalidInputError(
             f"{method!r} passes no messages, so it has no Plan. Use dfg.solve or dfg.Agent."
         )
     if horizon is None:
         raise InvalidInputError("Give horizon=, since the model's rules have none.")
-    switches, usual_damping = METHOD_TABLE[method]
+    switches, usual_damping = METHOD_TABLE[row]
     return Settings(
         method,
         switches,

@@ -20,6 +20,22 @@ def sum_by_row(edges: Edges, by_kind: Array, by_target: Array, n_actions: int) -
     return sum_by(edges.row, n_actions * n_states, terms).reshape(-1, n_actions, n_states)
 
 
+def mean_by_row(edges: Edges, by_kind: Array, by_target: Array, n_actions: int) -> Array:
+    """Each row's total weight, times its geometric mean of by_target: (1, A, S).
+
+    The total is less than 1 where some θ forbids the action. A zero at any successor is a zero.
+    """
+    totals = sum_by_row(edges, by_kind, np.zeros_like(by_target), n_actions)
+    means = totals.flatten()
+    weights, ahead = by_kind[0, edges.kind], by_target[0, edges.target]
+    live = weights > -np.inf
+    row, ahead, is_ruin = edges.row[live], ahead[live], ahead[live] == -np.inf
+    shares = np.exp(weights[live] - means[row])
+    np.add.at(means, row, shares * np.where(is_ruin, 0.0, ahead))
+    means[row[is_ruin]] = -np.inf
+    return means.reshape(totals.shape)
+
+
 def sum_by_kind(edges: Edges, by_row: Array, by_target: Array) -> Array:
     """Σ by_row[t, u, x] · by_target[t, x'] over the edges of each kind, of shape (T, kinds)."""
     terms = by_row.reshape(len(by_row), -1)[:, edges.row] + by_target[:, edges.target]

@@ -5,7 +5,7 @@ import numpy as np
 from dfg.core import Array
 from dfg.protocol.messages import Backup, Edges, Kernel, Trellis
 from dfg.reference.logspace import blend, divide, log_sum, normalise
-from dfg.reference.messages.edges import sum_by, sum_by_row
+from dfg.reference.messages.edges import mean_by_row, sum_by, sum_by_row
 
 
 def _at(table: Array, t: int) -> Array:
@@ -49,9 +49,12 @@ def sweep(trellis: Trellis, terminal: Array, backup: Backup) -> tuple[Array, Arr
 
 def _back_up(edges: Edges, kernel: Kernel, ahead: Array, backup: Backup) -> tuple[Array, Array]:
     temper, sharpness, greedy = backup
-    arriving = temper * (kernel.by_target + ahead)
-    sums = sum_by_row(edges, temper * kernel.by_kind, arriving, kernel.by_row.shape[1])
-    value = kernel.by_row + sums / temper
+    arriving, n_actions = kernel.by_target + ahead, kernel.by_row.shape[1]
+    if temper is None:
+        sums = mean_by_row(edges, kernel.by_kind, arriving, n_actions)
+    else:
+        sums = sum_by_row(edges, temper * kernel.by_kind, temper * arriving, n_actions) / temper
+    value = kernel.by_row + sums
     return value, value.max(axis=1) if greedy else log_sum(sharpness * value) / sharpness
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from dfg.core import Array
 from dfg.core.status import Status
-from dfg.protocol.messages import Decision, MessageBackend, Options, Query, Task
+from dfg.protocol.messages import AnyQuery, Decision, MessageBackend, Options, Task
 
 OK, NOT_CONVERGED = int(Status.OK), int(Status.NOT_CONVERGED)
 UNREACHABLE_GOAL, INVALID_INPUT = int(Status.UNREACHABLE_GOAL), int(Status.INVALID_INPUT)
@@ -26,7 +26,7 @@ def average(backend: MessageBackend, theta: Array, table: Array) -> Array:
     return table if table.shape[0] == 1 else backend.log_matmul(theta, table)
 
 
-def priors(backend: MessageBackend, task: Task, query: Query) -> Priors:
+def priors(backend: MessageBackend, task: Task, query: AnyQuery) -> Priors:
     state, theta, valid = backend.log_beliefs(query.state_belief, query.theta_belief)
     if task.goal_use.cautious and query.log_goal.shape[0] > 1:
         goal = backend.expectation(theta, query.log_goal)

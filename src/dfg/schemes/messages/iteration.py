@@ -11,6 +11,7 @@ from typing import NamedTuple
 from dfg.core import Array
 from dfg.protocol.control import STEP_OVERHEAD
 from dfg.protocol.messages import (
+    AnyQuery,
     Backup,
     Channels,
     Decision,
@@ -18,7 +19,6 @@ from dfg.protocol.messages import (
     Kernel,
     MessageBackend,
     Messages,
-    Query,
     Task,
     ThetaMessages,
     Trellis,
@@ -126,7 +126,8 @@ def step(backend: MessageBackend, fixed: Invariants, state: Settling) -> Settlin
     action_prior, ambiguity = old.action_prior, old.ambiguity
     if infers_theta and on.ambiguity:
         ambiguity = backend.expectation(chain.cavity.observation, fixed.extras.negentropy)
-        leaving, prior = backend.multiply(alpha, local)[:-1], task.log_action_prior.reshape(1, -1)
+        leaving = backend.multiply(alpha, local)[:-1]
+        prior = fixed.extras.log_action_prior.reshape(1, -1)
         entropy = backend.successor_entropy(
             task.edges, leaving, arriving, chain.cavity.dynamics, prior.size
         )
@@ -250,7 +251,7 @@ def step_work(task: Task, n_hypotheses: int) -> float:
 
 
 def solve(
-    backend: MessageBackend, task: Task, query: Query, extras: Extras, start: Messages
+    backend: MessageBackend, task: Task, query: AnyQuery, extras: Extras, start: Messages
 ) -> tuple[Decision, Messages]:
     """Iterate from `start` until the messages settle or the iterations run out."""
     given = priors(backend, task, query)
@@ -279,7 +280,7 @@ def solve(
 
 
 def solve_for_action(
-    backend: MessageBackend, task: Task, query: Query, extras: Extras, start: Messages
+    backend: MessageBackend, task: Task, query: AnyQuery, extras: Extras, start: Messages
 ) -> Decision:
     """For a batch, which keeps no messages."""
     return solve(backend, task, query, extras, start)[0]

@@ -27,3 +27,5 @@ METHOD_TABLE = {
 
 METHODS = tuple(METHOD_TABLE)
 DEFAULT_METHOD = "precise-info-seeking"
+# The default's sweep, with an expected log weight over the moves. It has no iterations.
+CAUTIOUS_METHOD = "cautious-info-seeking"

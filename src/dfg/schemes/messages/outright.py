@@ -9,12 +9,13 @@ from typing import NamedTuple
 from dfg.core import Array
 from dfg.protocol.control import Form
 from dfg.protocol.messages import (
+    AnyQuery,
     Backup,
     Channels,
     Decision,
     Kernel,
     MessageBackend,
-    Query,
+    Switches,
     Task,
     Trellis,
 )
@@ -44,7 +45,18 @@ class Swept(NamedTuple):
     residual: Array
 
 
-def reduce(backend: MessageBackend, task: Task, query: Query) -> Reduced:
+def sharpness_of(task: Task) -> float:
+    return task.options.sharpness if task.switches.action_channel else 1.0
+
+
+def _temper(on: Switches, averages_logs: bool | None) -> float | None:
+    # Numba settles a test of an argument against None while compiling.
+    if averages_logs is not None:
+        return None
+    return 0.5 if on.dynamics_channel else 1.0
+
+
+def reduce(backend: MessageBackend, task: Task, query: AnyQuery) -> Reduced:
     given, sensors, on = priors(backend, task, query), task.sensors, task.switches
     masses = backend.column_masses(sensors, given.theta)
     by_table, observation_channel, residual = backend.harden(
@@ -52,41 +64,42 @@ def reduce(backend: MessageBackend, task: Task, query: Query) -> Reduced:
     )
     local = backend.multiply(backend.gather_sum(by_table, sensors.table_of), given.preference)
     kernel = Kernel(task.log_action_prior, given.kinds, backend.zeros(local.shape))
-    temper = 0.5 if on.dynamics_channel else 1.0
-    backup = Backup(temper, task.options.sharpness if on.action_channel else 1.0, greedy=False)
+    backup = Backup(_temper(on, task.averages_logs), sharpness_of(task), greedy=False)
     trellis = Trellis(task.edges, kernel, local, task.options.horizon)
     return Reduced(given, trellis, backup, observation_channel, masses, residual)
 
 
-def sweep(backend: MessageBackend, task: Task, query: Query) -> Swept:
+def sweep(backend: MessageBackend, task: Task, query: AnyQuery) -> Swept:
     """It keeps no messages, so its memory does not grow with the horizon."""
     chain = reduce(backend, task, query)
     values, log_scale = backend.sweep(chain.trellis, chain.given.terminal, chain.backup)
     return Swept(values, chain.trellis.local, log_scale, chain.backup.sharpness, chain.residual)
 
 
-def finish(backend: MessageBackend, task: Task, query: Query, swept: Swept) -> Decision:
+def finish(backend: MessageBackend, task: Task, query: AnyQuery, swept: Swept) -> Decision:
     state, _, valid = backend.log_beliefs(query.state_belief, query.theta_belief)
     values, local, log_scale, sharpness, residual = swept
     scores = backend.first_action(values, backend.multiply(state, local), sharpness)
     return decide(backend, task.options, valid, scores, log_scale, residual == 0, residual, 1)
 
 
-def solve(backend: MessageBackend, task: Task, query: Query) -> Decision:
+def solve(backend: MessageBackend, task: Task, query: AnyQuery) -> Decision:
     return finish(backend, task, query, sweep(backend, task, query))
 
 
 @Form.STRAIGHT
 def explain(
-    backend: MessageBackend, task: Task, query: Query, flat: Array
+    backend: MessageBackend, task: Task, query: AnyQuery, flat: Array
 ) -> tuple[Array, Channels]:
     """The state marginals and the channels. `flat` is zero, with the marginals' shape."""
     given, trellis, backup, observation, masses, _ = reduce(backend, task, query)
     edges, _, local, horizon = trellis
     beta, values, _ = backend.backward(trellis, given.terminal, backup, flat, 1.0)
     policy = backend.normalise(backup.sharpness * backend.normalise(values))
-    by_kind = backup.temper * given.kinds
-    by_target = backup.temper * backend.multiply(beta[1:], local)
+    by_kind, by_target = given.kinds, flat[1:]  # an expectation takes the moves as they come
+    if backup.temper is not None:
+        by_kind = backup.temper * given.kinds
+        by_target = backup.temper * backend.multiply(beta[1:], local)
     by_row = backend.sum_by_row(edges, by_kind, by_target, values.shape[1])
     posterior = Kernel(backend.divide(policy, by_row), by_kind, by_target)
     start = backend.normalise(given.state + local + beta[:1])
