@@ -172,7 +172,7 @@ def test_version_1_opens():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"header": {"version": 3}}, "Install a newer dfg"),
+        ({"header": {"version": 4}}, "Install a newer dfg"),
         ({"target": np.array([{}])}, "damaged"),
         ({"reward": np.zeros((2, 2))}, "damaged"),
         ({"action_prior": np.ones(3)}, "action_prior.* sums to 3"),
