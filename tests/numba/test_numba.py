@@ -34,7 +34,9 @@ def test_no_input_adds_a_signature():
                 first = problem.plan(model, method=method, goal=problem.goal[::-1], **options)
                 problem.plan(model, method=method, warm_start=first, **options)
     # One for models whose observation tables may need iterating, and one for the rest.
-    assert len(control._single(outright.solve).signatures) <= 2
+    # Other tests may have compiled the sweep for a cautious goal, which none of these needs.
+    tasks = [arguments[0] for (arguments,) in control._single(outright.solve).signatures]
+    assert 1 <= sum(task[task.fields.index("averages_logs")] == numba.none for task in tasks) <= 2
     assert len(control._single(iteration.solve).signatures) == 1
 
 
