@@ -89,6 +89,8 @@ def backward_pass(
     leaving = (call.logs("log_fwd", log_fwd, "T+1, x") + trellis.local)[:-1]
     goal = call.logs("log_goal", log_goal, "x")[None]
     inertia = _inertia(call, log_previous, damping, trellis.local)
-    beta, values, _ = call.backend.backward(trellis, goal, Backup(1.0, 1.0, greedy=False), *inertia)
+    beta, values, _ = call.backend.backward(
+        trellis, goal, Backup(1.0, 1.0, greedy=False, averages_logs=None), *inertia
+    )
     actions = call.normalise(call.sum(values + leaving[:, None, :], 2), 1)
     return call.out(call.xp.concatenate([call.normalise(beta[:-1], 1), goal])), call.xp.exp(actions)

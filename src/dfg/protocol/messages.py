@@ -77,9 +77,10 @@ class GoalUse(NamedTuple):
 class Backup(NamedTuple):
     """How one backward step sums over next states, then over actions."""
 
-    temper: float | None  # Q = (Σ_x' weight^temper)^(1/temper); if None, log Q = Σ_x' P̄ log ℓβ
+    temper: float  # Q = (Σ_x' weight^temper)^(1/temper)
     sharpness: float  # β = (Σ_u Q^sharpness)^(1/sharpness)
     greedy: bool  # β = max_u Q instead
+    averages_logs: bool | None  # log Q = Σ_x' P̄ log ℓβ, at temper 1; None leaves it uncompiled
 
 
 class Options(NamedTuple):
@@ -105,7 +106,7 @@ class Task(NamedTuple):
     sensors: Sensors
     log_action_prior: Array  # (1, A, 1); the `restricted` schemes make it (T|1, A, S)
     goal_column: Array  # (1, S) each state's column of `Query.log_goal`
-    averages_logs: bool | None  # over the moves, in a sweep. If None, that is not even compiled
+    averages_logs: bool | None  # for a sweep's `Backup`
 
 
 def _item(batch: tuple[Array, ...], index: int) -> list[Array]:

@@ -153,7 +153,9 @@ def _backward(
 ) -> tuple[Array, Array, Array]:
     flat = backend.zeros(messages.shape)
     trellis = Trellis(task.edges, kernel, messages, len(messages) - 1)
-    return backend.backward(trellis, flat[:1], Backup(1.0, 1.0, greedy=False), flat, 1.0)
+    return backend.backward(
+        trellis, flat[:1], Backup(1.0, 1.0, greedy=False, averages_logs=None), flat, 1.0
+    )
 
 
 def _learn(

@@ -90,7 +90,7 @@ def solve(
     no_weights = np.zeros(edges.log_weights.shape)
     kernel = Kernel(choices[:, :, None].copy(), no_weights, np.zeros((1, width)))
     flat, start = np.zeros(local.shape), np.zeros(width)
-    trellis, backup = Trellis(edges, kernel, local, horizon), Backup(1.0, 1.0, maximise)
+    trellis, backup = Trellis(edges, kernel, local, horizon), Backup(1.0, 1.0, maximise, None)
     _, values, log_scale = map(np.asarray, backend.backward(trellis, flat[:1], backup, flat, 1.0))
     combine = np.maximum if maximise else np.logaddexp
     ahead = local[0] + combine.reduce(values[0], axis=0)

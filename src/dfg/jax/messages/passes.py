@@ -28,7 +28,7 @@ def _at(table: Array, t: Array) -> Array:
 def _weights(trellis: Trellis, backup: Backup) -> tuple[Array, Array]:
     """What `_back_up` takes at each step: the weights by row, and those on the edges."""
     edges, (by_row, by_kind, by_target), _, _ = trellis
-    if backup.temper is not None:
+    if backup.averages_logs is None:
         return by_row, on_edges(edges, scale(by_kind, backup.temper))
     in_rows = partial(shares_in_rows, edges, shape=(by_row.shape[1], by_target.shape[1]))
     shares, totals = jax.vmap(in_rows)(on_edges(edges, by_kind))
@@ -38,7 +38,7 @@ def _weights(trellis: Trellis, backup: Backup) -> tuple[Array, Array]:
 def _back_up(
     edges: Edges, by_row: Array, weights: Array, ahead: Array, backup: Backup
 ) -> tuple[Array, Array]:
-    if backup.temper is None:
+    if backup.averages_logs is not None:
         values = by_row + mean_rows_once(edges, weights, ahead, by_row.size).reshape(by_row.shape)
     else:
         sums = sum_rows_once(edges, weights, scale(ahead, backup.temper), len(by_row))
@@ -53,8 +53,8 @@ class _SweepState(NamedTuple):
 
 
 def _sweep_step(_: None, problem: tuple[Any, ...], state: _SweepState) -> _SweepState:
-    edges, by_row, weights, local, temper, sharpness = problem
-    backup = Backup(temper, sharpness, False)
+    edges, by_row, weights, local, temper, sharpness, averages_logs = problem
+    backup = Backup(temper, sharpness, False, averages_logs)
     _values, beta = _back_up(edges, by_row, weights, state.beta + local, backup)
     top = peak(beta, 0)
     return _SweepState(beta - top, state.log_scale + top[0], state.moving)
@@ -66,7 +66,7 @@ def sweep(
     edges, kernel, local, horizon = trellis
     by_row, weights = (table[0] for table in _weights(trellis, backup))
     ahead = local[0] + kernel.by_target[0]
-    problem = (edges, by_row, weights, ahead, backup.temper, backup.sharpness)
+    problem = (edges, by_row, weights, ahead, backup.temper, backup.sharpness, backup.averages_logs)
     start = _SweepState(terminal[0], jnp.zeros(()), True)
     end, _ = iterate(_sweep_step, None, problem, start, horizon - 1, edges.row.size + STEP_OVERHEAD)
     return _back_up(edges, by_row, weights, end.beta + ahead, backup)[0], end.log_scale

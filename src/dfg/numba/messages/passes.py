@@ -38,20 +38,13 @@ def _scratch(kernel: Kernel) -> Array:
 
 
 @loop
-def _over_moves(
-    edges: Edges, by_kind: Array, temper: float | None, arriving: Array, rows: Array, scratch: Array
-) -> float:
-    """Fill `rows`, using up `arriving`, and return the power to raise them to."""
-    if temper is None:  # settled while compiling
-        mean_rows_into(edges, by_kind, arriving, rows, scratch)
-        return 1.0
-    tempered, rest = scratch[: by_kind.size], scratch[by_kind.size :]
-    for kind in range(by_kind.size):
-        tempered[kind] = temper * by_kind[kind]
-    for x in range(arriving.size):
-        arriving[x] *= temper
-    sum_rows_into(edges, tempered, arriving, rows, rest)
-    return 1 / temper
+def _averaged(
+    asked: bool | None, edges: Edges, by_kind: Array, arriving: Array, rows: Array, scratch: Array
+) -> bool:
+    if asked is None:  # given None as an argument, Numba compiles no further
+        return False
+    mean_rows_into(edges, by_kind, arriving, rows, scratch)
+    return True
 
 
 @loop
@@ -69,11 +62,15 @@ def _back_up(
     by_kind = kernel.by_kind[step_of(kernel.by_kind, t)]
     by_target = kernel.by_target[step_of(kernel.by_target, t)]
     ahead = local[step_of(local, t + 1)]
+    tempered, rest = scratch[: by_kind.size], scratch[by_kind.size :]
+    for kind in range(by_kind.size):
+        tempered[kind] = backup.temper * by_kind[kind]
     for x in range(beta.size):
-        beta[x] = beta[x] + ahead[x] + by_target[x]
-    power = _over_moves(edges, by_kind, backup.temper, beta, rows, scratch)
-    _weigh_rows(values, power, kernel.by_row[step_of(kernel.by_row, t)])
-    soft_max(values, math.inf if backup.greedy else backup.sharpness, beta, scratch[: beta.size])
+        beta[x] = backup.temper * (beta[x] + ahead[x] + by_target[x])
+    if not _averaged(backup.averages_logs, edges, by_kind, beta, rows, scratch):
+        sum_rows_into(edges, tempered, beta, rows, rest)
+    _weigh_rows(values, 1 / backup.temper, kernel.by_row[step_of(kernel.by_row, t)])
+    soft_max(values, math.inf if backup.greedy else backup.sharpness, beta, rest[: beta.size])
 
 
 @compiled

@@ -48,9 +48,9 @@ def sweep(trellis: Trellis, terminal: Array, backup: Backup) -> tuple[Array, Arr
 
 
 def _back_up(edges: Edges, kernel: Kernel, ahead: Array, backup: Backup) -> tuple[Array, Array]:
-    temper, sharpness, greedy = backup
+    temper, sharpness, greedy, averages_logs = backup
     arriving, n_actions = kernel.by_target + ahead, kernel.by_row.shape[1]
-    if temper is None:
+    if averages_logs:
         sums = mean_by_row(edges, kernel.by_kind, arriving, n_actions)
     else:
         sums = sum_by_row(edges, temper * kernel.by_kind, temper * arriving, n_actions) / temper

@@ -181,7 +181,7 @@ def _backward(
 ) -> tuple[Array, Array, Trellis, Array]:
     """Step 4: β, Q, the trellis to go forward on, and the scale that Q_0 has lost."""
     edges, kernel, local, horizon = trellis
-    terminal, backup = fixed.given.terminal, Backup(1.0, 1.0, fixed.task.switches.greedy)
+    terminal, backup = fixed.given.terminal, Backup(1.0, 1.0, fixed.task.switches.greedy, None)
     beta, values, log_scale = backend.backward(trellis, terminal, backup, previous, damping)
     if fixed.task.switches.greedy:
         best = backend.best_actions(values)

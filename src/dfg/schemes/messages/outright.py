@@ -15,6 +15,7 @@ from dfg.protocol.messages import (
     Decision,
     Kernel,
     MessageBackend,
+    Options,
     Switches,
     Task,
     Trellis,
@@ -45,15 +46,8 @@ class Swept(NamedTuple):
     residual: Array
 
 
-def sharpness_of(task: Task) -> float:
-    return task.options.sharpness if task.switches.action_channel else 1.0
-
-
-def _temper(on: Switches, averages_logs: bool | None) -> float | None:
-    # Numba settles a test of an argument against None while compiling.
-    if averages_logs is not None:
-        return None
-    return 0.5 if on.dynamics_channel else 1.0
+def sharpness_of(on: Switches, options: Options) -> float:
+    return options.sharpness if on.action_channel else 1.0
 
 
 def reduce(backend: MessageBackend, task: Task, query: AnyQuery) -> Reduced:
@@ -64,7 +58,8 @@ def reduce(backend: MessageBackend, task: Task, query: AnyQuery) -> Reduced:
     )
     local = backend.multiply(backend.gather_sum(by_table, sensors.table_of), given.preference)
     kernel = Kernel(task.log_action_prior, given.kinds, backend.zeros(local.shape))
-    backup = Backup(_temper(on, task.averages_logs), sharpness_of(task), greedy=False)
+    temper, sharpness = 0.5 if on.dynamics_channel else 1.0, sharpness_of(on, task.options)
+    backup = Backup(temper, sharpness, greedy=False, averages_logs=task.averages_logs)
     trellis = Trellis(task.edges, kernel, local, task.options.horizon)
     return Reduced(given, trellis, backup, observation_channel, masses, residual)
 
@@ -97,7 +92,7 @@ def explain(
     beta, values, _ = backend.backward(trellis, given.terminal, backup, flat, 1.0)
     policy = backend.normalise(backup.sharpness * backend.normalise(values))
     by_kind, by_target = given.kinds, flat[1:]  # an expectation takes the moves as they come
-    if backup.temper is not None:
+    if backup.averages_logs is None:
         by_kind = backup.temper * given.kinds
         by_target = backup.temper * backend.multiply(beta[1:], local)
     by_row = backend.sum_by_row(edges, by_kind, by_target, values.shape[1])

@@ -70,7 +70,7 @@ def _with_cause(backend: MessageBackend, query: RestrictedQuery, decision: Decis
 
 def sweep(backend: MessageBackend, task: Task, query: RestrictedQuery) -> Swept:
     """Q_0 comes without a prior, since which actions are open depends on q(x_0)."""
-    prior = _later_prior(backend, task, query, 1 / sharpness_of(task))
+    prior = _later_prior(backend, task, query, 1 / sharpness_of(task.switches, task.options))
     values, local, scale, sharpness, residual = plain_sweep(
         backend, _with_prior(task, prior), query
     )
@@ -92,7 +92,9 @@ def solve(backend: MessageBackend, task: Task, query: RestrictedQuery) -> Decisi
 def explain(
     backend: MessageBackend, task: Task, query: RestrictedQuery, flat: Array
 ) -> tuple[Array, Channels]:
-    prior = _prior_by_step(backend, task, query, 1 / sharpness_of(task), len(flat) - 1)
+    prior = _prior_by_step(
+        backend, task, query, 1 / sharpness_of(task.switches, task.options), len(flat) - 1
+    )
     return plain_explain(backend, _with_prior(task, prior), query, flat)
 
 
