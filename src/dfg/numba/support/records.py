@@ -47,7 +47,12 @@ def _as_row(field: Any, _: int) -> Any:
     def of_array(field: Any, _: int) -> Array:
         return field.ravel()
 
-    return of_array if isinstance(field, types.Array) else of_number
+    def of_row(field: Any, _: int) -> Array:
+        return field  # `ravel` is one more function to compile for each rank
+
+    if not isinstance(field, types.Array):
+        return of_number
+    return of_row if field.ndim == 1 else of_array
 
 
 def from_rows(rows: Array, like: Any) -> Any:
