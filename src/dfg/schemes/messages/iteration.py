@@ -11,6 +11,7 @@ from typing import NamedTuple
 from dfg.core import Array
 from dfg.protocol.control import STEP_OVERHEAD
 from dfg.protocol.messages import (
+    AnyQuery,
     Backup,
     Channels,
     Decision,
@@ -18,7 +19,6 @@ from dfg.protocol.messages import (
     Kernel,
     MessageBackend,
     Messages,
-    Query,
     Task,
     ThetaMessages,
     Trellis,
@@ -27,6 +27,7 @@ from dfg.schemes.messages.decision import Priors, average, decide, priors
 from dfg.schemes.messages.settling import Settling, measure, steadied
 
 INFINITY = float("inf")
+HYPOTHESES_PER_VISIT = 8  # the entropy's sum over θ needs no exp, and vectorises
 
 
 class Invariants(NamedTuple):
@@ -125,7 +126,8 @@ def step(backend: MessageBackend, fixed: Invariants, state: Settling) -> Settlin
     action_prior, ambiguity = old.action_prior, old.ambiguity
     if infers_theta and on.ambiguity:
         ambiguity = backend.expectation(chain.cavity.observation, fixed.extras.negentropy)
-        leaving, prior = backend.multiply(alpha, local)[:-1], task.log_action_prior.reshape(1, -1)
+        leaving = backend.multiply(alpha, local)[:-1]
+        prior = fixed.extras.log_action_prior.reshape(1, -1)
         entropy = backend.successor_entropy(
             task.edges, leaving, arriving, chain.cavity.dynamics, prior.size
         )
@@ -179,7 +181,7 @@ def _backward(
 ) -> tuple[Array, Array, Trellis, Array]:
     """Step 4: β, Q, the trellis to go forward on, and the scale that Q_0 has lost."""
     edges, kernel, local, horizon = trellis
-    terminal, backup = fixed.given.terminal, Backup(1.0, 1.0, fixed.task.switches.greedy)
+    terminal, backup = fixed.given.terminal, Backup(1.0, 1.0, fixed.task.switches.greedy, None)
     beta, values, log_scale = backend.backward(trellis, terminal, backup, previous, damping)
     if fixed.task.switches.greedy:
         best = backend.best_actions(values)
@@ -242,13 +244,14 @@ def _channels(
 
 def step_work(task: Task, n_hypotheses: int) -> float:
     """About how many edges one iteration visits, or their like in time."""
-    visits = task.edges.row.size * (n_hypotheses if task.switches.ambiguity else 1)
+    over_theta = n_hypotheses // HYPOTHESES_PER_VISIT if task.switches.ambiguity else 0
+    visits = task.edges.row.size * (1 + over_theta)
     by_step = float(visits + task.edges.log_weights.size)
     return task.options.horizon * by_step + task.sensors.log_columns.size + STEP_OVERHEAD
 
 
 def solve(
-    backend: MessageBackend, task: Task, query: Query, extras: Extras, start: Messages
+    backend: MessageBackend, task: Task, query: AnyQuery, extras: Extras, start: Messages
 ) -> tuple[Decision, Messages]:
     """Iterate from `start` until the messages settle or the iterations run out."""
     given = priors(backend, task, query)
@@ -277,7 +280,7 @@ def solve(
 
 
 def solve_for_action(
-    backend: MessageBackend, task: Task, query: Query, extras: Extras, start: Messages
+    backend: MessageBackend, task: Task, query: AnyQuery, extras: Extras, start: Messages
 ) -> Decision:
     """For a batch, which keeps no messages."""
     return solve(backend, task, query, extras, start)[0]
