@@ -97,7 +97,7 @@ def test_evidence_that_reverses_after_a_long_run_is_not_lost(backend):
 
 def test_the_horizon_doubles_until_the_goal_is_in_reach(backend):
     model, start = problems.grid()
-    agent = dfg.Agent(model, start, horizon=2, max_steps=10)
+    agent = dfg.Agent(model, start, horizon=2, max_steps=10, joint=True)
     for _ in range(10):
         agent.step()
     agent.observe()
@@ -107,7 +107,7 @@ def test_the_horizon_doubles_until_the_goal_is_in_reach(backend):
 
 
 def test_the_horizon_never_passes_the_step_limit():
-    agent = dfg.Agent(*problems.grid(), horizon=2, max_steps=9)
+    agent = dfg.Agent(*problems.grid(), horizon=2, max_steps=9, joint=True)
     with pytest.raises(dfg.UnreachableGoalError, match="10 steps away"):
         agent.step()
 
@@ -127,7 +127,7 @@ def test_an_agent_plans_from_the_correlation_of_state_and_hypothesis(backend):
         goal=[0, 0, 1, 0],
     )
     beliefs = [0.5, 0.5, 0, 0], [0.5, 0.5]
-    assert dfg.Agent(model, *beliefs, horizon=1).step([1]) == 0
+    assert dfg.Agent(model, *beliefs, horizon=1, joint=True).step([1]) == 0
     assert dfg.Agent(model, *beliefs, horizon=1, joint=False).step([1]) == 1
 
 

@@ -175,7 +175,7 @@ def test_no_open_action_is_an_error_that_says_so():
     guess = dfg.Pomdp(
         [np.eye(2)] * 2, np.ones((2, 2, 1)), np.ones((2, 2)), allowed=np.eye(2), discount=0.5
     )
-    with pytest.raises(dfg.InvalidInputError, match="No action is allowed in every state"):
+    with pytest.raises(dfg.UnreachableGoalError, match="No action is open"):
         dfg.Agent(guess).step()
     assert dfg.Agent(guess, [0, 1]).step() == 1
     with pytest.raises(dfg.InvalidInputError, match="No action is allowed in state home"):

@@ -13,7 +13,7 @@ from dfg.core.files import unused
 from dfg.experiments import record, results
 from dfg.experiments.episodes import Player
 from dfg.model.dirichlet import OBJECTIVES
-from dfg.planning.auto import AUTO
+from dfg.planning.planner import AUTO
 from dfg.schemes.messages.methods import DEFAULT_METHOD
 
 app = typer.Typer(

@@ -10,7 +10,7 @@ from dfg.filtering import Belief
 from dfg.filtering.flat import first_belief
 from dfg.model import Model, Pomdp, as_model
 from dfg.model.simulator import Simulation
-from dfg.planning.auto import AUTO
+from dfg.planning.planner import AUTO
 
 USUAL_STEPS = 100
 

@@ -13,8 +13,8 @@ from dfg.filtering import Belief
 from dfg.model import Model, Pomdp
 from dfg.model.objective import Objective
 from dfg.planning import Choice, make_planner
-from dfg.planning.auto import AUTO, usual_method
-from dfg.planning.planner import OnProgress, check_method, unused
+from dfg.planning.auto import usual_method
+from dfg.planning.planner import AUTO, OnProgress, check_method, unused
 
 BATCH_VALUES = 8_000_000  # bounds the memory of a batch
 

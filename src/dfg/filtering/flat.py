@@ -20,7 +20,10 @@ TABLED = 100_000  # pairs up to which the rules are asked about all of them once
 
 def first_belief(model: Model, state_belief: Any = None, theta_belief: Any = None) -> "FlatBelief":
     """A batch of one, q(x) q(θ): as given, or as in the rules."""
-    state, theta = model.start(state_belief, theta_belief)
+    return product_belief(model, *model.start(state_belief, theta_belief))
+
+
+def product_belief(model: Model, state: Array, theta: Array) -> "FlatBelief":
     states = np.arange(model.n_states) if _is_small(model) else np.flatnonzero(state)
     state, theta = logs(state[None, states]), logs(theta[None])
     return FlatBelief(model, as_index(states), state[:, :, None] + theta[:, None], state, theta)

@@ -1,9 +1,9 @@
 """Choosing actions: the `Planner` protocol, its registry, and the families behind it."""
 
-from dfg.planning.auto import AUTO, AutoPlanner
+from dfg.planning.auto import AutoPlanner
 from dfg.planning.lookahead.planner import LOOKAHEAD, LookaheadPlanner
 from dfg.planning.messages.planner import register_method
-from dfg.planning.planner import Choice, Planner, make_planner, register_planner
+from dfg.planning.planner import AUTO, Choice, Planner, make_planner, register_planner
 from dfg.protocol.messages import Switches
 from dfg.schemes.messages.methods import METHOD_TABLE
 

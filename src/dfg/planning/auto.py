@@ -6,10 +6,9 @@ from typing import Any
 from dfg.errors import TooLargeError
 from dfg.planning.lookahead.planner import LookaheadPlanner
 from dfg.planning.oversized import best_that_fits
-from dfg.planning.planner import OnProgress, Planner
+from dfg.planning.planner import AUTO, OnProgress, Planner
 from dfg.schemes.messages.methods import DEFAULT_METHOD
 
-AUTO = "auto"
 FOR_MESSAGES = ("iterations", "damping", "sharpness", "joint")
 
 

@@ -6,8 +6,10 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.errors import DfgError, UnreachableGoalError
+from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
 from dfg.model.goals import Goal, by_state
+from dfg.model.restrictions import Restrictions
 
 
 def _wanted(goal: Goal, theta_belief: Array) -> Array:
@@ -21,7 +23,8 @@ def goal_distance(model: Model, goal: Goal, state_belief: Array, theta_belief: A
     """The fewest steps from a possible state to one that the goal has weight on."""
     from scipy.sparse import coo_array, csgraph
 
-    dynamics, weights = model.dynamics, model.dynamics.edges.log_weights
+    dynamics = model.prepared().allowed_dynamics
+    weights = dynamics.edges.log_weights
     possible = (weights[theta_belief > 0] if len(weights) > 1 else weights).max(axis=0) > -np.inf
     usable = possible[dynamics.edges.kind] & (model.action_prior > 0)[dynamics.action]
     ends = (dynamics.source[usable].astype(np.int32), dynamics.target[usable].astype(np.int32))
@@ -29,6 +32,12 @@ def goal_distance(model: Model, goal: Goal, state_belief: Array, theta_belief: A
     starts = np.flatnonzero(state_belief)
     steps = csgraph.dijkstra(graph.tocsr(), indices=starts, unweighted=True, min_only=True)
     return float(steps[_wanted(goal, theta_belief)].min(initial=math.inf))
+
+
+def none_open(belief: FlatBelief) -> DfgError:
+    """The error for a belief in which every action is forbidden somewhere."""
+    restrictions = Restrictions(belief.model)
+    return restrictions.why_none_is_open(belief.states, belief.log_joint[0] > -np.inf)
 
 
 def unreachable(

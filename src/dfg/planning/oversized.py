@@ -12,8 +12,8 @@ from dfg.model.objective import Objective
 from dfg.model.simulator import Simulation
 from dfg.planning.lookahead.averaged import AveragedPlanner
 from dfg.planning.messages.planner import MessagePlanner
+from dfg.planning.messages.settings import by_messages
 from dfg.planning.planner import Choice, Planner
-from dfg.schemes.messages.methods import DEFAULT_METHOD
 
 N_AUDITIONS, LONGEST_AUDITION = 8, 200  # episodes, and their steps
 
@@ -21,7 +21,7 @@ N_AUDITIONS, LONGEST_AUDITION = 8, 200  # episodes, and their steps
 class _Backed(Planner):
     """Message passing, with another planner for the beliefs in which it has no action."""
 
-    def __init__(self, messages: Planner, backing: Planner) -> None:
+    def __init__(self, messages: MessagePlanner, backing: Planner) -> None:
         self._messages, self._backing = messages, backing
 
     def choose(self, belief: Any, steps_left: int | None) -> Choice:
@@ -34,7 +34,7 @@ class _Backed(Planner):
         return self._backing.why_stuck(belief, steps_left)
 
     def facts(self) -> dict[str, Any]:
-        return {"planner": DEFAULT_METHOD, **self._messages.facts()}
+        return {"planner": self._messages.settings.method, **self._messages.facts()}
 
 
 def best_that_fits(
@@ -42,9 +42,11 @@ def best_that_fits(
 ) -> Planner:
     """Averaging over θ follows the objective but seeks no information. Message passing seeks it
     but follows only a goal. If both can run, a few simulated episodes choose between them."""
-    averaged, messages = AveragedPlanner(model, model.read_goal(*goals.values()), steps_left), None
+    override = model.read_goal(*goals.values())
+    averaged, messages = AveragedPlanner(model, override, steps_left), None
+    method = by_messages(override or model.goal)
     with suppress(InvalidInputError):  # it has no goal or no horizon, or does not fit either
-        messages = MessagePlanner(model, method=DEFAULT_METHOD, max_steps=steps_left, **goals)
+        messages = MessagePlanner(model, method=method, max_steps=steps_left, **goals)
     if messages is None or model.n_hypotheses == 1:
         return averaged
     planners = averaged, _Backed(messages, averaged)

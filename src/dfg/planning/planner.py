@@ -11,6 +11,7 @@ from dfg.errors import DfgError, InvalidInputError, UnreachableGoalError
 from dfg.filtering import Belief
 from dfg.model import Model
 
+AUTO = "auto"
 OnProgress = Callable[[float], Any] | None
 
 

@@ -8,8 +8,6 @@ A backup takes microseconds, so these primitives allocate nothing: they write in
 
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
 from dfg.core import Array
 from dfg.protocol.control import Control
 
@@ -19,22 +17,23 @@ TIE = 1e-12  # relative: values of a sweep that are this close are equal
 ABREAST, TOGETHER = 8, 4
 LANES = 32  # columns of a table are read this many at a time, so one may be overrun by as many
 
+Fields = tuple[tuple[str, str], ...]
 
-def record_type(integers: str, floats: str = "") -> Any:
-    """A type whose fields are attributes, both in Python and in compiled code."""
-    fields = [(name, np.int64) for name in integers.split()]
-    return np.dtype((np.record, fields + [(name, np.float64) for name in floats.split()]))
+
+def fields(integers: str, floats: str = "") -> Fields:
+    """Those of a record in an array. They are attributes, both in Python and in compiled code."""
+    return (*((n, "i8") for n in integers.split()), *((n, "f8") for n in floats.split()))
 
 
 # A table inside a flat array: the entry of state z in column m is at origin + z · width + m. After
 # its block's states come rows of notes about each column.
-SHELF = record_type("origin width count notes n_made")
+SHELF = fields("origin width count notes n_made")
 LAST_USED, ACTION, N_NOTES = 0, 1, 3
 GAIN, SUPPORT = 1, 2  # a point's: how far it lies below the corners, and its number of states
 
 # The entries from `start` up to `end`. `column` is the vector to go on with after this branch.
-BELIEF = record_type("start end block outcome column", "chance")
-OUTCOME = record_type("size block place", "chance")
+BELIEF = fields("start end block outcome column", "chance")
+OUTCOME = fields("size block place", "chance")
 
 
 class Rows(NamedTuple):

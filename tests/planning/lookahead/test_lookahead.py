@@ -143,7 +143,7 @@ def test_one_solution_serves_an_agent_that_is_overruled():
         (lambda m: dfg.plan(m, method="lookahead"), "Use dfg.solve or dfg.Agent"),
         (lambda m: dfg.Agent(m, method="lookahead", damping=0.5), "damping has no effect"),
         (lambda m: dfg.Agent(m, seconds=1, damping=0.5), "seconds has no effect"),
-        (lambda m: dfg.solve(m, horizon=10**6), "horizon: .* limit of 100,000"),
+        (lambda m: dfg.solve(m, horizon=10**6), "horizon.* limit of 100,000"),
         (lambda m: dfg.solve(m, "15"), "already ended"),
         (lambda m: dfg.Pomdp(np.ones((1, 2, 2)), None, [[0, 0]]), "sums to 2"),
         (

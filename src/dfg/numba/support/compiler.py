@@ -76,7 +76,7 @@ def compiled(function: Function) -> Function:
 
 
 def loop(function: Function) -> Function:
-    """Compile a function that neither allocates nor returns an array, without reference counts."""
+    """Compile without reference counts: it may call what allocates, but holds no new array."""
     return cast(Function, _Compiled(function, "UNCOUNTED"))
 
 

@@ -6,16 +6,16 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.core.arrays import as_index
-from dfg.errors import DfgError, InvalidInputError
+from dfg.errors import DfgError
 from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
 from dfg.model.goals import Goal
 from dfg.model.objective import Objective
+from dfg.planning.diagnosis import none_open
 from dfg.planning.lookahead import dynamic, rows
 from dfg.planning.lookahead.budget import Budget
 from dfg.planning.lookahead.dynamic import Table
 from dfg.planning.lookahead.problem import with_progress
-from dfg.planning.lookahead.solution import NONE_OPEN
 from dfg.planning.planner import Choice, Planner
 
 LONG_RUN = 0.999  # the discount that stands for it
@@ -110,7 +110,7 @@ class AveragedPlanner(Planner):
         return [(h, belief[h] / belief.sum()) for h in belief.nonzero()[0]]
 
     def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
-        return InvalidInputError(NONE_OPEN)
+        return none_open(belief)
 
     def facts(self) -> dict[str, Any]:
         span = {"horizon": self.objective.horizon, "discount": self.objective.discount}

@@ -1,11 +1,23 @@
 """The arrays that a search works in, which it cannot allocate itself."""
 
 from collections.abc import Iterator
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from dfg.core import Array
-from dfg.protocol.lookahead import BELIEF, LANES, N_NOTES, OUTCOME, SHELF, Beliefs, Process, Scratch
+from dfg.protocol.lookahead import (
+    BELIEF,
+    LANES,
+    N_NOTES,
+    OUTCOME,
+    SHELF,
+    Beliefs,
+    Fields,
+    Process,
+    Scratch,
+)
 from dfg.schemes.lookahead.lower import Desk
 from dfg.schemes.lookahead.shelves import Shelves
 from dfg.schemes.lookahead.trials import Bounds
@@ -15,6 +27,15 @@ VECTOR_GROWTH, POINT_GROWTH, ARCHIVE_GROWTH = 10.0, 64.0, 1e9
 MOST_MADE = 60_000_000  # values that one set of shelves may add; then old columns make way
 LEAST_ROOM = 200_000  # free values before each round
 LINE = 8  # values in a cache line
+
+
+def records(shape: Any, fields: Fields) -> Array:
+    return np.zeros(shape, _record_type(fields))
+
+
+@cache
+def _record_type(fields: Fields) -> Any:
+    return np.dtype((np.record, [*fields]))
 
 
 def padded(values: Array, room: int = 0) -> Array:
@@ -32,7 +53,7 @@ def aligned(values: Array, *shape: int) -> Array:
 
 def new_shelves(fixed: Array, n_blocks: int, growth: float) -> Shelves:
     """Shelves that hold only the columns of `fixed` (stages, Z, columns)."""
-    (n_stages, n_states, width), index = fixed.shape, np.zeros((len(fixed), n_blocks), SHELF)
+    (n_stages, n_states, width), index = fixed.shape, records((len(fixed), n_blocks), SHELF)
     if width:
         index["origin"] = np.arange(n_stages)[:, None] * n_states * width
         index["width"] = index["count"] = width
@@ -73,7 +94,7 @@ def trimmed(shelves: Shelves) -> Shelves:
 
 
 def new_beliefs(n_rows: int, n_entries: int) -> Beliefs:
-    return Beliefs(np.zeros(n_rows, BELIEF), np.empty(n_entries, np.uint32), np.empty(n_entries))
+    return Beliefs(records(n_rows, BELIEF), np.empty(n_entries, np.uint32), np.empty(n_entries))
 
 
 def new_desk(process: Process, clock: float) -> Desk:
@@ -81,7 +102,7 @@ def new_desk(process: Process, clock: float) -> Desk:
     scratch = Scratch(
         np.zeros(n_states),
         np.empty(n_states, np.uint32),
-        np.zeros(n_branches, OUTCOME),
+        records(n_branches, OUTCOME),
         np.empty(n_branches, np.uint32),
         np.zeros(2 * LANES + 2 * n_states),
     )

@@ -10,10 +10,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from dfg.core import checks
-from dfg.errors import DfgError, InvalidInputError
+from dfg.errors import DfgError
 from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
 from dfg.model.objective import stated_goal
+from dfg.planning.diagnosis import none_open
 from dfg.planning.lookahead.api import (
     answer,
     check_fits,
@@ -23,7 +24,7 @@ from dfg.planning.lookahead.api import (
 )
 from dfg.planning.lookahead.first_bounds import TooManyStagesError
 from dfg.planning.lookahead.refining import Refinement
-from dfg.planning.lookahead.solution import NONE_OPEN, Question, Solution
+from dfg.planning.lookahead.solution import Question, Solution
 from dfg.planning.lookahead.solver import Effort, NeverEndsError
 from dfg.planning.lookahead.vectors import Held
 from dfg.planning.planner import Choice, OnProgress, Planner
@@ -143,7 +144,7 @@ class LookaheadPlanner(Planner):
         return self.solution.held(item, places, weight, len(belief))
 
     def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
-        return InvalidInputError(NONE_OPEN)
+        return none_open(belief)
 
     def facts(self) -> dict[str, Any]:
         if (solution := self.solution) is None:

@@ -7,6 +7,7 @@ import numpy as np
 from dfg.backend import searching
 from dfg.core import Array
 from dfg.core.arrays import as_index, entries_of
+from dfg.planning.lookahead import memory
 from dfg.protocol.lookahead import BELIEF, Beliefs, Rows
 from dfg.schemes.lookahead import structure
 
@@ -45,7 +46,7 @@ def picked(rows: Rows, which: Array) -> Rows:
 
 def as_beliefs(rows: Rows, block_of: Array) -> Beliefs:
     """Rows that are not empty, and lie each within one block."""
-    beliefs, starts = np.zeros(len(rows.start) - 1, BELIEF), rows.start[:-1]
+    beliefs, starts = memory.records(len(rows.start) - 1, BELIEF), rows.start[:-1]
     beliefs["start"], beliefs["end"] = starts, rows.start[1:]
     beliefs["block"] = block_of[rows.column[starts]]
     beliefs["chance"] = np.add.reduceat(rows.value, starts)

@@ -10,15 +10,10 @@ from dfg.core import Array, checks
 from dfg.core.arrays import as_index
 from dfg.core.notebook import html_table
 from dfg.core.status import Status, has_converged, is_ok
-from dfg.errors import InvalidInputError
+from dfg.errors import InvalidInputError, UnreachableGoalError
 from dfg.model.names import Names
 from dfg.planning.lookahead.solver import Solved
 from dfg.planning.lookahead.vectors import Held, Vectors
-
-NONE_OPEN = (
-    "No action is allowed in every state that the belief holds possible. Allow one that is always "
-    "safe, such as waiting, or give the agent a sensor that tells those states apart."
-)
 
 
 class Question(NamedTuple):
@@ -80,7 +75,7 @@ class Solution:
     def act(self, belief: Any, steps_left: int | None = None) -> int:
         """The best action found for a belief."""
         if (action := int(self.choose(self._read(belief, steps_left), steps_left)[0])) < 0:
-            raise InvalidInputError(NONE_OPEN)
+            raise UnreachableGoalError("No action is allowed in every state of this belief.")
         return self.question.names.actions.marked(action)
 
     def action_values(self, belief: Any, steps_left: int | None = None) -> Array:

@@ -80,12 +80,12 @@ class Vectors:
         """Each belief's part in each block; and the first entry of each."""
         block = self.process.block_of[held.state]
         if held.n_items == 1 and block[0] == block[-1]:
-            starts, rows = np.zeros(1, int), np.zeros(1, BELIEF)
+            starts, rows = np.zeros(1, int), memory.records(1, BELIEF)
             rows[0] = 0, len(block), block[0], 0, 0, 1.0
         else:
             key = held.item * len(self.process.first) + block
             edges = np.flatnonzero(np.diff(key, prepend=-1, append=-1))
-            starts, rows = edges[:-1], np.zeros(len(edges) - 1, BELIEF)
+            starts, rows = edges[:-1], memory.records(len(edges) - 1, BELIEF)
             rows["start"], rows["end"], rows["block"] = starts, edges[1:], block[starts]
         return Beliefs(rows, held.state, held.weight), starts
 

@@ -26,7 +26,7 @@ class Worker:
 
     def __init__(self, process: Process, bounds: Bounds, clock: float, seed: int) -> None:
         self._backend, self._process, self.bounds = searching(), process, bounds
-        self._desk, self.walker = memory.new_desk(process, clock), np.zeros(1, WALKER)[0]
+        self._desk, self.walker = memory.new_desk(process, clock), memory.records(1, WALKER)[0]
         self.walker.seed = 1 + (seed * 1_000_003 + int(clock)) % 2_147_483_646
         self._first_clock, self._nanoseconds = clock, 0.0
         depth = len(process.haste) - 1 or max(LONGEST_WALK, 2 * len(process.first))

@@ -13,9 +13,10 @@ from dfg.model import Model, Pomdp, as_model
 from dfg.planning.messages import warm
 from dfg.planning.messages.request import Request, request_for
 from dfg.planning.messages.result import Plan
-from dfg.planning.messages.settings import MAX_ITERATIONS, read_settings
+from dfg.planning.messages.settings import MAX_ITERATIONS, method_for, read_settings
+from dfg.planning.planner import AUTO, make_planner
 from dfg.protocol.messages import AnyQuery, Decision, Messages, Query
-from dfg.schemes.messages.methods import CAUTIOUS_METHOD, DEFAULT_METHOD
+from dfg.schemes.messages.methods import DEFAULT_METHOD
 
 _remembered_settings = lru_cache(maxsize=1024, typed=True)(read_settings)
 
@@ -44,9 +45,10 @@ def plan(
         state_belief: q(x_0), (S,), or (N, S) for a batch; or a name, or a dict of them.
         theta_belief: q(θ), (H,) or (N, H), likewise. Both default to the rules' start.
         horizon: how many steps to look ahead; by default, as in the model's rules.
-        method: one of `dfg.METHODS`; by default "precise-info-seeking". A cautious goal, with no
-            `iterations`, `damping` or `sharpness`, gets "cautious-info-seeking", which is the same
-            but for taking the expected log weight over the moves.
+        method: one of `dfg.METHODS`, or "auto". By default a model with a reward and no stated goal
+            gets "auto", the default agent's action; a cautious goal "cautious-info-seeking", which
+            takes the expected log weight over the moves; and all else "precise-info-seeking", as
+            does any plan with `iterations`, `damping` or `sharpness`.
         iterations: run the published iterations this many times. Without it, the three θ-prior
             methods are solved outright and the others iterate until they settle.
         damping: the weight of a channel's new value in an iteration; each method has a default.
@@ -63,15 +65,23 @@ def plan(
         values, unreachable goals and beliefs with no open action set the item's `status` instead.
     """
     model = as_model(model)
-    if horizon is None:
-        horizon = model.rules.horizon or model.rules.max_steps
     override = None
     if not (goal is terminal_goal is cautious_goal is goal_per_item is None):
         goals = goal, terminal_goal, cautious_goal, goal_per_item
         override = model.read_goal(*goals, backend=active())
     if method is None:
-        aim, is_tuned = override or model.goal, not (iterations is damping is sharpness is None)
-        method = CAUTIOUS_METHOD if aim and aim.use.cautious and not is_tuned else DEFAULT_METHOD
+        is_tuned = not (iterations is damping is sharpness is None)
+        method = DEFAULT_METHOD if is_tuned else method_for(model, override)
+    if isinstance(method, str) and method == AUTO:
+        from dfg.planning.auto_plan import auto_plan  # which builds on this package
+
+        unread = {"iterations": iterations, "damping": damping, "sharpness": sharpness}
+        aims = {"goal": goal, "terminal_goal": terminal_goal, "cautious_goal": cautious_goal}
+        options = unread | aims | {"goal_per_item": goal_per_item}
+        planner = make_planner(AUTO, model, options, {})
+        return auto_plan(planner, model, *_read_beliefs(model, state_belief, theta_belief), horizon)
+    if horizon is None:
+        horizon = model.rules.horizon or model.rules.max_steps
     choices = (method, horizon, iterations, damping, sharpness, max_iterations, tolerance)
     try:
         settings = _remembered_settings(*choices)
@@ -111,6 +121,26 @@ def _check_shape(name: str, belief: Array, size: int, what: str) -> None:
         )
 
 
+def _check_one_size(sizes: dict[str, tuple[int, ...]]) -> None:
+    if len(set(sizes.values()) - {()}) > 1:
+        found = " and ".join(f"{name} has {size[0]}" for name, size in sizes.items() if size)
+        raise InvalidInputError(f"A batch needs one number of items, but {found}.")
+
+
+def _read_beliefs(model: Model, state_belief: Any, theta_belief: Any) -> tuple[Array, Array]:
+    """For a plan without messages, which JAX cannot trace."""
+    if active().is_traced(given := model.spread(state_belief, theta_belief)):
+        raise InvalidInputError(
+            "A model that is played for its reward is solved outside JAX, so its beliefs cannot be "
+            f"traced. Give a goal, or name a method such as {DEFAULT_METHOD!r}."
+        )
+    state, theta = map(checks.numbers, ("state_belief", "theta_belief"), given)
+    _check_shape("state_belief", state, model.n_states, "states")
+    _check_shape("theta_belief", theta, model.n_hypotheses, "hypotheses")
+    _check_one_size({"state_belief": state.shape[:-1], "theta_belief": theta.shape[:-1]})
+    return state, theta
+
+
 def _read_query(request: Request, state_belief: Any, theta_belief: Any) -> AnyQuery:
     model, backend, goal = request.model, request.backend, request.goal
     if model.pomdp or not (type(state_belief) is type(theta_belief) is np.ndarray):
@@ -125,9 +155,7 @@ def _read_query(request: Request, state_belief: Any, theta_belief: Any) -> AnyQu
         sizes = {"state_belief": state.shape[:-1], "theta_belief": theta.shape[:-1]}
         if goal.name == "goal_per_item":
             sizes[goal.name] = goal.log_table.shape[:1]
-        if len(set(sizes.values()) - {()}) > 1:
-            found = " and ".join(f"{name} has {size[0]}" for name, size in sizes.items() if size)
-            raise InvalidInputError(f"A batch needs one number of items, but {found}.")
+        _check_one_size(sizes)
         query = Query(
             state.reshape(-1, model.n_states),
             theta.reshape(-1, model.n_hypotheses),

@@ -10,7 +10,7 @@ from dfg.core.arrays import logs
 from dfg.errors import DfgError, InvalidInputError
 from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
-from dfg.planning.diagnosis import goal_distance
+from dfg.planning.diagnosis import goal_distance, none_open
 from dfg.planning.messages.request import Request, request_for
 from dfg.planning.messages.settings import read_settings
 from dfg.planning.messages.starts import Starts, starts_of
@@ -117,9 +117,8 @@ class MessagePlanner(Planner):
         return Choice(action, probs)
 
     def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
-        restrictions = self._model.prepared().restrictions
-        if restrictions and not np.any(_open_actions(belief)):
-            return restrictions.why_none_is_open(belief.states, belief.log_joint[0] > -np.inf)
+        if (is_open := _open_actions(belief)) is not None and not is_open.any():
+            return none_open(belief)
         _, horizon = self._choose(belief, self.settings.horizon, steps_left)
         return self._request(horizon).why_unreachable(*belief.possible())
 

@@ -6,7 +6,9 @@ import numpy as np
 
 from dfg.core import checks, limits
 from dfg.errors import InvalidInputError
-from dfg.planning.planner import check_method
+from dfg.model import Model
+from dfg.model.goals import Goal
+from dfg.planning.planner import AUTO, check_method
 from dfg.protocol.messages import Options, Switches, value_tie
 from dfg.schemes.messages.methods import CAUTIOUS_METHOD, DEFAULT_METHOD, METHOD_TABLE
 
@@ -53,6 +55,18 @@ class Settings(NamedTuple):
             slack=slack if has_action_channel else 1.0,
             tie=min(value_tie(eps * gain if has_action_channel else eps), WIDEST_TIE),
         )
+
+
+def method_for(model: Model, override: Goal | None) -> str:
+    """The method of a plan that names none."""
+    goal, rules = override or model.goal, model.rules
+    if rules.scored if goal is None else goal.is_derived and rules.reward is not None:
+        return AUTO
+    return by_messages(goal)
+
+
+def by_messages(goal: Goal | None) -> str:
+    return CAUTIOUS_METHOD if goal and goal.use.cautious else DEFAULT_METHOD
 
 
 def read_settings(

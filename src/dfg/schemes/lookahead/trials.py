@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from dfg.core import Array
 from dfg.protocol.control import Form
-from dfg.protocol.lookahead import ACTION, Beliefs, Process, SearchBackend, record_type
+from dfg.protocol.lookahead import ACTION, Beliefs, Process, SearchBackend, fields
 from dfg.schemes.lookahead.lower import (
     ROUNDING,
     Desk,
@@ -30,7 +30,7 @@ UNTHINKABLE = -1e50  # an action that is worth less is forbidden somewhere in th
 
 # `probes`, `root` (the openings' stage), `target` (a gap that ends a walk) and `negligible` (a
 # chance that counts as none) are the caller's to set. The rest is where the trial stands.
-WALKER = record_type(
+WALKER = fields(
     "probes root seed n_trials depth is_returning state is_informed n_news",
     "target negligible margin exploration",
 )
