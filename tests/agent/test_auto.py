@@ -8,7 +8,7 @@ from benchmarks import everyday
 from benchmarks.workloads import signposted
 from dfg.core import limits
 from dfg.experiments import play, record
-from dfg.planning.lookahead import search
+from dfg.planning.lookahead import stopping
 from tests.planning.lookahead.test_lookahead import random_tables
 
 
@@ -110,7 +110,7 @@ def test_a_long_limit_is_not_swapped_for_a_discount():
     agent = dfg.Agent(built(everyday.tiger(), discount=1, max_steps=1500))
     agent.step()
     assert (agent.solution.horizon, agent.discount) == (1500, 1)
-    assert agent.solution.value > 1500
+    assert agent.solution.value > 1624
 
 
 def test_an_agent_that_is_overruled_recovers_by_itself():
@@ -134,7 +134,7 @@ def test_an_agent_that_is_overruled_recovers_by_itself():
 
 
 def test_the_result_does_not_depend_on_the_number_of_threads(monkeypatch):
-    monkeypatch.setattr(search, "USUAL_WORK", 5e7)
+    monkeypatch.setattr(stopping, "USUAL_WORK", 5e7)
     model, found = built(everyday.pursuit()), []
     for n_threads in "12":
         monkeypatch.setenv("DFG_NUM_THREADS", n_threads)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import dfg
-from dfg.planning.lookahead import search
+from dfg.planning.lookahead import stopping
 from tests.commands import command, refused
 from tests.problems import DATA, SHARED
 
@@ -52,7 +52,7 @@ def test_public_file(name):
 @pytest.mark.parametrize("name", [name for name in ANSWERS if ANSWERS[name].get("sarsop_bounds")])
 @pytest.mark.filterwarnings("ignore:.*start include")
 def test_public_value(name, monkeypatch):
-    monkeypatch.setattr(search, "USUAL_WORK", search.USUAL_WORK / 4)
+    monkeypatch.setattr(stopping, "USUAL_WORK", stopping.USUAL_WORK / 4)
     solution = dfg.solve(dfg.io.read_pomdp(PUBLIC / name), tolerance=0.01)
     low, high = ANSWERS[name]["sarsop_bounds"]
     slack = 1e-4 * max(1, abs(low))

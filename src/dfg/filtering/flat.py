@@ -1,6 +1,6 @@
 """The belief of a flat model: exact, in logs, and only on the possible states."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,8 @@ class FlatBelief:
 
     def with_joint(self, log_joint: Array) -> "FlatBelief":
         """Other weights on the same states, normalised."""
+        if log_joint.size > SMALL:  # the filter's sums are quicker, but slower to start
+            return replace(self, log_joint=log_joint).advanced(None, None)[0]
         by_state, by_theta = np.logaddexp.reduce(log_joint, 2), np.logaddexp.reduce(log_joint, 1)
         total = np.logaddexp.reduce(by_theta, 1, keepdims=True)
         normalised = log_joint - total[:, None], by_state - total, by_theta - total

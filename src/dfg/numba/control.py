@@ -31,12 +31,12 @@ def _register(module: Any, *extras: str) -> None:
 
 def _compile(entry: Callable[..., Any], scheme: Scheme[Any]) -> Callable[..., Any]:
     _register(host)
-    extras = ["UNCOUNTED"] if Form.of(scheme) is Form.IN_PLACE else []
-    _register(sys.modules[scheme.__module__], *extras)
+    is_in_place = Form.of(scheme) is Form.IN_PLACE
+    _register(sys.modules[scheme.__module__], *(("UNCOUNTED", "COMPACT") if is_in_place else ()))
     # The name sets the cache file and the linker symbol, which schemes must not share.
     module = scheme.__module__.rpartition(".")[2]
     entry.__qualname__ = f"{entry.__name__}_{module}_{scheme.__name__}"
-    return entry_point(entry)
+    return entry_point(entry, "UNCOUNTED") if is_in_place else entry_point(entry)
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.numba.support.bundles import add_later, take_best
-from dfg.numba.support.compiler import loop, unrolled
+from dfg.numba.support.compiler import apart, unrolled
 from dfg.numba.support.intrinsics import larger
 from dfg.numba.support.tiles import count_rows, narrow_sum_rows, sum_rows, top_rows
 from dfg.protocol.lookahead import (
@@ -62,7 +62,7 @@ def bellman(sweeper: Sweeper, first: int, later: Array, now: Array, chosen: Arra
     take_best(ahead, now[first:], chosen[first:])
 
 
-@loop
+@apart
 def branch(
     process: Process, beliefs: Beliefs, row: int, action: int, scratch: Scratch, out: Beliefs
 ) -> int:
@@ -120,7 +120,7 @@ def branch(
     return n_rows
 
 
-@loop
+@apart
 def best_vector(
     values: Array, origin: int, width: int, count: int, beliefs: Beliefs, row: int, spare: Array
 ) -> tuple[float, int]:
@@ -138,7 +138,7 @@ def best_vector(
     return best, column
 
 
-@loop
+@apart
 def backup(
     process: Process,
     values: Array,
@@ -186,7 +186,7 @@ def backup(
         out[z - first] = total
 
 
-@loop
+@apart
 def sawtooth(
     values: Array, shelf: Any, beliefs: Beliefs, row: int, spare: Array
 ) -> tuple[float, int]:

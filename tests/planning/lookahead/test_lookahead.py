@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import dfg
 from dfg.core import limits
 from dfg.experiments import play
-from dfg.planning.lookahead import memory, outcomes, search, solver
+from dfg.planning.lookahead import memory, outcomes, solver, stopping
 from tests.problems import DATA
 
 seeds = st.integers(0, 2**32 - 1)
@@ -104,7 +104,7 @@ def test_a_models_bounds_hold_however_its_sensors_are_cut_short(seed, leaves, mo
     ],
 )
 def test_the_bundled_worlds_on_a_small_budget(name, score, least, monkeypatch):
-    monkeypatch.setattr(search, "USUAL_WORK", 0.3 * search.USUAL_WORK)
+    monkeypatch.setattr(stopping, "USUAL_WORK", 0.3 * stopping.USUAL_WORK)
     world = dfg.envs.make(name)
     scores = getattr(play(world, 400, method="lookahead"), score)
     solution = dfg.experiments.solve_world(world)
@@ -114,7 +114,7 @@ def test_the_bundled_worlds_on_a_small_budget(name, score, least, monkeypatch):
 
 
 def test_the_default_budget_repeats_and_leaves_the_global_generator_alone(monkeypatch):
-    monkeypatch.setattr(search, "USUAL_WORK", 0.02 * search.USUAL_WORK)
+    monkeypatch.setattr(stopping, "USUAL_WORK", 0.02 * stopping.USUAL_WORK)
     before = np.random.get_state()[1].copy()
     runs = [play(dfg.envs.Wumpus(3), 30, method="lookahead", batch_size=n) for n in (30, 7)]
     np.testing.assert_equal(*runs)

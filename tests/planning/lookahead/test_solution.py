@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import dfg
 from benchmarks import everyday
 from dfg.experiments import play
-from dfg.planning.lookahead import informed, search, solver
+from dfg.planning.lookahead import informed, solver, stopping
 from dfg.planning.lookahead.budget import Budget
 from dfg.planning.lookahead.unfolding import END, unfold
 from tests.commands import command, refused
@@ -112,7 +112,7 @@ def test_stored_solutions_open(name, value):
 
 
 def test_solving_again_goes_on_and_leaves_the_first_alone(monkeypatch):
-    monkeypatch.setattr(search, "USUAL_WORK", 2e7)
+    monkeypatch.setattr(stopping, "USUAL_WORK", 2e7)
     model = dfg.build_model(**everyday.pursuit())
     first = dfg.solve(model)
     vectors, later = first.vectors, first

@@ -35,10 +35,11 @@ def inner_options(*extras: str) -> dict[str, Any]:
     return options
 
 
-def entry_point(function: Function) -> Function:
+def entry_point(function: Function, *extras: str) -> Function:
     """Compile a function for Python to call."""
     if tuned := internals():
-        return tuned.entry_point(function, nogil=True, **COMMON)
+        options = {key: value for name in extras for key, value in getattr(tuned, name).items()}
+        return tuned.entry_point(function, nogil=True, **COMMON, **options)
     # Numba's own cache could go stale, and a signal during its return could crash.
     return cast(Function, held_back()(njit(function, nogil=True, **COMMON)))
 
@@ -83,3 +84,8 @@ def loop(function: Function) -> Function:
 def unrolled(function: Function) -> Function:
     """Compile a `loop` into each caller, so that a constant length unrolls it."""
     return cast(Function, _Compiled(function, "UNCOUNTED", "INLINED"))
+
+
+def apart(function: Function) -> Function:
+    """Compile a long `loop` once, and never into its callers."""
+    return cast(Function, _Compiled(function, "UNCOUNTED", "APART"))

@@ -23,7 +23,7 @@ from dfg.schemes.lookahead.shelves import Shelves
 from dfg.schemes.lookahead.trials import Bounds
 from dfg.schemes.lookahead.upper import Ceiling
 
-VECTOR_GROWTH, POINT_GROWTH, ARCHIVE_GROWTH = 10.0, 64.0, 1e9
+VECTOR_GROWTH, POINT_GROWTH, ARCHIVE_GROWTH = 16.0, 64.0, 1e9
 MOST_MADE = 60_000_000  # values that one set of shelves may add; then old columns make way
 LEAST_ROOM = 200_000  # free values before each round
 LINE = 8  # values in a cache line

@@ -12,11 +12,11 @@ import numpy as np
 from dfg.backend import searching
 from dfg.core import Array, threads
 from dfg.core.interrupts import checkpoint
-from dfg.planning.lookahead import informed, memory, rows
+from dfg.planning.lookahead import informed, memory, passes, rows
 from dfg.planning.lookahead.budget import Budget
 from dfg.planning.lookahead.problem import FlatProblem
 from dfg.planning.lookahead.scale import Scale
-from dfg.planning.lookahead.stopping import USUAL_WORK, Stall
+from dfg.planning.lookahead.stopping import Stall, most_work
 from dfg.planning.lookahead.vectors import Vectors
 from dfg.planning.lookahead.worker import NO_NEWS, Worker
 from dfg.planning.planner import OnProgress
@@ -29,7 +29,7 @@ REHEARSED_SHARE = 0.01  # of the gap: a rehearsal with no horizon ends where les
 LEAST_STATE, LEAST_ROUGH_STATE = 1e-12, 1e-3  # chances that count as none; with sensors cut short
 # A tighter informed bound is computed once the search has done this share of its work, if it is at
 # most this share of the whole budget.
-EARLIEST_TIGHTENING, TIGHTENING_AFTER, TIGHTENING_SHARE = 5e7, 0.1, 0.6
+EARLIEST_TIGHTENING, TIGHTENING_AFTER, TIGHTENING_SHARE = 5e7, 0.1, 0.4
 FINISHING_SHARE = 0.02  # of the time, to put the result together
 
 
@@ -55,48 +55,51 @@ class Search:
         self._workers = self._rehearser, self._prober
         self._news, self._work = (NO_NEWS, NO_NEWS), 0.0
         openings = rows.as_beliefs(problem.sensing.openings, self._process.block_of)
-        for worker in self._workers:
-            worker.start_from(openings, len(self._process.haste) - 1)
+        horizon = len(self._process.haste) - 1
+        is_long = horizon >= passes.LEAST_HORIZON
+        self._rehearser.start_from(openings, horizon, is_long * passes.N_REMEMBERED)
+        self._prober.start_from(openings, horizon)
+        self._passes = passes.Passes(self._rehearser)
 
     def run(
         self, budget: Budget, tolerance: float, wants_bounds: bool, on_progress: OnProgress
     ) -> Vectors:
         """Search until the gap closes or the budget ends; with no time given, while it improves."""
         budget, slowness = budget.part(1 - FINISHING_SHARE), searching().SLOWNESS
-        is_timed, reported = budget.seconds is not None, 0.0
-        whole = 1e9 * budget.left() if is_timed else USUAL_WORK
+        self._is_timed, reported = budget.seconds is not None, 0.0
+        whole = 1e9 * budget.left() if self._is_timed else most_work()
         tightening = self._work_to_tighten(whole / slowness) if wants_bounds else np.inf
         stall = Stall(self._scale, self._process, wants_bounds)
-        self._round(0.0, is_timed)
+        self._round(0.0)
         while not budget.is_over():
             checkpoint()
-            enough, work = self.enough(tolerance), self._work * slowness
-            n_trials = min(worker.walker.n_trials for worker in self._workers)
-            is_stalled = stall.is_reached(self.lower, self.upper, work, n_trials)
-            if self.upper - self.lower <= enough:
-                if stall.is_quick(self.lower, self.upper, work):
-                    break
-                enough = stall.one_step(self.lower) / 2
-            elif is_stalled and not is_timed:
-                break
-            done = min(budget.spent() if is_timed else work / whole, 1)
+            done = min(
+                budget.spent() if self._is_timed else (self._work * slowness / whole) ** 0.5, 1
+            )
             if on_progress:
                 on_progress(done - reported)
-            if (reported := done) == 1:
+            reported = done
+            if (target := self._target(stall, tolerance)) is None:
                 break
-            self._aim(enough)
+            self._aim(target)
+            self._passes.attend()
             if self._work >= max(TIGHTENING_AFTER * tightening, EARLIEST_TIGHTENING):
-                self._round(tightening, is_timed, partial(self._tighten, budget))
+                self._round(tightening, partial(self._tighten, budget))
                 budget, tightening = budget.again(), np.inf
-            size = min(max(ROUND_SHARE * self._work, SHORTEST_ROUND), LONGEST_ROUND / slowness)
-            self._round(
-                min(size, 1e9 * budget.left() / 4 / slowness) if is_timed else size, is_timed
-            )
+            longest = min(LONGEST_ROUND, 1e9 * budget.left() / 4 if self._is_timed else np.inf)
+            self._round(min(max(ROUND_SHARE * self._work, SHORTEST_ROUND), longest / slowness))
         return self._result()
 
-    def enough(self, tolerance: float) -> float:
-        """A gap this small counts as closed."""
-        return self._scale.enough(max(abs(self.lower), abs(self.upper)), tolerance)
+    def _target(self, stall: Stall, tolerance: float) -> float | None:
+        """The gap to work towards, or None if the search is over."""
+        stall.note(self._work * searching().SLOWNESS, self.lower, self.upper)
+        enough = self._scale.enough(max(abs(self.lower), abs(self.upper)), tolerance)
+        if self.upper - self.lower <= enough:
+            return None if stall.is_quick() else stall.one_step() / 2
+        # A pass is worth nothing to the start until it is finished.
+        if self._is_timed or self._passes.is_in_first:
+            return enough
+        return None if stall.is_reached(self._rehearser.walker.n_trials) else enough
 
     def _aim(self, enough: float) -> None:
         gap, is_endless = self.upper - self.lower, len(self._process.haste) == 1
@@ -110,9 +113,7 @@ class Search:
                     is_endless * REHEARSED_SHARE * min(gap, self._scale.size(self.upper))
                 )
 
-    def _round(
-        self, work: float, is_timed: bool, instead: Callable[[], None] | None = None
-    ) -> None:
+    def _round(self, work: float, instead: Callable[[], None] | None = None) -> None:
         """Let both work. The prober may do something else `instead`."""
 
         def job(i: int, _: int) -> tuple[float, float, Array]:
@@ -121,7 +122,7 @@ class Search:
                 instead()
                 return worker.run(0.0, self._news[1 - i])
             # With a clock to go by, each gets the work that it can do in the same time.
-            return worker.run(work * (worker.pace() if is_timed else 1), self._news[1 - i])
+            return worker.run(work * (worker.pace() if self._is_timed else 1), self._news[1 - i])
 
         with threads.at_most(2 if work >= THREADED_ROUND else 1):
             lowers, uppers, self._news = zip(*threads.in_chunks(job, 2, 1), strict=True)

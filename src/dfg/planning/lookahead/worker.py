@@ -12,7 +12,7 @@ from dfg.schemes.lookahead import trials
 from dfg.schemes.lookahead.trials import WALKER, Bounds, Trial
 
 LONGEST_WALK = 1000  # steps, with no horizon; or twice the blocks, if that is more
-PATH_ENTRIES, NEWS_VALUES = 20_000_000, 400_000
+PATH_ENTRIES, MET_ENTRIES, NEWS_VALUES = 20_000_000, 500_000, 400_000
 PRIOR_WORK = 1e7  # is taken to have gone at the usual pace
 NO_NEWS = np.zeros(0)
 
@@ -30,8 +30,8 @@ class Worker:
         self.walker.seed = 1 + (seed * 1_000_003 + int(clock)) % 2_147_483_646
         self._first_clock, self._nanoseconds = clock, 0.0
         depth = len(process.haste) - 1 or max(LONGEST_WALK, 2 * len(process.first))
-        largest = int(np.diff(process.first).max())
-        self._path = memory.new_beliefs(depth, min(depth * largest, PATH_ENTRIES))
+        self._largest = int(np.diff(process.first).max())
+        self._path = memory.new_beliefs(depth, min(depth * self._largest, PATH_ENTRIES))
         self._news = np.empty(NEWS_VALUES + len(process.reward))
 
     @property
@@ -42,10 +42,11 @@ class Worker:
         """How much quicker than usual its work has been."""
         return (self.clock - self._first_clock + PRIOR_WORK) / (self._nanoseconds + PRIOR_WORK)
 
-    def start_from(self, openings: Beliefs, stage: int) -> None:
-        self._trial = Trial(
-            self.walker, openings._replace(rows=openings.rows.copy()), self._path, self._news
-        )
+    def start_from(self, openings: Beliefs, stage: int, n_remembered: int = 0) -> None:
+        """It will remember so many of the beliefs that it meets, in `trial.met`."""
+        own = openings._replace(rows=openings.rows.copy())
+        met = memory.new_beliefs(n_remembered, min(n_remembered * self._largest, MET_ENTRIES))
+        self.trial = Trial(self.walker, own, self._path, met, met, self._news)
         self.walker.root, self.walker.depth = stage, 0
 
     def run(self, work: float, heard: Array = NO_NEWS) -> tuple[float, float, Array]:
@@ -56,7 +57,7 @@ class Worker:
         if self.walker.probes:
             ceiling = ceiling._replace(points=memory.with_room(ceiling.points, process))
         self.bounds = Bounds(vectors, archive, ceiling)
-        tables = process, self.bounds, self._trial, self._desk, heard, self.clock + work
+        tables = process, self.bounds, self.trial, self._desk, heard, self.clock + work
         started = time.perf_counter_ns()
         lower, upper = self._backend.run(trials.search, *tables)
         self._nanoseconds += (time.perf_counter_ns() - started) / self._backend.SLOWNESS

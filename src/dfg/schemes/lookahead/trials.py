@@ -2,6 +2,9 @@
 
 A *probe* is a trial of heuristic search value iteration, and tightens both bounds. A *rehearsal*
 is a simulated episode, as in forward search value iteration, and raises the lower one.
+
+With a long horizon, trials renew only one belief's vector in each stage, which then outshines the
+others by all that was gained later. So a *pass* backs a whole pool of beliefs up, stage by stage.
 """
 
 from typing import Any, NamedTuple
@@ -28,10 +31,12 @@ from dfg.schemes.lookahead.upper import Ceiling, informed_value, lower_ceiling, 
 EXPLORATION_RATES, RANDOM_SHARE, RANDOM_AT_FIRST = (0.02, 0.1, 0.5), 0.3, 0.7
 UNTHINKABLE = -1e50  # an action that is worth less is forbidden somewhere in the belief
 
-# `probes`, `root` (the openings' stage), `target` (a gap that ends a walk) and `negligible` (a
-# chance that counts as none) are the caller's to set. The rest is where the trial stands.
+# The caller sets `probes`, `root` (the openings' stage), `target` (a gap that ends a walk) and
+# `negligible` (a chance that counts as none); and `pass_stage` to 1, to begin a pass. The rest is
+# where the trial stands.
 WALKER = fields(
-    "probes root seed n_trials depth is_returning state is_informed n_news",
+    "probes root seed n_trials depth is_returning state is_informed "
+    "n_news n_met pass_stage pass_row",
     "target negligible margin exploration",
 )
 
@@ -46,6 +51,8 @@ class Trial(NamedTuple):
     walker: Any
     openings: Beliefs
     path: Beliefs
+    met: Beliefs  # those of the rehearsals, while there is room
+    pool: Beliefs
     news: Array  # the vectors made in this call, end to end, as `shelve` takes them
 
 
@@ -67,11 +74,21 @@ def search(
 
     walker.n_news, room = 0, len(trial.news) - len(process.reward) - 3
     while desk.work[0] < until and walker.n_news <= room:
-        if walker.is_returning and walker.depth > 0:
+        if walker.pass_stage > 0:
+            beliefs, row, stage = trial.pool, walker.pass_row, walker.pass_stage
+            walker.pass_row = (row + 1) % len(beliefs.rows)
+            walker.pass_stage = (stage + (walker.pass_row == 0)) % (walker.root + 1)
+        elif walker.is_returning and walker.depth > 0:
             walker.depth -= 1
-            _back_up(backend, process, bounds, trial, desk)
+            beliefs, row, stage = trial.path, walker.depth, max(walker.root - walker.depth, 0)
+            walker.n_met += _append(trial.met, walker.n_met, beliefs, row, 0.0)
         else:
-            _walk(backend, process, bounds, trial, desk)
+            _walk(backend, process, bounds, trial.walker, trial.openings, trial.path, desk)
+            continue
+        news = trial.news[walker.n_news :]
+        walker.n_news += _back_up(backend, process, bounds, stage, beliefs, row, desk, news)
+        if walker.probes:
+            lower_ceiling(backend, process, bounds.ceiling, stage, beliefs, row, desk)
 
     lower = upper = 0.0
     for row in range(len(trial.openings.rows)):
@@ -86,11 +103,17 @@ def _news_length(firsts: Array, block: int) -> int:
 
 
 def _back_up(
-    backend: SearchBackend, process: Process, bounds: Bounds, trial: Trial, desk: Desk
-) -> None:
-    """Add a vector if one step of look-ahead improves the path's last belief."""
-    walker, path, vectors = trial.walker, trial.path, bounds.vectors
-    row, stage, n_actions = walker.depth, max(walker.root - walker.depth, 0), len(process.sensor)
+    backend: SearchBackend,
+    process: Process,
+    bounds: Bounds,
+    stage: int,
+    path: Beliefs,
+    row: int,
+    desk: Desk,
+    news: Array,
+) -> int:
+    """Add a vector if one step of look-ahead improves a belief; the length of that `news`, or 0."""
+    vectors, n_actions = bounds.vectors, len(process.sensor)
     known, belief = best_on(backend, vectors, stage, path, row, desk), path.rows[row]
     best = known = known + ROUNDING * abs(known)
     likeliest, chosen, n_chosen = _action_of(vectors, stage, belief), -1, 0
@@ -104,16 +127,15 @@ def _back_up(
                 for k in range(count):
                     desk.chosen[k] = desk.branches.rows[k]
     if chosen >= 0:
-        news, block, value = trial.news[walker.n_news :], belief.block, 0.0
+        block, value = belief.block, 0.0
         news[0], news[1], news[2], branches = stage, block, chosen, desk.chosen[:n_chosen]
         write_vector(backend, process, vectors, stage, block, chosen, branches, desk, news[3:])
         for e in range(belief.start, belief.end):
             value += path.weight[e] * news[3 + path.state[e] - process.first[block]]
         if value > known:  # without what is faint, the branches only estimate it
             shelve(vectors, bounds.archive, process.first, news, desk.work)
-            walker.n_news += _news_length(process.first, block)
-    if walker.probes:
-        lower_ceiling(backend, process, bounds.ceiling, stage, path, row, desk)
+            return _news_length(process.first, block)
+    return 0
 
 
 def _action_of(vectors: Shelves, stage: int, belief: Any) -> int:
@@ -124,20 +146,25 @@ def _action_of(vectors: Shelves, stage: int, belief: Any) -> int:
 
 
 def _walk(
-    backend: SearchBackend, process: Process, bounds: Bounds, trial: Trial, desk: Desk
+    backend: SearchBackend,
+    process: Process,
+    bounds: Bounds,
+    walker: Any,
+    openings: Beliefs,
+    path: Beliefs,
+    desk: Desk,
 ) -> None:
     """Add a belief to the path, or turn back."""
-    walker, path = trial.walker, trial.path
     stage, is_endless = max(walker.root - walker.depth, 0), len(process.haste) == 1
     if walker.depth == 0:
         _begin(walker)
-        choices, count, action = trial.openings, len(trial.openings.rows), -1
+        choices, count, action = openings, len(openings.rows), -1
     else:
         row, before = walker.depth - 1, stage if is_endless else stage + 1
         if walker.probes:
             action = lower_ceiling(backend, process, bounds.ceiling, before, path, row, desk)[1]
         else:
-            action = _rehearsed_action(backend, bounds, before, trial, desk)
+            action = _rehearsed_action(backend, bounds, before, walker, path, desk)
         choices, count = desk.branches, 0
         if action >= 0 and (is_endless or stage > 0):
             count = branched(backend, process, before, path, row, action, desk)[1]
@@ -154,7 +181,8 @@ def _walk(
                 chosen = row if _luck(walker) * total <= excess else chosen
     elif count > 0:
         chosen = _simulated(process, walker, action, choices, count)
-    walker.is_returning = chosen < 0 or not _extend(path, walker, choices, chosen)
+    goes_on = chosen >= 0 and _append(path, walker.depth, choices, chosen, walker.negligible)
+    walker.depth, walker.is_returning = walker.depth + goes_on, not goes_on
 
 
 def _begin(walker: Any) -> None:
@@ -165,10 +193,10 @@ def _begin(walker: Any) -> None:
 
 
 def _rehearsed_action(
-    backend: SearchBackend, bounds: Bounds, stage: int, trial: Trial, desk: Desk
+    backend: SearchBackend, bounds: Bounds, stage: int, walker: Any, path: Beliefs, desk: Desk
 ) -> int:
     """Or -1 where there is too little to gain."""
-    walker, path, table = trial.walker, trial.path, bounds.ceiling.informed[stage]
+    table = bounds.ceiling.informed[stage]
     row, n_actions = walker.depth - 1, table.shape[1]
     lower = best_on(backend, bounds.vectors, stage, path, row, desk)
     upper, informed = informed_value(backend, bounds.ceiling, stage, path, row, desk)
@@ -205,21 +233,19 @@ def _simulated(process: Process, walker: Any, action: int, choices: Beliefs, cou
     return chosen
 
 
-def _extend(path: Beliefs, walker: Any, choices: Beliefs, row: int) -> bool:
-    """Add a branch to the path, normalised and without its negligible states, if there is room."""
-    branch, start = choices.rows[row], path.rows[walker.depth - 1].end if walker.depth else 0
-    if walker.depth == len(path.rows) or start + branch.end - branch.start > len(path.state):
+def _append(out: Beliefs, n: int, beliefs: Beliefs, row: int, negligible: float) -> bool:
+    """Put a belief after the first `n`, normalised and without negligible states, if it fits."""
+    given, start = beliefs.rows[row], out.rows[n - 1].end if n else 0
+    if n == len(out.rows) or start + given.end - given.start > len(out.state):
         return False
     end, total = start, 0.0
-    for e in range(branch.start, branch.end):
-        if choices.weight[e] > walker.negligible * branch.chance:
-            path.state[end], path.weight[end] = choices.state[e], choices.weight[e]
-            end, total = end + 1, total + choices.weight[e]
+    for e in range(given.start, given.end):
+        if beliefs.weight[e] > negligible * given.chance:
+            out.state[end], out.weight[end] = beliefs.state[e], beliefs.weight[e]
+            end, total = end + 1, total + beliefs.weight[e]
     for e in range(start, end):
-        path.weight[e] /= total
-    belief = path.rows[walker.depth]
-    belief.start, belief.end, belief.block = start, end, branch.block
-    walker.depth += end > start
+        out.weight[e] /= total
+    out.rows[n].start, out.rows[n].end, out.rows[n].block = start, end, given.block
     return end > start
 
 

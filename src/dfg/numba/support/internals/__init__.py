@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 
 from dfg.core.interrupts import held_back
 from dfg.numba.support.internals.cache import SourceKeyedCache
-from dfg.numba.support.internals.linking import LinkOnlyCompiler
+from dfg.numba.support.internals.linking import ApartCompiler, CompactCompiler, LinkOnlyCompiler
 from dfg.numba.support.internals.signals import SignalSafeCompiler, emit_poll
 
 INNER = {
@@ -21,6 +21,7 @@ INNER = {
 }
 UNCOUNTED = {"_nrt": False}
 INLINED = {"forceinline": True}
+COMPACT, APART = {"pipeline_class": CompactCompiler}, {"pipeline_class": ApartCompiler}
 
 
 @contextmanager

@@ -19,6 +19,7 @@ class LinkOnlyLibrary(JITCodeLibrary):
     """
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
+    attributes: tuple[str, ...] = ()  # LLVM's, for the function
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -52,6 +53,8 @@ def _own_module(library: Any) -> Any:
     for function in library._final_module.functions:
         if not function.is_declaration and function.linkage == Linkage.external:
             function.linkage = Linkage.linkonce_odr
+            for attribute in library.attributes:
+                function.add_function_attribute(attribute)
     return library._final_module
 
 
@@ -61,6 +64,8 @@ class WholeProgramLibrary(JITCodeLibrary):
     LLVM may then drop the arguments that a function does not use. Each array is seven of them.
     """
 
+    _optimize_functions = LinkOnlyLibrary._optimize_functions  # once, as a whole, is enough
+
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr and function.name.startswith("_ZN3dfg"):
@@ -69,7 +74,22 @@ class WholeProgramLibrary(JITCodeLibrary):
 
 
 class LinkOnlyCompiler(Compiler):
+    attributes: tuple[str, ...] = ()
+
     def __init__(self, *arguments: Any) -> None:
         checkpoint()  # between two functions, compiling can be given up
         super().__init__(*arguments)
         self.state.library = LinkOnlyLibrary(self.state.targetctx.codegen(), "dfg")
+        self.state.library.attributes = self.attributes
+
+
+class CompactCompiler(LinkOnlyCompiler):
+    """For code that only steers: unrolling and vectorising it would be most of the wait."""
+
+    attributes = ("optsize",)
+
+
+class ApartCompiler(LinkOnlyCompiler):
+    """For a long function with several callers, which is then compiled once."""
+
+    attributes = ("noinline",)

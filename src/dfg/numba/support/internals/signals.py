@@ -73,7 +73,8 @@ class _Returner(PythonAPI):
 
     def from_native_return(self, kind: Any, value: Any, environment: Any) -> Any:
         with self.builder.if_then(_has_raised(self)):
-            self.context.nrt.decref(self.builder, kind, value)
+            if self.context.enable_nrt:
+                self.context.nrt.decref(self.builder, kind, value)
             self.builder.ret(self.get_null_object())
         boxer = _Boxer(self.context, self.builder, environment)
         return boxer.from_native_return(kind, value, environment)
