@@ -36,13 +36,19 @@ def solve(sizes, horizon, outcomes=0):
     return dfg.solve(ring(*sizes, observation=sensors), horizon=horizon, seconds=20)
 
 
+def solve_still(n_hypotheses):
+    stay, theta = np.arange(10_000)[:, None, None], np.full(n_hypotheses, 1 / n_hypotheses)
+    rules = dfg.Rules(state_belief=0, theta_belief=theta, reward=1.0 * stay, max_steps=5)
+    return dfg.solve(dfg.Model(next_state=stay, rules=rules))
+
+
 def as_model(n_states, n_outcomes, fan):
     rows = np.arange(n_states).repeat(fan)
     columns = (rows + np.tile(np.arange(fan), n_states)) % n_states
     moves = sparse.csr_array((np.full(len(rows), 1 / fan), (rows, columns)))
     sights = np.random.default_rng(0).dirichlet(np.ones(n_outcomes), (1, n_states))
     model = dfg.Pomdp([moves], sights, np.zeros((1, n_states))).to_model()
-    return dfg.Agent(model, horizon=1, goal=np.ones(model.n_states)).step("no reading")
+    return dfg.Agent(model, horizon=1, goal=np.ones(model.n_states), joint=True).step("no reading")
 
 
 def build(n_states, n_hypotheses=1, fan=1, **more):
@@ -71,7 +77,8 @@ CASES = {
     "messages, hypotheses": by_horizon(plan, (2, 2, 50_000), 749, method="nuijten-mp"),
     "messages, a batch": by_horizon(plan, (12_500, 2), 1999, items=(2,)),
     "messages, on JAX": by_horizon(plan, (14_640, 2), 1024, backend="jax"),
-    "look-ahead's horizon": by_horizon(solve, (10, 2), 10_000),
+    "look-ahead's horizon": by_horizon(solve, (10, 2), 100_000),
+    "look-ahead's grid": sides(solve_still, (10_000,), (10_001,)),
     "look-ahead's pairs": sides(solve, ((250_000, 2, 2), 5), ((250_001, 2, 2), 5)),
     "look-ahead's values": by_horizon(solve, (200_000, 2), 61),
     "look-ahead's readings": sides(solve, ((100_000, 2), 5, 1000), ((100_000, 2), 5, 1001)),

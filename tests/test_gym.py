@@ -50,7 +50,9 @@ def test_slippery_lakes_within_a_point_of_value_iteration(name):
     model, _ = dfg.gym.from_table(env)
     problem = model.dense_transition()[:, :, 0], env.unwrapped.initial_state_distrib
     problem += model.dense_goal()[:, 0], env.spec.max_episode_steps
-    assert problems.planner_success(model, *problem) > problems.best_success(*problem) - 0.01
+    best = problems.best_success(*problem)
+    assert problems.planner_success(model, *problem, method="precise-info-seeking") > best - 0.01
+    assert dfg.solve(model).value == pytest.approx(best)
 
 
 def test_taxi_within_a_point_of_value_iteration():
@@ -64,11 +66,12 @@ def test_taxi_within_a_point_of_value_iteration():
         best = (reward + (1 - ends) * best[target]).max(axis=1)
 
     model, _ = dfg.gym.from_table(env)
-    action = dfg.plan(model, np.eye(len(table)), horizon=20).action
+    action = dfg.plan(model, np.eye(len(table)), horizon=20, method="precise-info-seeking").action
     chosen, ours = (np.arange(len(table)), action), np.zeros(len(table))
     for _ in range(200):
         ours = reward[chosen] + (1 - ends[chosen]) * ours[target[chosen]]
     assert starts @ ours > starts @ best - 1
+    assert dfg.solve(model).value == pytest.approx(starts @ best)
 
 
 def test_an_environment_without_a_table_is_refused():

@@ -44,7 +44,9 @@ def test_public_file(name):
         solution = dfg.solve(pomdp, horizon=int(horizon))
         assert solution.value == pytest.approx(value, rel=1e-5, abs=1e-9)
         assert solution.upper_bound >= value - 1e-9 * (1 + abs(value))
-    if answer["sarsop_bounds"] is None:
+    if name == "concert.pomdp":  # its discount is 1, but doing nothing is free
+        assert dfg.solve(pomdp).value == 0
+    elif answer["sarsop_bounds"] is None:
         with pytest.raises(dfg.InvalidInputError, match="Give a horizon"):
             dfg.solve(pomdp)
 

@@ -139,7 +139,7 @@ def test_new_models_and_a_receding_horizon_do_not_recompile(options):
 
 
 def test_an_agents_episode_does_not_recompile():
-    agent = dfg.Agent(*problems.grid(50, 50), horizon=98, max_steps=98)
+    agent = dfg.Agent(*problems.grid(50, 50), horizon=98, max_steps=98, joint=True)
     agent.step(), agent.step()
     with compilations() as later:
         for _ in range(20):

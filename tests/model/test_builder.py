@@ -194,7 +194,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 
 def test_run_plays_a_file(tmp_path):
     shown = command("run", DATA / "model-1.dfg", "--render").stdout
-    assert all(text in shown for text in ("under the hypothesis", "right", "precise-info-seeking"))
+    assert all(text in shown for text in ("under the hypothesis", "right", "lookahead"))
     arguments = DATA / "model-1.dfg", "--method", "lookahead", "--episodes", 400, "--json"
     document = json.loads(command("run", *arguments).stdout)
     low, high = document["intervals"]["mean_reward"]

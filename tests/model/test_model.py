@@ -171,10 +171,10 @@ def test_filter_only_channels_are_hidden_from_the_planner():
 
 
 def test_a_large_sparse_model_is_never_made_dense(backend):
-    dfg.Agent(*problems.grid(2, 2), horizon=4).step()  # compiling allocates too
+    dfg.Agent(*problems.grid(2, 2), horizon=4, joint=True).step()  # compiling allocates too
     tracemalloc.start()
     model, start = problems.grid(100, 200)
-    agent = dfg.Agent(model, np.roll(start, -3), horizon=4)
+    agent = dfg.Agent(model, np.roll(start, -3), horizon=4, joint=True)
     actions = [agent.step(), agent.step()]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -13,7 +13,7 @@ from tests.problems import random_problem
 @pytest.fixture(autouse=True)
 def _leave_the_registry_as_it_was():
     yield
-    for name in {*planner._FACTORIES} - {*dfg.METHODS, "lookahead"}:
+    for name in {*planner._FACTORIES} - {*dfg.METHODS, "lookahead", "auto"}:
         del planner._FACTORIES[name]
         METHOD_TABLE.pop(name, None)
     planner._takes.cache_clear()

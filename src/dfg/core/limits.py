@@ -35,7 +35,7 @@ class Limit(NamedTuple):
         return TooLargeError(f"{context}: {message}".removeprefix(": ").rstrip())
 
 
-_BY_MESSAGES = "Use a message-passing planner."
+_BY_DEFAULT = "The default agent has planners that fit."
 _FEWER = "Use fewer hypotheses or states, or give dfg.Model its tables."
 
 HORIZON = Limit("planners", "steps of the horizon", 100_000)
@@ -48,14 +48,20 @@ MESSAGE_VALUES = Limit(
 )
 
 SEARCH_HORIZON = Limit("look-ahead", "steps of the horizon, if something is hidden,", 100_000)
-SEARCH_PAIRS = Limit("look-ahead", "reachable (state, hypothesis) pairs", 500_000, _BY_MESSAGES)
+SEARCH_GRID = Limit("look-ahead", "states × hypotheses", 100_000_000, _BY_DEFAULT)
+SEARCH_PAIRS = Limit(
+    "look-ahead",
+    "reachable (state, hypothesis) pairs, with several hypotheses,",
+    500_000,
+    _BY_DEFAULT,
+)
 SEARCH_VALUES = Limit(
     "look-ahead",
-    "pairs × (horizon + 1) × (2 · actions + 4)",
+    "pairs × (horizon + 1) × (2 · actions + 4), if something is hidden,",
     100_000_000,
     "Shorten the horizon, or discount.",
 )
-SEARCH_READINGS = Limit("look-ahead", "pairs × noisy outcomes", 100_000_000, _BY_MESSAGES)
+SEARCH_READINGS = Limit("look-ahead", "pairs × noisy outcomes", 100_000_000, _BY_DEFAULT)
 
 POMDP_MOVES = Limit("a `Pomdp` as a model", "moves × (actions + 1)", 50_000_000)
 POMDP_SENSOR = Limit("a `Pomdp` as a model", "actions × states × outcomes", 50_000_000)

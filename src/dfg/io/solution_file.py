@@ -11,7 +11,7 @@ from dfg.io.archive import Header, read_archive, write_archive
 from dfg.io.opening import PathLike
 from dfg.model import Names
 from dfg.planning.lookahead import memory, rows
-from dfg.planning.lookahead.dynamic import Table
+from dfg.planning.lookahead.dynamic import BestActions
 from dfg.planning.lookahead.first_bounds import as_process
 from dfg.planning.lookahead.lookup import Lookup
 from dfg.planning.lookahead.problem import FlatProblem, Mdp, Sensing
@@ -129,7 +129,7 @@ def _solution(header: Header, stored: dict[str, Array]) -> Solution:
     if header["method"] == Lookup.method:
         (n_states, n_actions), (least, most) = problem.mdp.reward.shape, header["slack"]
         actions = arrays.indices("actions", n_actions, None, n_states)
-        table = Table(actions, arrays.floats("values", n_states, n_actions), (least, most))
+        table = BestActions(actions, arrays.floats("values", n_states, n_actions), (least, most))
         policy = Lookup(problem, horizon, table)
     else:
         policy = _vectors(header, arrays, problem)

@@ -53,11 +53,11 @@ def _append(out: Beliefs, row: int, state: int, weight: float) -> None:
 
 @unrolled
 def bellman(sweeper: Sweeper, first: int, later: Array, now: Array, chosen: Array) -> None:
-    start, target, chance_of, chance, gains_of, gains, discounts, ahead = sweeper
+    start, target, chance, gains, discounts, ahead = sweeper
     bundle = first // ABREAST * (len(ahead) // TOGETHER)
     for a in range(0, len(ahead), TOGETHER):
-        slots, own = (start[bundle], start[bundle + 1]), gains[gains_of[bundle]]
-        add_later(target, chance_of, chance, *slots, later, discounts, own, ahead[a:])
+        slots, own = (start[bundle], start[bundle + 1]), gains[bundle]
+        add_later(target, chance, *slots, later, discounts, own, ahead[a:])
         bundle += 1
     take_best(ahead, now[first:], chosen[first:])
 

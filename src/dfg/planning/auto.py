@@ -21,10 +21,15 @@ def usual_method(options: Mapping[str, Any], otherwise: str = AUTO) -> str:
 class AutoPlanner(LookaheadPlanner):
     """Dynamic programming or look-ahead; and for a model too large for those, what does fit."""
 
+    _fallback: tuple[Any, Planner] | None = None  # the last one, and the start that it is for
+
     def starting_from(
         self, belief: Any, steps_left: int | None, observes_first: bool, on_progress: OnProgress
     ) -> Planner:
-        try:
-            return super().starting_from(belief, steps_left, observes_first, on_progress)
-        except TooLargeError:
-            return best_that_fits(self.model, self.goals, belief, steps_left)
+        start = belief.states.tobytes(), belief.log_joint.tobytes(), steps_left
+        if self._fallback is None or self._fallback[0] != start:
+            try:
+                return super().starting_from(belief, steps_left, observes_first, on_progress)
+            except TooLargeError:
+                self._fallback = start, best_that_fits(self.model, self.goals, belief, steps_left)
+        return self._fallback[1]

@@ -56,10 +56,8 @@ class Sweeper(NamedTuple):
 
     start: Array
     target: Array  # (slots, ABREAST)
-    chance_of: Array  # (slots,) a row of `chance`, which slots may share
-    chance: Array  # (rows, TOGETHER, ABREAST)
-    gains_of: Array  # (bundles,) likewise
-    gains: Array  # (rows, TOGETHER, 2, ABREAST) reward and progress, as in `Process`
+    chance: Array  # (slots, TOGETHER, ABREAST)
+    gains: Array  # (bundles, TOGETHER, 2, ABREAST) reward and progress, as in `Process`
     discounts: tuple[float, float]  # of those two
     ahead: Array  # (A, 2, ABREAST) where a backup leaves every action's value and progress
 

@@ -52,12 +52,8 @@ def bellman(sweeper: Sweeper, first: int, later: Array, now: Array, chosen: Arra
     ahead = sweeper.ahead.reshape(-1, TOGETHER, 2, ABREAST)
     for bundle, out in enumerate(ahead, first // ABREAST * len(ahead)):
         slots = slice(*sweeper.start[bundle : bundle + 2])
-        chances, gains = (
-            sweeper.chance[sweeper.chance_of[slots]],
-            sweeper.gains[sweeper.gains_of[bundle]],
-        )
-        sums = np.einsum("sai,sik->aki", chances, later[sweeper.target[slots]])
-        out[:] = gains + np.array(sweeper.discounts)[:, None] * sums
+        sums = np.einsum("sai,sik->aki", sweeper.chance[slots], later[sweeper.target[slots]])
+        out[:] = sweeper.gains[bundle] + np.array(sweeper.discounts)[:, None] * sums
     values, progress = sweeper.ahead.transpose(1, 0, 2)
     best = values.max(axis=0)
     progress = np.where(values >= best - TIE * np.abs(best), progress, -np.inf)

@@ -3,6 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -126,3 +127,11 @@ def test_with_something_hidden_discount_one_needs_no_horizon():
     assert played.steps.mean() <= 10
     costly = dfg.build_model(**everyday.two_cues(None) | {"reward": lambda *_: -1})
     assert dfg.solve(costly).value == pytest.approx(-6)  # straight to the nearer ending
+
+
+def test_a_lake_full_of_ties_settles_without_a_discount():
+    env = gymnasium.make("FrozenLake-v1", desc=generate_random_map(40, 0.9, 1)).unwrapped
+    model = dfg.gym.from_table(env).model
+    solution, staged = dfg.solve(model), dfg.solve(model, horizon=200_000)
+    assert solution.converged
+    assert solution.value == pytest.approx(staged.value, rel=1e-6)

@@ -53,7 +53,6 @@ def _typed(emit: Any, *kinds: Any) -> Any:
 def add_later(
     typing_context: Any,
     target: Any,
-    chance_of: Any,
     chance: Any,
     start: Any,
     end: Any,
@@ -62,12 +61,11 @@ def add_later(
     gains: Any,
     out: Any,
 ) -> Any:
-    """out[a, k, i] = gains[a, k, i] + discounts[k] Σ_s T[s, a, i] later[target[s, i], k], for some
-    slots s, where T[s] is chance[chance_of[s]]."""
+    """out[a, k, i] = gains[a, k, i] + discounts[k] Σ_s chance[s, a, i] later[target[s, i], k]."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         operands, lanes = opened(context, builder, signature, arguments), _Lanes(builder)
-        target, chance_of, chance, start, end, later, discounts, gains, out = operands
+        target, chance, start, end, later, discounts, gains, out = operands
         parts = product(range(TOGETHER), range(2))
         sums = {part: cgutils.alloca_once_value(builder, FLOATS(None)) for part in parts}
         with cgutils.for_range_slice(builder, start, end, LONG(1)) as (slot, _):
@@ -76,9 +74,8 @@ def add_later(
                 state = builder.shl(builder.zext(lanes.number(target, slot, i), LONG), LONG(1))
                 value = builder.load(builder.gep(later.data, [builder.add(state, LONG(k))]))
                 values[k] = builder.insert_element(values[k], value, LONG(i))
-            row = builder.zext(lanes.number(chance_of, slot), LONG)
             for (a, k), total in sums.items():
-                weights = lanes.load(chance, row, a)
+                weights = lanes.load(chance, slot, a)
                 builder.store(added(builder, builder.load(total), weights, values[k]), total)
         for (a, k), total in sums.items():
             discount = spread(builder, builder.extract_value(discounts, k), ABREAST)
@@ -86,7 +83,7 @@ def add_later(
             lanes.store(value, out, a, k)
         return context.get_dummy_value()
 
-    return _typed(emit, target, chance_of, chance, start, end, later, discounts, gains, out)
+    return _typed(emit, target, chance, start, end, later, discounts, gains, out)
 
 
 @intrinsic

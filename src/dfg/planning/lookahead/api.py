@@ -15,6 +15,7 @@ from dfg.model.pomdp import Pomdp
 from dfg.planning.lookahead import rows
 from dfg.planning.lookahead.blocks import find_blocks, reordered
 from dfg.planning.lookahead.budget import Budget
+from dfg.planning.lookahead.listing import check_grid
 from dfg.planning.lookahead.problem import FlatProblem, from_model, from_pomdp
 from dfg.planning.lookahead.scale import Scale
 from dfg.planning.lookahead.solution import Question, Solution
@@ -79,6 +80,7 @@ def solve(
             )
         question = solution.question
     elif isinstance(problem, Model):
+        check_grid(problem)
         start, rules = np.outer(*problem.start(state_belief, theta_belief)), problem.rules
         span = horizon or rules.max_steps, rules.discount
         question = Question(start, True, *span, problem.names)

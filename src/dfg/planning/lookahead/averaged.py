@@ -14,7 +14,7 @@ from dfg.model.objective import Objective
 from dfg.planning.diagnosis import none_open
 from dfg.planning.lookahead import dynamic, rows
 from dfg.planning.lookahead.budget import Budget
-from dfg.planning.lookahead.dynamic import Table
+from dfg.planning.lookahead.dynamic import BestActions
 from dfg.planning.lookahead.problem import with_progress
 from dfg.planning.planner import Choice, Planner
 
@@ -32,7 +32,7 @@ class AveragedPlanner(Planner):
         discount = model.rules.discount
         discount = LONG_RUN if horizon is None and discount == 1 else discount
         self._model, self.objective = model, Objective.of(model, goal, horizon, discount)
-        self._tables: dict[bytes, tuple[int | None, Table]] = {}  # those of the last step
+        self._tables: dict[bytes, tuple[int | None, BestActions]] = {}  # those of the last step
 
     def choose(self, belief: Any, steps_left: int | None) -> Choice:
         belief, position = belief.distinct()
@@ -48,7 +48,7 @@ class AveragedPlanner(Planner):
         actions, n_actions = actions[position], self._model.n_actions
         return Choice(actions, np.eye(n_actions + 1, n_actions)[actions])
 
-    def _action(self, belief: FlatBelief, table: Table, steps_left: int | None) -> int:
+    def _action(self, belief: FlatBelief, table: BestActions, steps_left: int | None) -> int:
         """The open action that is best in the most probable states."""
         position, theta = np.nonzero(belief.log_joint[0] > -np.inf)
         is_open = self._model.open_actions(belief.states[position], theta).all(axis=0)
@@ -59,7 +59,7 @@ class AveragedPlanner(Planner):
         values = np.where(is_open, weights @ table.values[belief.states], -np.inf)
         return int(values.argmax()) if is_open.any() else -1
 
-    def _table(self, log_theta: Array, steps_left: int | None) -> Table:
+    def _table(self, log_theta: Array, steps_left: int | None) -> BestActions:
         model, objective, dynamics = self._model, self.objective, self._model.dynamics
         states, x, u = (
             np.arange(model.n_states),

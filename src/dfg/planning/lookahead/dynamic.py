@@ -7,7 +7,6 @@ import numpy as np
 
 from dfg.backend import searching
 from dfg.core import Array
-from dfg.core.arrays import as_index, distinct
 from dfg.core.interrupts import checkpoint
 from dfg.planning.lookahead import rows
 from dfg.planning.lookahead.budget import Budget
@@ -21,16 +20,16 @@ from dfg.schemes.lookahead import dynamic
 NEARLY_ONE = 1 - 2.0**-43
 PRECISION, ROUNDING = 1e-9, 2e-15  # relative, of a value and of some sweeps
 SLICE = 20_000_000  # moves visited between two looks at the clock
-WORTH_SHARING, CACHED = 200, 50_000  # sweeps that pay for a sort, and values that need none
 MOST_ACTIONS = 500_000_000  # stored, over all stages; with more steps left, the last stage's serve
 BATCH, LONG_STEADY = 32, 1000  # sweeps; best actions that stay for that many stages are final
 # Sweeps are quickest unless they need more than this many. Policy iteration then takes over.
 MOST_SWEEPS = 3000
 MOST_DIRECT, MOST_KRYLOV = 2000, 100  # states to factorise at once, and iterations to try first
+GAIN = 1e-12  # relative, that policy iteration heeds
 TIE, TIE_DISCOUNT, TIE_PRECISION = 1e-10, 0.99, 1e-3  # with no horizon
 
 
-class Table(NamedTuple):
+class BestActions(NamedTuple):
     """The best actions, and bounds on their values."""
 
     actions: Array  # (stages, Z), by the steps left less one
@@ -54,24 +53,13 @@ class Sweeps:
         gains[:, : self._n_states, :n_actions] = mdp.reward, mdp.progress
         gains = gains.reshape(2, n_runs, ABREAST, -1).transpose(1, 3, 0, 2)
         gains, ahead = aligned(gains, -1, TOGETHER, 2, ABREAST), aligned(gains[0])
-        start, gains_of = np.zeros(len(gains) + 1, np.int64), np.arange(len(gains), dtype=np.uint32)
+        start, discounts = np.zeros(len(gains) + 1, np.int64), (mdp.discount, patience)
         for _ in "count", "fill":
-            n_slots, slots = start[-1], np.full((self._n_states, 2), -1)
-            chance = padded(np.zeros(0), n_slots * TOGETHER * ABREAST)[
-                : n_slots * TOGETHER * ABREAST
-            ]
-            self._sweeper = Sweeper(
-                start,
-                np.zeros((n_slots, ABREAST), np.uint32),
-                np.arange(n_slots, dtype=np.uint32),
-                chance.reshape(-1, TOGETHER, ABREAST),
-                gains_of,
-                gains,
-                (mdp.discount, patience),
-                ahead,
-            )
+            target = np.zeros((start[-1], ABREAST), np.uint32)
+            size, slots = TOGETHER * target.size, np.full((self._n_states, 2), -1)
+            chance = padded(np.zeros(0), size)[:size].reshape(-1, TOGETHER, ABREAST)
+            self._sweeper = Sweeper(start, target, chance, gains, discounts, ahead)
             self._backend.run(dynamic.bundle, mdp.moves, n_actions, slots, self._sweeper)
-        self._n_swept = 0
         self._values = aligned(np.zeros((1 if in_place else 2, n_runs * ABREAST, 2)))
         self._values[:, : self._n_states] = first.T
         self._action_type = np.uint8 if n_actions <= 2**8 else np.uint32
@@ -85,24 +73,9 @@ class Sweeps:
     def run(self, haste: Array, action_values: Array, n_kept: int = 1) -> Array:
         """See `dynamic.sweep`. Returns the best actions of the last `n_kept` sweeps."""
         checkpoint()
-        before, self._n_swept = self._n_swept, self._n_swept + len(haste)
-        if before < WORTH_SHARING <= self._n_swept and self._sweeper.chance.size > CACHED:
-            self._share_rows()
         actions = np.empty((n_kept, self._values.shape[1]), self._action_type)
         self._backend.run(dynamic.sweep, self._sweeper, haste, self._values, actions, action_values)
         return actions[:, : self._n_states]
-
-    def _share_rows(self) -> None:
-        """Most worlds repeat a few patterns, which then stay in the cache."""
-        (chance, chance_of), (gains, gains_of) = map(
-            distinct, (self._sweeper.chance, self._sweeper.gains)
-        )
-        self._sweeper = self._sweeper._replace(
-            chance=aligned(chance),
-            chance_of=as_index(chance_of),
-            gains=aligned(gains),
-            gains_of=as_index(gains_of),
-        )
 
 
 def tail(mdp: Mdp, change: Array, n_steps: Array) -> tuple[Array, Array]:
@@ -115,7 +88,7 @@ def tail(mdp: Mdp, change: Array, n_steps: Array) -> tuple[Array, Array]:
     return weight * least, weight * most
 
 
-def by_stage(mdp: Mdp, final: Array, horizon: int, budget: Budget) -> Table:
+def by_stage(mdp: Mdp, final: Array, horizon: int, budget: Budget) -> BestActions:
     """One sweep for each step, or until more would change nothing."""
     sweeps = Sweeps(mdp, patience(horizon), final)
     values, action_values, parts = sweeps.values, np.empty((1, *mdp.reward.shape)), []
@@ -139,14 +112,14 @@ def by_stage(mdp: Mdp, final: Array, horizon: int, budget: Budget) -> Table:
             ):
                 break
     progress = float(values[size % 2, :, 1].max())
-    return Table(np.concatenate(parts), action_values[0], slack, progress)
+    return BestActions(np.concatenate(parts), action_values[0], slack, progress)
 
 
-def settled(mdp: Mdp, budget: Budget, precision: float = PRECISION) -> Table:
+def settled(mdp: Mdp, budget: Budget, precision: float = PRECISION) -> BestActions:
     """With no horizon: sweeps, and policy iteration if they are slow to settle."""
     sweeps = Sweeps(mdp, 0.0, np.zeros(1), in_place=True)
     values, action_values = sweeps.values[0, :, 0], np.empty((1, *mdp.reward.shape))
-    size, done, evaluated = min(BATCH, sweeps.in_a_slice), 0, set()
+    size, done, policy = min(BATCH, sweeps.in_a_slice), 0, None
     left = mdp.discount**size / (1 - mdp.discount**size)  # the error, for each unit of change
     while True:
         before = values.copy()
@@ -154,13 +127,21 @@ def settled(mdp: Mdp, budget: Budget, precision: float = PRECISION) -> Table:
         change, done = np.abs(values - before), done + size
         is_settled = (change <= max(precision / max(left, 1), ROUNDING) * np.abs(values)).all()
         if not is_settled and done >= MOST_SWEEPS:
-            policy = action_values[0].argmax(axis=1)
-            is_settled = policy.tobytes() in evaluated
-            evaluated.add(policy.tobytes())
+            earlier, policy = policy, _improved(policy, action_values[0])
+            is_settled = earlier is not None and np.array_equal(earlier, policy)
             values[:] = values if is_settled else evaluate(following(mdp, policy))
         if is_settled or budget.is_over():
             error = 0.0 if is_settled else float(change.max() / (1 - mdp.discount))
-            return Table(action_values.argmax(axis=2), action_values[0], (-error, error))
+            return BestActions(action_values.argmax(axis=2), action_values[0], (-error, error))
+
+
+def _improved(policy: Array | None, action_values: Array) -> Array:
+    """An action gives way only to a clearly better one, so that rounding cannot make a cycle."""
+    best, greedy = action_values.max(axis=1), action_values.argmax(axis=1)
+    if policy is None:
+        return greedy
+    stays = action_values[np.arange(len(policy)), policy] >= best - GAIN * np.abs(best)
+    return np.where(stays, policy, greedy)
 
 
 def following(mdp: Mdp, policy: Array) -> Mdp:
@@ -194,7 +175,7 @@ def _iterated(matrix: Any, reward: Array) -> Array | None:
     return None if failed or not np.isfinite(values).all() else values
 
 
-def without_dawdling(mdp: Mdp, table: Table, budget: Budget) -> Table:
+def without_dawdling(mdp: Mdp, table: BestActions, budget: Budget) -> BestActions:
     """With no horizon, the quickest of the best policies."""
     best = table.values.max(axis=1, keepdims=True)
     is_tied = table.values >= best - TIE * np.abs(best)
@@ -205,7 +186,7 @@ def without_dawdling(mdp: Mdp, table: Table, budget: Budget) -> Table:
     return table._replace(actions=progress.argmax(axis=1)[None])
 
 
-def pays_for_ever(mdp: Mdp, table: Table, start: Array) -> bool:
+def pays_for_ever(mdp: Mdp, table: BestActions, start: Array) -> bool:
     """Whether, with a discount of nearly 1, the best policy may never stop paying or earning."""
     chain = following(mdp, table.actions[0])
     sizes = np.abs(chain.reward)

@@ -7,7 +7,7 @@ from dfg.core.arrays import as_index
 from dfg.errors import TooLargeError
 from dfg.planning.lookahead import dynamic, memory, rows
 from dfg.planning.lookahead.budget import Budget
-from dfg.planning.lookahead.dynamic import Table
+from dfg.planning.lookahead.dynamic import BestActions
 from dfg.planning.lookahead.problem import FlatProblem, Mdp
 from dfg.planning.lookahead.progress import patience
 from dfg.protocol.lookahead import Process, Rows
@@ -30,14 +30,14 @@ def check_size(problem: FlatProblem, horizon: int | None) -> None:
             raise TooManyStagesError(*limit.passed(count, "Look-ahead").args)
 
 
-def usual_value(problem: FlatProblem, informed: Table) -> float:
+def usual_value(problem: FlatProblem, informed: BestActions) -> float:
     """One that neither a huge prize nor a huge cost can blur, if they are exceptions."""
     sizes = np.abs(np.concatenate([problem.mdp.reward[problem.is_open], problem.final[0]]))
     usual = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
     return min(usual, abs(problem.start @ informed.values.max(axis=1)) or usual)
 
 
-def haste_of(problem: FlatProblem, horizon: int | None, informed: Table) -> Array:
+def haste_of(problem: FlatProblem, horizon: int | None, informed: BestActions) -> Array:
     """The weight of progress, by the steps left. With no horizon, the discount does its job."""
     if horizon is None:
         return np.zeros(1)
@@ -65,7 +65,9 @@ def as_process(problem: FlatProblem, block_of: Array, haste: Array) -> Process:
     return Process(*tables, discount, n_outcomes, len(moves.value) / reward.size, *rough)
 
 
-def first_bounds(problem: FlatProblem, process: Process, informed: Table, budget: Budget) -> Bounds:
+def first_bounds(
+    problem: FlatProblem, process: Process, informed: BestActions, budget: Budget
+) -> Bounds:
     """From above, an agent that sees the state; from below, some that heed only their block."""
     chains, n_stages = _simple_policies(problem, process, informed), len(process.haste)
     upper = np.empty((n_stages, *informed.values.shape))
@@ -86,7 +88,7 @@ def first_bounds(problem: FlatProblem, process: Process, informed: Table, budget
     return memory.new_bounds(lower, upper, len(process.first) - 1)
 
 
-def _simple_policies(problem: FlatProblem, process: Process, informed: Table) -> list[Mdp]:
+def _simple_policies(problem: FlatProblem, process: Process, informed: BestActions) -> list[Mdp]:
     """Each action for ever, and then the one that seems best for each block; as chains."""
     mdp, firsts, block_of = problem.mdp, process.first[:-1], process.block_of
     is_open: Array = np.logical_and.reduceat(problem.is_open, firsts)

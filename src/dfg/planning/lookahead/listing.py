@@ -52,6 +52,11 @@ def list_pairs(model: Model, starts: Array, keeps_ended: bool) -> Listing:
     return Listing(pairs[kept], is_open[kept], *moves)
 
 
+def check_grid(model: Model) -> None:
+    """A solution's beliefs have an entry for every pair, reachable or not."""
+    limits.SEARCH_GRID.check(model.n_states * model.n_hypotheses, "Look-ahead")
+
+
 def _check_count(model: Model, n_pairs: int) -> None:
     if model.n_hypotheses > 1:  # with one, nothing is larger than the model itself
         limits.SEARCH_PAIRS.check(n_pairs, "Look-ahead")

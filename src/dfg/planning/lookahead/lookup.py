@@ -5,7 +5,7 @@ import numpy as np
 from dfg.core import Array
 from dfg.planning.lookahead import dynamic
 from dfg.planning.lookahead.budget import Budget
-from dfg.planning.lookahead.dynamic import Table
+from dfg.planning.lookahead.dynamic import BestActions
 from dfg.planning.lookahead.problem import FlatProblem
 from dfg.planning.lookahead.vectors import Held, first_best
 
@@ -13,7 +13,7 @@ from dfg.planning.lookahead.vectors import Held, first_best
 class Lookup:
     method = "dynamic-programming"
 
-    def __init__(self, problem: FlatProblem, horizon: int | None, table: Table) -> None:
+    def __init__(self, problem: FlatProblem, horizon: int | None, table: BestActions) -> None:
         self._problem, self._horizon, self.table = problem, horizon, table
 
     def _values(self, steps_left: int | None) -> Array:

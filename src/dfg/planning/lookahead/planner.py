@@ -23,6 +23,7 @@ from dfg.planning.lookahead.api import (
     read_seconds,
 )
 from dfg.planning.lookahead.first_bounds import TooManyStagesError
+from dfg.planning.lookahead.listing import check_grid
 from dfg.planning.lookahead.refining import Refinement
 from dfg.planning.lookahead.solution import Question, Solution
 from dfg.planning.lookahead.solver import Effort, NeverEndsError
@@ -83,6 +84,7 @@ class LookaheadPlanner(Planner):
         if is_served:
             started._is_astray = self._has_started or not self._is_start(belief)
             return started
+        check_grid(self.model)
         problem, start = self._pomdp or self.model, self._start(belief)
         places = np.flatnonzero(start)
         key = places.tobytes(), start.flat[places].tobytes(), observes_first, steps_left

@@ -11,7 +11,7 @@ from dfg.model.pomdp import Pomdp
 from dfg.planning.lookahead import dynamic, first_bounds, informed
 from dfg.planning.lookahead.blocks import find_blocks, reordered
 from dfg.planning.lookahead.budget import Budget
-from dfg.planning.lookahead.dynamic import NEARLY_ONE, Table
+from dfg.planning.lookahead.dynamic import NEARLY_ONE, BestActions
 from dfg.planning.lookahead.first_bounds import SEARCHED_ONE
 from dfg.planning.lookahead.lookup import Lookup
 from dfg.planning.lookahead.problem import FlatProblem, from_pomdp
@@ -100,7 +100,7 @@ def _unhastened(value: float, most: float) -> float:
 
 def solve_informed(
     problem: FlatProblem, horizon: int | None, budget: Budget
-) -> tuple[FlatProblem, Table]:
+) -> tuple[FlatProblem, BestActions]:
     """What an agent that sees the state would do."""
     mdp = problem.mdp
     if horizon is None and mdp.discount == 1:

@@ -9,7 +9,7 @@ from dfg.core import Array
 from dfg.planning.lookahead import memory
 from dfg.protocol.lookahead import Beliefs, Process
 from dfg.schemes.lookahead import trials
-from dfg.schemes.lookahead.trials import WALKER, Bounds, Trial
+from dfg.schemes.lookahead.trials import WALKER, Bounds, Trials
 
 LONGEST_WALK = 1000  # steps, with no horizon; or twice the blocks, if that is more
 PATH_ENTRIES, MET_ENTRIES, NEWS_VALUES = 20_000_000, 500_000, 400_000
@@ -46,7 +46,7 @@ class Worker:
         """It will remember so many of the beliefs that it meets, in `trial.met`."""
         own = openings._replace(rows=openings.rows.copy())
         met = memory.new_beliefs(n_remembered, min(n_remembered * self._largest, MET_ENTRIES))
-        self.trial = Trial(self.walker, own, self._path, met, met, self._news)
+        self.trial = Trials(self.walker, own, self._path, met, met, self._news)
         self.walker.root, self.walker.depth = stage, 0
 
     def run(self, work: float, heard: Array = NO_NEWS) -> tuple[float, float, Array]:

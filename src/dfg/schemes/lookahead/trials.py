@@ -47,7 +47,7 @@ class Bounds(NamedTuple):
     ceiling: Ceiling
 
 
-class Trial(NamedTuple):
+class Trials(NamedTuple):
     walker: Any
     openings: Beliefs
     path: Beliefs
@@ -61,7 +61,7 @@ def search(
     backend: SearchBackend,
     process: Process,
     bounds: Bounds,
-    trial: Trial,
+    trial: Trials,
     desk: Desk,
     heard: Array,
     until: float,
