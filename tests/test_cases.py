@@ -191,7 +191,7 @@ def test_ties_and_seeds(backend):
     for disturbance in (1, 2):
         np.random.seed(disturbance)
         before = np.random.get_state()[1].tolist(), random.getstate()
-        runs.append([frame.state for frame in dfg.experiments.record(world)])
+        runs.append([frame.state for frame in dfg.experiments.record(world, joint=True)])
         assert before == (np.random.get_state()[1].tolist(), random.getstate())
     assert runs[0] == runs[1] == [0, 1, 2, 3, 4, 12, 13, 21, 22, 30, 31]
 

@@ -171,7 +171,7 @@ def _vectors(header: Header, arrays: _Arrays, problem: FlatProblem) -> Vectors:
     fixed = arrays.floats("fixed", n_stages, n_states, None)
     _require(fixed.shape[2] >= n_actions, "fixed")
     informed = arrays.floats("informed", n_stages, n_states, n_actions)
-    vectors, archive, ceiling = memory.new_bounds(fixed, informed, block_of[-1] + 1)
+    vectors, archive, ceiling = memory.bounds_from(fixed, informed, block_of[-1] + 1)
 
     def filled(name: str, empty: Shelves) -> Shelves:
         count = arrays.indices(f"{name}_count", 2**31, *empty.index.shape, least=empty.n_fixed)

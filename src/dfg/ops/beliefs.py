@@ -38,7 +38,7 @@ def point_backup(pomdp: Pomdp, beliefs: Any, vectors: Any) -> tuple[Array, Array
         )
     problem = from_pomdp(pomdp, pomdp.start, None, pomdp.discount)
     process = as_process(problem, np.zeros(len(pomdp.states), np.int64), np.zeros(1))
-    bounds = memory.new_bounds(vectors.T[None], process.reward[None], 1)
+    bounds = memory.bounds_from(vectors.T[None], process.reward[None], 1)
     policy, (item, state) = Vectors(process, bounds, 0.0), np.nonzero(beliefs)
     held = Held(item, as_index(state), beliefs[item, state].astype(float), len(beliefs))
     actions, new = policy.choose(held, None, None), np.empty(beliefs.shape)

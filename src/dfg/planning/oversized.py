@@ -15,7 +15,8 @@ from dfg.planning.messages.planner import MessagePlanner
 from dfg.planning.messages.settings import by_messages
 from dfg.planning.planner import Choice, Planner
 
-N_AUDITIONS, LONGEST_AUDITION = 8, 200  # episodes, and their steps
+FEWEST_AUDITIONS, MOST_AUDITIONS, LONGEST_AUDITION = 2, 8, 200  # episodes, and their steps
+AUDITION_WORK = 2e9  # visits to an edge, which sets the number of episodes
 
 
 class _Backed(Planner):
@@ -56,13 +57,16 @@ def best_that_fits(
 def _audition(planner: Planner, objective: Objective, start: FlatBelief) -> float:
     """The reward of some episodes, which have the same luck for every planner."""
     model, weights = start.model, np.exp(start.log_joint[0], dtype=np.float64).ravel()
-    generators = [np.random.default_rng([1, i]) for i in range(N_AUDITIONS)]
+    longest = min(objective.horizon or LONGEST_AUDITION, LONGEST_AUDITION)
+    affordable = AUDITION_WORK // (model.dynamics.n_edges * longest**2)
+    n = int(np.clip(affordable, FEWEST_AUDITIONS, MOST_AUDITIONS))
+    generators = [np.random.default_rng([1, i]) for i in range(n)]
     drawn = [rng.choice(len(weights), p=weights / weights.sum()) for rng in generators]
     position, thetas = np.divmod(drawn, model.n_hypotheses)
     world = Simulation(model, generators, (start.states[position].astype(np.int64), thetas))
-    playing, steps, total = np.arange(N_AUDITIONS), np.zeros(N_AUDITIONS, int), 0.0
+    playing, steps, total = np.arange(n), np.zeros(n, int), 0.0
     belief, actions = start.select(0 * playing), None
-    for step in range(min(objective.horizon or LONGEST_AUDITION, LONGEST_AUDITION)):
+    for step in range(longest):
         going = ~model.rules.ends(world.states[playing], thetas[playing])
         if not going.any():
             break

@@ -1,5 +1,6 @@
 """What a solution does, as a graph."""
 
+import math
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -14,7 +15,7 @@ from dfg.planning.lookahead.unfolding import END, START, Link, Situation, unfold
 from dfg.plot.canvas import new_figure
 
 MOST_NODES, MOST_LINES, LONGEST_LINE = 100, 2, 32
-BEND = 0.15  # of an arrow, so that two between the same nodes do not overlap
+BEND, LONG_BEND = 0.15, 0.4  # of an arrow, so that two between the same nodes do not overlap
 
 
 def policy_graph(solution: Solution, most_nodes: int = 16) -> Figure:
@@ -50,7 +51,7 @@ def policy_graph(solution: Solution, most_nodes: int = 16) -> Figure:
                 colormaps["Set3"](situations[node].action % 12),
             )
         box = {"boxstyle": "round,pad=0.4", "facecolor": colour, "edgecolor": "0.4"}
-        boxes[node] = axes.text(*at, text, bbox=box, zorder=3, **_style(8)).get_bbox_patch()
+        boxes[node] = axes.text(*at, text, bbox=box, zorder=5, **_style(8)).get_bbox_patch()
     figure.draw_without_rendering()  # the arrows end at the boxes, whose sizes this settles
 
     parallel = defaultdict(list)
@@ -97,10 +98,13 @@ def _arrow(
         (x, y), style["connectionstyle"] = tail, "arc3,rad=-1.2"
         tail, head, middle = (x - 0.08, y + 0.13), (x + 0.08, y + 0.13), (x, y + 0.4)
     else:
-        style |= {"connectionstyle": f"arc3,rad={BEND}", "patchA": tail_box, "patchB": head_box}
+        # A long arrow bends outwards, round the nodes between its ends.
+        outwards = -math.copysign(1, (head[0] - tail[0]) * (head[1] + tail[1] or 1))
+        bend = LONG_BEND * outwards if abs(head[0] - tail[0]) > 1 else BEND
+        style |= {"connectionstyle": f"arc3,rad={bend}", "patchA": tail_box, "patchB": head_box}
         # The bend is in display space, where the label has to follow it.
         (x0, y0), (x1, y1) = axes.transData.transform([tail, head])
-        bent = (x0 + x1 + BEND * (y1 - y0)) / 2, (y0 + y1 - BEND * (x1 - x0)) / 2
+        bent = (x0 + x1 + bend * (y1 - y0)) / 2, (y0 + y1 - bend * (x1 - x0)) / 2
         middle = axes.transData.inverted().transform(bent)
     axes.annotate("", head, tail, arrowprops=style)
     backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}

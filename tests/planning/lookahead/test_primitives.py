@@ -32,7 +32,7 @@ def belief_in_first_block(rng):
 
 
 def shelves_of(process, tables):
-    empty = memory.new_shelves(np.zeros((1, 7, 0)), 2, 1.0)
+    empty = memory.new_shelves((1, 7, 0), 2, 1.0)
     count = np.array([[table.shape[1] for table in tables]])
     return memory.unpacked(empty, process.first, count, np.concatenate([t.ravel() for t in tables]))
 

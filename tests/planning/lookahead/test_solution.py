@@ -205,3 +205,13 @@ def test_the_commands_save_follow_resume_and_draw(tmp_path):
     assert (tmp_path / "graph.png").exists()
     refused(command("run", DATA / "model-1.dfg", "--solution", path), "another model")
     refused(command("solve", path, "--out", path), "would replace the problem")
+
+
+def test_with_no_time_to_lay_the_stages_out_the_policy_still_earns_its_value(tmp_path):
+    model = dfg.build_model(**everyday.machine())
+    hurried = dfg.solve(model, seconds=1e-6)
+    assert hurried.value < -17.7 < hurried.upper_bound
+    dfg.io.save_solution(hurried, tmp_path / "policy")
+    rewards = play(model, 200, solution=dfg.io.load_solution(tmp_path / "policy")).reward
+    assert rewards.mean() > hurried.value - 3 * rewards.std() / np.sqrt(len(rewards))
+    assert dfg.solve(model, solution=hurried, tolerance=0.2).value > hurried.value

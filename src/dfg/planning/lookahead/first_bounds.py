@@ -11,6 +11,7 @@ from dfg.planning.lookahead.dynamic import BestActions
 from dfg.planning.lookahead.problem import FlatProblem, Mdp
 from dfg.planning.lookahead.progress import patience
 from dfg.protocol.lookahead import Process, Rows
+from dfg.schemes.lookahead.lower import FRESH
 from dfg.schemes.lookahead.trials import Bounds
 
 RARE, FAINT = 1e-3, 1e-4  # as in `Process`, where the sensors are cut short anyway
@@ -23,11 +24,20 @@ class TooManyStagesError(TooLargeError):
 
 
 def check_size(problem: FlatProblem, horizon: int | None) -> None:
-    n_states, n_actions = problem.mdp.reward.shape
-    n_values = n_states * ((horizon or 0) + 1) * 2 * (n_actions + 2)
+    n_values = _n_values(problem, horizon or 0)
     for limit, count in (limits.SEARCH_HORIZON, horizon or 0), (limits.SEARCH_VALUES, n_values):
         if count > limit.most:
             raise TooManyStagesError(*limit.passed(count, "Look-ahead").args)
+
+
+def _n_values(problem: FlatProblem, horizon: int) -> int:
+    n_states, n_actions = problem.mdp.reward.shape
+    return n_states * (horizon + 1) * 2 * (n_actions + 2)
+
+
+def seconds_needed(problem: FlatProblem, horizon: int) -> float:
+    """Roughly, to lay the stages out, and before any search."""
+    return FRESH * 1e-9 * _n_values(problem, horizon)
 
 
 def usual_value(problem: FlatProblem, informed: BestActions) -> float:
@@ -70,13 +80,14 @@ def first_bounds(
 ) -> Bounds:
     """From above, an agent that sees the state; from below, some that heed only their block."""
     chains, n_stages = _simple_policies(problem, process, informed), len(process.haste)
-    upper = np.empty((n_stages, *informed.values.shape))
-    lower = np.empty((n_stages, len(problem.places), len(chains)))
+    shape = n_stages, *informed.values.shape
+    bounds = memory.new_bounds(shape, len(chains), len(process.first) - 1)
+    lower, (upper, _, corners, _) = memory.fixed_of(bounds.vectors, shape[1]), bounds.ceiling
     if n_stages == 1:
         upper[0] = informed.values + informed.slack[1]
     else:
         _fill(problem.mdp, problem.final, process.haste, budget.part(0.5), upper, is_upper=True)
-    column = np.empty((*lower.shape[:2], 1))
+    column = corners  # as room to work in, until they are written
     for k, chain in enumerate(chains):
         part = budget.part(1 / (len(chains) - k))
         if n_stages == 1:
@@ -85,7 +96,23 @@ def first_bounds(
         else:
             _fill(chain, problem.final, process.haste, part, column, is_upper=False)
         lower[:, :, k] = column[:, :, 0]
-    return memory.new_bounds(lower, upper, len(process.first) - 1)
+    np.copyto(corners, upper[:, :, :1])
+    for a in range(1, shape[2]):  # NumPy's maximum along a short axis is many times slower
+        np.maximum(corners, upper[:, :, a : a + 1], out=corners)
+    return bounds
+
+
+def simple_value(
+    problem: FlatProblem, process: Process, informed: BestActions, budget: Budget
+) -> float:
+    """What the best simple policy earns at least, of those that there is time to try."""
+    best, start = -np.inf, problem.start
+    for chain in reversed(_simple_policies(problem, process, informed)):
+        found = dynamic.by_stage(chain, problem.final, len(process.haste) - 1, budget)
+        best = max(best, float(start @ (found.values[:, 0] + found.slack[0])))
+        if budget.is_over():
+            break
+    return best
 
 
 def _simple_policies(problem: FlatProblem, process: Process, informed: BestActions) -> list[Mdp]:

@@ -1,5 +1,6 @@
 """The arrays that a search works in, which it cannot allocate itself."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -51,29 +52,48 @@ def aligned(values: Array, *shape: int) -> Array:
     return padded(values)[: values.size].reshape(shape or values.shape)
 
 
-def new_shelves(fixed: Array, n_blocks: int, growth: float) -> Shelves:
-    """Shelves that hold only the columns of `fixed` (stages, Z, columns)."""
-    (n_stages, n_states, width), index = fixed.shape, records((len(fixed), n_blocks), SHELF)
+def _room(n_states: int) -> int:
+    return max(LEAST_ROOM, 32 * n_states)
+
+
+def new_shelves(shape: tuple[int, ...], n_blocks: int, growth: float) -> Shelves:
+    """Shelves that hold only some fixed columns, (stages, Z, columns), which are zero as yet."""
+    (n_stages, n_states, width), size = shape, math.prod(shape)
+    index = records((n_stages, n_blocks), SHELF)
     if width:
         index["origin"] = np.arange(n_stages)[:, None] * n_states * width
         index["width"] = index["count"] = width
-    n_used = np.array([fixed.size + -fixed.size % LINE])
-    return Shelves(padded(fixed, LINE), index, n_used, width, growth)
+    values = padded(np.zeros(0), size + LINE + 2 * _room(n_states))
+    return Shelves(values, index, np.array([size + -size % LINE]), width, growth)
 
 
-def new_ceiling(informed: Array, n_blocks: int) -> Ceiling:
-    points = new_shelves(informed[:, :, :0], n_blocks, POINT_GROWTH)
-    flat, corners = padded(informed), informed.max(axis=2, keepdims=True)
-    return Ceiling(flat[: informed.size].reshape(informed.shape), flat, corners, points)
+def fixed_of(shelves: Shelves, n_states: int) -> Array:
+    """A view of the fixed columns."""
+    shape = len(shelves.index), n_states, shelves.n_fixed
+    return shelves.values[: math.prod(shape)].reshape(shape)
 
 
-def new_bounds(lower: Array, upper: Array, n_blocks: int) -> Bounds:
-    archive = new_shelves(lower[:, :, :0], n_blocks, ARCHIVE_GROWTH)
-    vectors = new_shelves(lower, n_blocks, VECTOR_GROWTH)
-    return Bounds(vectors, archive, new_ceiling(upper, n_blocks))
+def new_bounds(shape: tuple[int, ...], n_fixed: int, n_blocks: int) -> Bounds:
+    """Zeros, for informed values of this `shape` and `n_fixed` vectors, to be written in place."""
+    flat, empty = padded(np.zeros(0), math.prod(shape)), (*shape[:2], 0)
+    informed, corners = flat[: math.prod(shape)].reshape(shape), np.zeros((*shape[:2], 1))
+    return Bounds(
+        new_shelves((*shape[:2], n_fixed), n_blocks, VECTOR_GROWTH),
+        new_shelves(empty, n_blocks, ARCHIVE_GROWTH),
+        Ceiling(informed, flat, corners, new_shelves(empty, n_blocks, POINT_GROWTH)),
+    )
 
 
-def copied(shelves: Shelves, room: int = 0) -> Shelves:
+def bounds_from(fixed: Array, informed: Array, n_blocks: int) -> Bounds:
+    bounds = new_bounds(informed.shape, fixed.shape[2], n_blocks)
+    fixed_of(bounds.vectors, fixed.shape[1])[...], bounds.ceiling.informed[...] = fixed, informed
+    informed.max(axis=2, keepdims=True, out=bounds.ceiling.corners)
+    return bounds
+
+
+def copied(shelves: Shelves, room: int | None = None) -> Shelves:
+    """By default with as much room as they have."""
+    room = max(len(shelves.values) - shelves.n_used[0] - LANES, 0) if room is None else room
     values = padded(shelves.values[: shelves.n_used[0]], room)
     return shelves._replace(values=values, index=shelves.index.copy(), n_used=shelves.n_used.copy())
 
@@ -82,7 +102,7 @@ def with_room(shelves: Shelves, process: Process) -> Shelves:
     """The shelves, or a copy in a longer array if they might soon run out of it."""
     n_used, n_states = int(shelves.n_used[0]), len(process.reward)
     n_made = n_used - shelves.n_fixed * n_states * len(process.haste)
-    room = min(max(LEAST_ROOM, 32 * n_states, n_made // 2), MOST_MADE - n_made)
+    room = min(max(_room(n_states), n_made // 2), MOST_MADE - n_made)
     if len(shelves.values) - n_used >= room:
         return shelves
     # Memory is taken only as it is written, so much room costs less than copying often.

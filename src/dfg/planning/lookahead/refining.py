@@ -3,15 +3,30 @@
 import numpy as np
 
 from dfg.backend import searching
+from dfg.planning.lookahead import memory
 from dfg.planning.lookahead.scale import Scale
 from dfg.planning.lookahead.search import LEAST_STATE, TARGET_OF_GAP
 from dfg.planning.lookahead.solution import Solution
 from dfg.planning.lookahead.vectors import Held, Vectors
 from dfg.planning.lookahead.worker import Worker
+from dfg.schemes.lookahead.trials import Bounds
 
-STEP_WORK = 1.5e6  # for each kind of trial: a few milliseconds together
+STEP_WORK = 1e6  # for each kind of trial: a few milliseconds together
 NO_GAIN = 1e-3  # of the value
 LONGEST_REST = 32  # steps, after searches that gained nothing
+
+
+def _working_copy(policy: Vectors) -> Vectors:
+    """Quick to make: it has no points, and shares the archive, since no old vector makes way."""
+    (vectors, archive, old), n_blocks = policy.bounds, len(policy.process.first) - 1
+    # By a clock that starts again, none is stale.
+    vectors = memory.copied(vectors, vectors.n_used[0] + 2 * memory.LEAST_ROOM)._replace(
+        growth=memory.ARCHIVE_GROWTH
+    )
+    points = memory.new_shelves((*old.informed.shape[:2], 0), n_blocks, memory.POINT_GROWTH)
+    ceiling = old._replace(corners=old.corners.copy(), points=points)
+    bounds = Bounds(vectors, archive._replace(growth=0.0), ceiling)
+    return Vectors(policy.process, bounds, policy.hastened)
 
 
 class Refinement:
@@ -44,7 +59,9 @@ class Refinement:
         notable, gain = NO_GAIN * self._scale.size(before), 0.0
         gap = (held.weight @ policy.bounds.ceiling.informed[stage, held.state]).max() - before
         if gap > notable:
-            policy = self._searched(policy if self._is_own else policy.copy(), held, stage, gap)
+            policy = self._searched(
+                policy if self._is_own else _working_copy(policy), held, stage, gap
+            )
             self.solution, self._is_own = self.solution.with_policy(policy), True
             gain = policy.action_values(held, steps_left).max() - before
         self._rest = self._resting = 0 if gain > notable else min(2 * self._rest + 1, LONGEST_REST)

@@ -46,7 +46,7 @@ class Search:
     def __init__(self, problem: FlatProblem, policy: Vectors, upper: float) -> None:
         self._process, self._problem, self._hastened = policy.process, problem, policy.hastened
         self.lower, self.upper, self._scale = -np.inf, upper, Scale.of(problem)
-        own = policy.copy()
+        own = policy.copy() if policy.clock else policy  # before any search, no one else has it
         vectors, archive, ceiling = own.bounds
         others = Bounds(memory.copied(vectors), archive._replace(growth=0.0), ceiling)
         self._rehearser = Worker(self._process, own.bounds, policy.clock, seed=1)
@@ -140,8 +140,8 @@ class Search:
         process, bounds = self._process, self._prober.bounds
         gap = self.upper - self.lower
         values = informed.tightened(process, bounds.ceiling.informed[0], gap, budget.part(0.5))
-        ceiling = memory.new_ceiling(values[None], len(process.first) - 1)
-        self._prober.bounds = bounds._replace(ceiling=ceiling)
+        fresh = memory.bounds_from(values[None, :, :0], values[None], len(process.first) - 1)
+        self._prober.bounds = bounds._replace(ceiling=fresh.ceiling)
 
     def _result(self) -> Vectors:
         self._rehearser.run(0.0, self._news[1])

@@ -1,6 +1,6 @@
 """Solving a flat problem: by dynamic programming if that is exact, and else by a search."""
 
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from dfg.planning.lookahead.lookup import Lookup
 from dfg.planning.lookahead.problem import FlatProblem, from_pomdp
 from dfg.planning.lookahead.scale import Scale
 from dfg.planning.lookahead.search import Search
-from dfg.planning.lookahead.vectors import Vectors
+from dfg.planning.lookahead.vectors import Deferred, Vectors
 from dfg.planning.planner import OnProgress
 
 TOLERANCE = 1e-6
@@ -69,8 +69,13 @@ def solve_flat(problem: FlatProblem, horizon: int | None, effort: Effort) -> Sol
     block_of = np.unique(roots[order], return_inverse=True)[1]
     haste = first_bounds.haste_of(problem, horizon, informed)
     process = first_bounds.as_process(problem, block_of, haste)
-    bounds = first_bounds.first_bounds(problem, process, informed, effort.budget.part(BOUNDS_SHARE))
-    hastened = haste[-1] * max(informed.progress, 1)
+    hastened, budget = haste[-1] * max(informed.progress, 1), effort.budget
+    lay_out = partial(first_bounds.first_bounds, problem, process, informed)
+    if horizon and budget.seconds and first_bounds.seconds_needed(problem, horizon) > budget.left():
+        lower = first_bounds.simple_value(problem, process, informed, budget)
+        policy = Deferred(process, lambda: lay_out(Budget(None)), hastened)
+        return Solved(problem, policy, min(lower, upper), upper)
+    bounds = lay_out(budget.part(BOUNDS_SHARE))
     return searched(Solved(problem, Vectors(process, bounds, hastened), -np.inf, upper), effort)
 
 

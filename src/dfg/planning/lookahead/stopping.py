@@ -9,9 +9,10 @@ from dfg.protocol.lookahead import Process
 USUAL_WORK, MOST_TIMES_USUAL = 1.25e9, 4
 # Gains come ever more slowly, so the search is compared with itself at this share of its work.
 LOOK_BACK = 0.35
-NO_GAIN, QUICK_GAIN = 0.004, 0.05  # of the value, since then
+NO_GAIN, QUICK_GAIN = 0.007, 0.05  # of the value, since then
 NARROWING = 0.8  # a gap that has shrunk to this share of what it was is worth more work
-LEAST_WORK, LEAST_TRIALS = 2e8, 30  # a policy may be poor for a while, before a better one is found
+# A policy may be poor for a while, before a better one is found.
+LEAST_WORK, LEAST_TRIALS, TRIALS_BY_STATE = 2e8, 30, 4
 LEAST_WORK_FOR_HASTE = 5e7
 
 
@@ -25,6 +26,7 @@ class Stall:
     def __init__(self, scale: Scale, process: Process, wants_bounds: bool) -> None:
         self._scale, self._wants_bounds = scale, wants_bounds
         self._haste, self._discount = process.haste, process.discount
+        self._n_trials = TRIALS_BY_STATE * len(process.reward)
         self._works: list[float] = []
         self._bounds: list[tuple[float, float]] = []
 
@@ -42,7 +44,8 @@ class Stall:
         if work >= USUAL_WORK:
             return work >= most_work() or (gain < QUICK_GAIN and n_trials >= LEAST_TRIALS)
         narrows = self._wants_bounds and upper - lower < NARROWING * (old_upper - old_lower)
-        return work >= LEAST_WORK and n_trials >= LEAST_TRIALS and gain < NO_GAIN and not narrows
+        has_looked = work >= LEAST_WORK and n_trials >= max(LEAST_TRIALS, self._n_trials)
+        return has_looked and gain < NO_GAIN and not narrows
 
     def one_step(self) -> float:
         """About the least that arriving one step sooner adds to the value."""

@@ -1,6 +1,7 @@
 """A policy over beliefs: sets of vectors, and one step of look-ahead against them."""
 
-import math
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,8 +70,7 @@ class Vectors:
     @property
     def fixed(self) -> Array:
         """The values (stages, Z, policies) of the simple policies that the search started from."""
-        shape = len(self.process.haste), len(self.process.reward), self.bounds.vectors.n_fixed
-        return self.bounds.vectors.values[: math.prod(shape)].reshape(shape)
+        return memory.fixed_of(self.bounds.vectors, len(self.process.reward))
 
     def stage(self, steps_left: int | None) -> int:
         last = len(self.process.haste) - 1
@@ -121,3 +121,15 @@ class Vectors:
                 tables[-1][:, process.block_of == block] = own[:-N_NOTES].T
                 actions.append(own[ACTION - N_NOTES].astype(int))
         return np.concatenate(tables), np.concatenate(actions)
+
+
+class Deferred(Vectors):
+    """The first bounds of a search that had no time even to lay them out; they are on first use."""
+
+    def __init__(self, process: Process, lay_out: Callable[[], Bounds], hastened: float) -> None:
+        self.process, self._lay_out, self.hastened = process, lay_out, hastened
+        self.clock, self._desks = 1.0, []
+
+    @cached_property
+    def bounds(self) -> Bounds:  # type: ignore[override]
+        return self._lay_out()
