@@ -30,9 +30,9 @@ def plan(sizes, horizon, method="aif-mp", iterations=2, backend="numba", items=(
         return np.asarray(made.action if items else made.state_marginals)
 
 
-def solve(sizes, horizon, outcomes=0):
+def solve(sizes, horizon, outcomes=0, n_sensors=1):
     chances = np.random.default_rng(0).dirichlet(np.ones(max(outcomes, 1)), 50).T[:, :, None]
-    sensors = [dfg.Shared(chances, np.arange(sizes[0]) % 50)] if outcomes else None
+    sensors = [dfg.Shared(chances, np.arange(sizes[0]) % 50)] * n_sensors if outcomes else None
     return dfg.solve(ring(*sizes, observation=sensors), horizon=horizon, seconds=20)
 
 
@@ -81,7 +81,8 @@ CASES = {
     "look-ahead's grid": sides(solve_still, (10_000,), (10_001,)),
     "look-ahead's pairs": sides(solve, ((250_000, 2, 2), 5), ((250_001, 2, 2), 5)),
     "look-ahead's values": by_horizon(solve, (200_000, 2), 61),
-    "look-ahead's readings": sides(solve, ((100_000, 2), 5, 1000), ((100_000, 2), 5, 1001)),
+    "look-ahead's readings": sides(solve, ((100_000, 2), 5, 2, 500), ((100_000, 2), 5, 2, 501)),
+    "look-ahead's sensor": sides(solve, ((100_000, 2), 5, 200), ((100_000, 2), 5, 201)),
     "a Pomdp's moves": sides(as_model, (100_000, 2, 250), (100_001, 2, 250)),
     "a Pomdp's sensor": sides(as_model, (100_000, 500, 1), (100_001, 500, 1)),
     "builder's states": sides(build, (200_000,), (200_001,)),

@@ -104,9 +104,10 @@ def _grow(
         _, _, sensor, leaf = heapq.heappop(waiting)
         is_asked = np.arange(len(noisy)) == sensor
         joint = noisy[sensor][leaf.states].T * leaf.chances
+        limits.SEARCH_SIGHTS.check(n_entries := int(np.count_nonzero(joint)), "Look-ahead")
         fresh = [
             _Leaf(leaf.states[p > 0], p[p > 0], np.where(is_asked, shown, leaf.answers))
             for shown, p in enumerate(joint)
             if p.any()
         ]
-        room -= int(np.count_nonzero(joint)) - len(leaf.states)
+        room -= n_entries - len(leaf.states)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfg.core import Array
+from dfg.core import Array, limits
 from dfg.core.arrays import distinct
 from dfg.errors import InvalidInputError
 from dfg.model import Model
@@ -129,7 +129,10 @@ def _sensing(
         arrives, lasts = np.zeros((model.n_actions, n), bool), listing.column >= 0
         arrives[listing.row[lasts] % model.n_actions, listing.column[lasts]] = True
         kinds, sensor = distinct(arrives)
-        sensors = [fitted(np.flatnonzero(kind)) for kind in kinds]
+        sensors = []
+        for kind in kinds:
+            sensors.append(fitted(np.flatnonzero(kind)))
+            limits.SEARCH_SIGHTS.check(sum(len(own.state) for own in sensors), "Look-ahead")
     row = np.concatenate([k * n + outcomes.state for k, outcomes in enumerate(sensors)])
     offsets = np.cumsum([0, *(len(outcomes.readings) for outcomes in sensors)])
     outcome = np.concatenate([s.outcome + k for s, k in zip(sensors, offsets, strict=False)])
