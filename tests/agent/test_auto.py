@@ -106,6 +106,11 @@ def test_a_task_without_an_end_is_played_for_the_long_run(hidden):
     assert "stands for the long run" in repr(agent)
 
 
+def test_a_task_that_can_avoid_all_cost_but_never_ends_is_one_for_the_long_run():
+    agent = dfg.Agent(built(everyday.lottery(), max_steps=None))
+    assert (agent.step(["at safe"]), agent.discount) == (1, 0.999999)
+
+
 def test_a_long_limit_is_not_swapped_for_a_discount():
     agent = dfg.Agent(built(everyday.tiger(), discount=1, max_steps=1500))
     agent.step()

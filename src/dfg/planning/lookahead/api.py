@@ -17,6 +17,7 @@ from dfg.planning.lookahead.blocks import find_blocks, reordered
 from dfg.planning.lookahead.budget import Budget
 from dfg.planning.lookahead.listing import check_grid
 from dfg.planning.lookahead.problem import FlatProblem, from_model, from_pomdp
+from dfg.planning.lookahead.progress import endings
 from dfg.planning.lookahead.scale import Scale
 from dfg.planning.lookahead.solution import Question, Solution
 from dfg.planning.lookahead.solver import (
@@ -112,6 +113,14 @@ def answer(
     """`goal` replaces what a model is played for."""
     flat = _flattened(problem, goal, question, effort.budget.part(SENSORS_SHARE))
     return _as_solution(question, solve_flat(flat, question.horizon, effort), effort)
+
+
+def can_end(problem: Pomdp | Model, question: Question) -> bool:
+    """Whether a task that is played for its rules has any ending."""
+    if isinstance(problem, Model) and problem.rules.can_end:
+        return True
+    flat = _flattened(problem, None, question, Budget(NO_TIME))
+    return bool(endings(flat.mdp.moves, flat.mdp.reward, flat.is_open).any())
 
 
 def long_run_discount(problem: Pomdp | Model, goal: Goal | None, question: Question) -> float:

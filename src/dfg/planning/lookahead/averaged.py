@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from dfg.core import Array
-from dfg.core.arrays import as_index
 from dfg.errors import DfgError
 from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
@@ -15,7 +14,7 @@ from dfg.planning.diagnosis import none_open
 from dfg.planning.lookahead import dynamic, rows
 from dfg.planning.lookahead.budget import Budget
 from dfg.planning.lookahead.dynamic import BestActions
-from dfg.planning.lookahead.problem import with_progress
+from dfg.planning.lookahead.problem import Mdp, with_progress
 from dfg.planning.planner import Choice, Planner
 
 LONG_RUN = 0.999  # the discount that stands for it
@@ -60,54 +59,51 @@ class AveragedPlanner(Planner):
         return int(values.argmax()) if is_open.any() else -1
 
     def _table(self, log_theta: Array, steps_left: int | None) -> BestActions:
-        model, objective, dynamics = self._model, self.objective, self._model.dynamics
-        states, x, u = (
-            np.arange(model.n_states),
-            dynamics.source + np.int64(0),
-            dynamics.action + np.int64(0),
-        )
-        edges, x_new = np.arange(dynamics.n_edges), dynamics.target + np.int64(0)
-        shape, row = (model.n_states, model.n_actions), x * model.n_actions + u
-        goes_on, paid, arrives = np.zeros((3, dynamics.n_edges))
-        alive, final, is_open = np.zeros(shape[0]), np.zeros(shape[0]), np.zeros(shape, bool)
-        for h, weight in self._sample(np.exp(log_theta, dtype=np.float64)):
-            theta, thetas = np.full(shape[0], h), np.full(len(edges), h)
+        mdp, final = self._averaged(np.exp(log_theta, dtype=np.float64))
+        if self.objective.horizon is None or steps_left is None:
+            return dynamic.without_dawdling(mdp, dynamic.settled(mdp, Budget(None)), Budget(None))
+        return dynamic.by_stage(mdp, final, steps_left, Budget(None))
+
+    def _averaged(self, belief: Array) -> tuple[Mdp, Array]:
+        """The process on the states, given that it has not ended there; and its `final` values."""
+        model, objective, edges = self._model, self.objective, self._model.dynamics
+        x, u, x_new = (part.astype(np.int64) for part in (edges.source, edges.action, edges.target))
+        states, row = np.arange(model.n_states), x * model.n_actions + u
+        goes_on, paid, arrives = np.zeros((3, edges.n_edges))
+        alive, final = np.zeros((2, model.n_states))
+        is_open = np.zeros((model.n_states, model.n_actions), bool)
+        for h, weight in self._sample(belief):
+            theta, thetas = np.full(model.n_states, h), np.full(edges.n_edges, h)
             # As in a listing, a goal goes on counting where an episode has ended.
             lasts = ~model.rules.ends(states, theta) | (objective.utility is not None)
-            chance = weight * lasts[x] * dynamics.chances(edges, thetas)
+            chance = weight * lasts[x] * edges.chances(np.arange(edges.n_edges), thetas)
             goes_on += chance * lasts[x_new]
             paid += chance * objective.for_move(x, u, x_new, thetas)
-            arrival = objective.arrival(states, theta)
-            arrives += 0 if arrival is None else chance * arrival[x_new]
+            if (arrival := objective.arrival(states, theta)) is not None:
+                arrives += chance * arrival[x_new]
             alive += weight * lasts
             final += weight * objective.at_horizon(states, theta)
             is_open |= model.open_actions(states, theta)
-        given_alive, kept = 1 / alive.clip(1e-300)[x], goes_on > 0
-        moves = rows.from_entries(
-            row[kept], as_index(x_new[kept]), (goes_on * given_alive)[kept], is_open.size
-        )
-        reward, arrivals = (
-            np.bincount(row, part * given_alive, is_open.size).reshape(shape)
-            for part in (paid, arrives)
-        )
         is_open |= ~is_open.any(axis=1, keepdims=True)
-        goal = None if arrival is None else arrivals
-        mdp, outlook = with_progress(
-            moves, reward, is_open, goal, objective.horizon, objective.discount
-        )
-        if objective.horizon is None or steps_left is None:
-            return dynamic.without_dawdling(mdp, dynamic.settled(mdp, Budget(None)), Budget(None))
-        return dynamic.by_stage(mdp, np.array([final, outlook]), steps_left, Budget(None))
+        given_alive, kept = 1 / alive.clip(1e-300)[x], goes_on > 0
+
+        def by_row(by_edge: Array) -> Array:
+            return np.bincount(row, by_edge * given_alive, is_open.size).reshape(is_open.shape)
+
+        chances = (goes_on * given_alive)[kept]
+        moves = rows.from_entries(row[kept], x_new[kept], chances, is_open.size)
+        arrivals = None if arrival is None else by_row(arrives)
+        span = objective.horizon, objective.discount
+        mdp, outlook = with_progress(moves, by_row(paid), is_open, arrivals, *span)
+        return mdp, np.array([final, outlook])
 
     def _sample(self, belief: Array) -> list[tuple[int, float]]:
         """Hypotheses and their weights: all that are possible, or some drawn in proportion."""
-        n, possible = (
-            max(MOST_MOVES // self._model.dynamics.n_edges, LEAST_HYPOTHESES),
-            belief.nonzero()[0],
-        )
-        if len(possible) > n:
-            belief = np.random.default_rng(0).multinomial(n, belief / belief.sum())
-        return [(h, belief[h] / belief.sum()) for h in belief.nonzero()[0]]
+        most = max(MOST_MOVES // self._model.dynamics.n_edges, LEAST_HYPOTHESES)
+        if np.count_nonzero(belief) > most:
+            belief = np.random.default_rng(0).multinomial(most, belief / belief.sum())
+        total = belief.sum()
+        return [(h, belief[h] / total) for h in belief.nonzero()[0]]
 
     def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
         return none_open(belief)

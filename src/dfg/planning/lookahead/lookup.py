@@ -34,8 +34,7 @@ class Lookup:
         actions[held.item] = own
         if len(own) == 1 or not (differs := own != actions[held.item]).any():
             return actions
-        values = self.action_values(held, steps_left)
-        best = first_best(values if is_open is None else np.where(is_open, values, -1e308))
+        best = first_best(self.action_values(held, steps_left), is_open)
         return np.where(np.bincount(held.item, differs, held.n_items) > 0, best, actions)
 
     def listed(self, steps_left: int | None, worst: float) -> tuple[Array, Array]:

@@ -17,6 +17,7 @@ from dfg.model.objective import stated_goal
 from dfg.planning.diagnosis import none_open
 from dfg.planning.lookahead.api import (
     answer,
+    can_end,
     check_fits,
     long_run_discount,
     new_budget,
@@ -118,7 +119,7 @@ class LookaheadPlanner(Planner):
         endless = question._replace(horizon=None)
         if question.discount < 1:
             return answer(problem, self._override, endless, effort)
-        if self._goal is None:
+        if self._goal is None and can_end(problem, endless):
             with suppress(NeverEndsError):
                 return answer(problem, None, endless, effort)
         discount = long_run_discount(problem, self._override, endless)
@@ -131,8 +132,7 @@ class LookaheadPlanner(Planner):
             if solution not in self._refinements:
                 self._refinements.clear()
                 self._refinements[solution] = Refinement(solution)
-            self._refinements[solution].improve(held, steps_left)
-            solution = self._refinements[solution].solution
+            solution = self._refinements[solution]
         actions = solution.choose(held, steps_left)[position]
         return Choice(actions, self._one_hot[actions])
 

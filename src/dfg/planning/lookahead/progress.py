@@ -27,24 +27,28 @@ def progress_of(
     moves: Rows, reward: Array, is_open: Array, arrivals: Array | None, has_horizon: bool
 ) -> tuple[Array, Array]:
     """That of each step (Z, A), and of each last state. `arrivals` are at the goal, if any."""
-    row, (n_states, n_actions) = rows.owners(moves), reward.shape
-    source = row // n_actions
     gains = _scaled(np.maximum(reward, 0))
     gains = gains if arrivals is None else _scaled(gains + arrivals)
 
-    # A state that is never left and pays nothing is an ending too.
-    loops = (moves.column == source).nonzero()
-    stays = np.bincount(row[loops], moves.value[loops], reward.size).reshape(reward.shape)
-    is_live = (((stays < SURELY) | (reward != 0)) & is_open).any(axis=1)
-    goes_on = np.bincount(row, moves.value * is_live[moves.column], reward.size)
-    ending = np.where(goes_on < SURELY, 1 - goes_on, 0).reshape(reward.shape) * is_live[:, None]
-    progress = (gains + ENDING * ending) * is_open
+    progress = (gains + ENDING * endings(moves, reward, is_open)) * is_open
 
     if not has_horizon:
-        return progress, np.zeros(n_states)
+        return progress, np.zeros(len(reward))
+    source = rows.owners(moves) // reward.shape[1]
     steps = rows.distances(moves.column, source, (gains >= NOTABLE).any(axis=1))
     nearness = (steps >= 0) * (1 - 0.5 * steps / max(steps.max(), 1))
     return progress, (NEAR_A_REWARD if arrivals is None else NEAR_A_GOAL) * nearness
+
+
+def endings(moves: Rows, reward: Array, is_open: Array) -> Array:
+    """The chance (Z, A) of ending, or of entering a state that is never left and pays nothing."""
+    row = rows.owners(moves)
+    loops = (moves.column == row // reward.shape[1]).nonzero()
+    stays = np.bincount(row[loops], moves.value[loops], reward.size).reshape(reward.shape)
+    is_live = (((stays < SURELY) | (reward != 0)) & is_open).any(axis=1)
+    goes_on = np.bincount(row, moves.value * is_live[moves.column], reward.size)
+    chances = np.where(goes_on < SURELY, 1 - goes_on, 0).reshape(reward.shape)
+    return chances * is_open * is_live[:, None]
 
 
 def _scaled(values: Array) -> Array:

@@ -1,8 +1,11 @@
 """Improving a solution while it is played, where an agent has been led off its path."""
 
+from functools import cached_property
+
 import numpy as np
 
 from dfg.backend import searching
+from dfg.core import Array
 from dfg.planning.lookahead import memory
 from dfg.planning.lookahead.scale import Scale
 from dfg.planning.lookahead.search import LEAST_STATE, TARGET_OF_GAP
@@ -13,6 +16,7 @@ from dfg.schemes.lookahead.trials import Bounds
 
 STEP_WORK = 1e6  # for each kind of trial: a few milliseconds together
 NO_GAIN = 1e-3  # of the value
+UNUSUAL = 2.0  # times the gap at the start
 LONGEST_REST = 32  # steps, after searches that gained nothing
 
 
@@ -39,32 +43,35 @@ class Refinement:
     def __init__(self, solution: Solution) -> None:
         self.solution, self._scale = solution, Scale.of(solution.solved.problem)
         self._is_own, self._rest, self._resting = False, 0, 0
-        self._met: set[tuple[int, int]] = set()  # stages and blocks
 
-    def improve(self, held: Held, steps_left: int | None) -> None:
-        """Search briefly from one belief. After each search in vain, rest twice as long, except
-        where no search has ever been."""
+    def choose(self, held: Held, steps_left: int | None) -> Array:
+        """The action for one belief, perhaps after a brief search from it."""
         policy = self.solution.solved.policy
         if not isinstance(policy, Vectors) or len(held.state) == 0:
-            return
-        stage, vectors = policy.stage(steps_left), policy.bounds.vectors
-        shelf = stage, int(policy.process.block_of[held.state[0]])
-        is_new = shelf not in self._met and vectors.index[shelf].count == vectors.n_fixed
-        self._met.add(shelf)
-        self._resting -= 1
-        if self._resting >= 0 and not is_new:
-            return
-        held = held._replace(weight=held.weight / held.weight.sum())
-        before = policy.action_values(held, steps_left).max()
-        notable, gain = NO_GAIN * self._scale.size(before), 0.0
-        gap = (held.weight @ policy.bounds.ceiling.informed[stage, held.state]).max() - before
-        if gap > notable:
+            return self.solution.choose(held, steps_left)
+        held = Held(held.item, held.state, held.weight / held.weight.sum(), 1)
+        values, stage = policy.action_values(held, steps_left), policy.stage(steps_left)
+        before = max(values[0].tolist())
+        notable = NO_GAIN * self._scale.size(before)
+        informed = held.weight @ policy.bounds.ceiling.informed[stage].take(held.state, axis=0)
+        gap, self._resting = max(informed.tolist()) - before, self._resting - 1
+        # After each search in vain it rests twice as long, but not where the policy falls much
+        # further short of an informed agent than it does at the start.
+        if gap > notable and (self._resting < 0 or gap > UNUSUAL * self._usual_gap):
             policy = self._searched(
                 policy if self._is_own else _working_copy(policy), held, stage, gap
             )
             self.solution, self._is_own = self.solution.with_policy(policy), True
-            gain = policy.action_values(held, steps_left).max() - before
-        self._rest = self._resting = 0 if gain > notable else min(2 * self._rest + 1, LONGEST_REST)
+            values = policy.action_values(held, steps_left)
+            is_useful = values.max() - before > notable
+            self._rest = self._resting = 0 if is_useful else min(2 * self._rest + 1, LONGEST_REST)
+        return self.solution.choose(held, steps_left, values)
+
+    @cached_property
+    def _usual_gap(self) -> float:
+        problem, policy, lower, _ = self.solution.solved
+        assert isinstance(policy, Vectors)
+        return float(problem.start @ policy.bounds.ceiling.informed[-1].max(axis=1)) - lower
 
     def _searched(self, policy: Vectors, held: Held, stage: int, gap: float) -> Vectors:
         openings, starts = policy.parts(held)

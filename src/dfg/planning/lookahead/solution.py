@@ -13,7 +13,7 @@ from dfg.core.status import Status, has_converged, is_ok
 from dfg.errors import InvalidInputError, UnreachableGoalError
 from dfg.model.names import Names
 from dfg.planning.lookahead.solver import Solved
-from dfg.planning.lookahead.vectors import Held, Vectors
+from dfg.planning.lookahead.vectors import Held, Vectors, first_best
 
 
 class Question(NamedTuple):
@@ -139,12 +139,15 @@ class Solution:
             item, state, weight = item[order], state[order], weight[order]
         return Held(item, state, weight, n_items)
 
-    def choose(self, held: Held, steps_left: int | None) -> Array:
-        """Each belief's action, or -1 if none is open."""
+    def choose(self, held: Held, steps_left: int | None, values: Array | None = None) -> Array:
+        """Each belief's action, or -1 if none is open. `values` are the actions', if at hand."""
         is_open = self._open(held)
         if len(held.state) == 0:
             return np.full(held.n_items, self.solved.problem.is_open[0].argmax())
-        actions = self.solved.policy.choose(held, steps_left, is_open)
+        if values is None:
+            actions = self.solved.policy.choose(held, steps_left, is_open)
+        else:
+            actions = first_best(values, is_open)
         return actions if is_open is None else np.where(is_open.any(axis=1), actions, -1)
 
     def _open(self, held: Held) -> Array | None:

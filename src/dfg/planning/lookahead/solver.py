@@ -47,7 +47,7 @@ class Solved(NamedTuple):
 
 
 def solve_flat(problem: FlatProblem, horizon: int | None, effort: Effort) -> Solved:
-    problem, informed = solve_informed(problem, horizon, effort.budget.part(INFORMED_SHARE))
+    problem, informed = _informed(problem, horizon, effort.budget.part(INFORMED_SHARE))
     roots, start = find_blocks(problem), problem.start
     value = float(start @ informed.values.max(axis=1))
     lower, upper = (value + start.sum() * slack for slack in informed.slack)
@@ -86,24 +86,23 @@ def searched(before: Solved, effort: Effort) -> Solved:
     search = Search(problem, policy, upper + policy.hastened)
     policy = search.run(*effort)
     lower = max(lower, _unhastened(search.lower, policy.hastened))
-    if problem.mdp.discount == SEARCHED_ONE and lower < -Scale.of(problem).floor / (
-        1 - SEARCHED_ONE
-    ):
+    endless_cost = Scale.of(problem).floor / (1 - SEARCHED_ONE)
+    if problem.mdp.discount == SEARCHED_ONE and lower < -endless_cost:
         raise _never_ends()
-    return Solved(
-        problem, policy, lower, max(lower, min(upper, _unhastened(search.upper, policy.hastened)))
-    )
+    upper = min(upper, _unhastened(search.upper, policy.hastened))
+    return Solved(problem, policy, lower, max(lower, upper))
 
 
 def _unhastened(value: float, most: float) -> float:
     """Haste has added up to `most` to a value: the shortest decimal that it may have been."""
-    shorter = (round(value - most / 2, digits) + 0.0 for digits in range(17 if most else 0))
-    return next(
-        (number for number in shorter if abs(value - most / 2 - number) <= 0.51 * most), value
-    )
+    middle = value - most / 2
+    for digits in range(17 if most else 0):
+        if abs(round(middle, digits) - middle) <= 0.51 * most:
+            return round(middle, digits) + 0.0
+    return value
 
 
-def solve_informed(
+def _informed(
     problem: FlatProblem, horizon: int | None, budget: Budget
 ) -> tuple[FlatProblem, BestActions]:
     """What an agent that sees the state would do."""

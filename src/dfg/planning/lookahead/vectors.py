@@ -32,8 +32,9 @@ class Held(NamedTuple):
         return sums
 
 
-def first_best(values: Array) -> Array:
-    """In each row, the first that is as large as any, but for rounding."""
+def first_best(values: Array, is_open: Array | None) -> Array:
+    """In each row, the first open action that is as good as any, but for rounding."""
+    values = values if is_open is None else np.where(is_open, values, -1e308)
     if len(values) == 1:  # an agent's step, for which NumPy is slow
         best = max(row := values[0].tolist())
         return np.array([[value >= best - ROUNDING * abs(best) for value in row].index(True)])
@@ -102,8 +103,7 @@ class Vectors:
         return held._replace(item=held.item[starts]).sums(values)
 
     def choose(self, held: Held, steps_left: int | None, is_open: Array | None) -> Array:
-        values = self.action_values(held, steps_left)
-        return first_best(values if is_open is None else np.where(is_open, values, -1e308))
+        return first_best(self.action_values(held, steps_left), is_open)
 
     def listed(self, steps_left: int | None, worst: float) -> tuple[Array, Array]:
         """The vectors (M, Z) and their first actions. Outside its block each is the `worst`."""
