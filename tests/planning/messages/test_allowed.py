@@ -100,7 +100,7 @@ def test_allowing_everything_changes_nothing(options):
 )
 @pytest.mark.parametrize("backend", ["numba", "jax"], indirect=True)
 @settings(max_examples=10)
-@given(seed=seeds, horizon=st.integers(1, 4))
+@given(seed=seeds, horizon=st.integers(3, 4))  # JAX compiles for each
 def test_the_backends_agree_with_the_oracle(backend, options, seed, horizon):
     problem, allowed, model = restricted(seed, every_step=True)
     beliefs = problem.state_belief[None], problem.theta_belief

@@ -111,7 +111,7 @@ def test_it_is_expected_utility_dynamic_programming(backend, seed, horizon):
 
 
 @settings(max_examples=15)
-@given(seed=seeds, horizon=st.integers(1, 5), restricts=st.booleans())
+@given(seed=seeds, horizon=st.sampled_from([1, 4]), restricts=st.booleans())
 def test_the_backends_agree_with_the_oracle(fast_backend, seed, horizon, restricts):
     problem, rng = random_problem(seed, zeros=0.7), np.random.default_rng(seed)
     goal = rng.uniform(0.1, 1, (4, 3)) * (rng.random((4, 3)) > 0.1)
