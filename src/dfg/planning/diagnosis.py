@@ -9,7 +9,6 @@ from dfg.errors import DfgError, UnreachableGoalError
 from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
 from dfg.model.goals import Goal, by_state
-from dfg.model.restrictions import Restrictions
 
 
 def _wanted(goal: Goal, theta_belief: Array) -> Array:
@@ -36,7 +35,8 @@ def goal_distance(model: Model, goal: Goal, state_belief: Array, theta_belief: A
 
 def none_open(belief: FlatBelief) -> DfgError:
     """The error for a belief in which every action is forbidden somewhere."""
-    restrictions = Restrictions(belief.model)
+    restrictions = belief.model.prepared().restrictions
+    assert restrictions is not None
     return restrictions.why_none_is_open(belief.states, belief.log_joint[0] > -np.inf)
 
 

@@ -52,7 +52,7 @@ class AveragedPlanner(Planner):
         position, theta = np.nonzero(belief.log_joint[0] > -np.inf)
         is_open = self._model.open_actions(belief.states[position], theta).all(axis=0)
         weights = np.exp(belief.log_state[0], dtype=np.float64)
-        best = table.actions[min(steps_left or 1, len(table.actions)) - 1, belief.states]
+        best = table.at(steps_left)[belief.states]
         if len(agreed := np.unique(best[weights > 0])) == 1 and is_open[agreed[0]]:
             return int(agreed[0])
         values = np.where(is_open, weights @ table.values[belief.states], -np.inf)

@@ -37,6 +37,10 @@ class BestActions(NamedTuple):
     slack: tuple[float, float]  # the least and the most that the true values lie above those
     progress: float = 0.0  # the most from any state
 
+    def at(self, steps_left: int | None) -> Array:
+        """Each state's action. With more steps left than stages, it is the last stage's."""
+        return self.actions[min(steps_left or len(self.actions), len(self.actions)) - 1]
+
 
 class Sweeps:
     """A process laid out for sweeping, from given values and progress (2, Z).

@@ -28,8 +28,7 @@ class Lookup:
         return held.sums(held.weight[:, None] * self._values(steps_left)[held.state])
 
     def choose(self, held: Held, steps_left: int | None, is_open: Array | None) -> Array:
-        stages = self.table.actions
-        own = stages[min(steps_left or len(stages), len(stages)) - 1, held.state]
+        own = self.table.at(steps_left)[held.state]
         actions = np.zeros(held.n_items, np.int64)
         actions[held.item] = own
         if len(own) == 1 or not (differs := own != actions[held.item]).any():
