@@ -33,7 +33,17 @@ from dfg.graph import (
     run_length,
     smooth,
 )
-from dfg.model import Model, Names, Noiseless, Rules, Shared, SparseTransition, build_model
+from dfg.model import (
+    FactoredModel,
+    Model,
+    Names,
+    Noiseless,
+    Rules,
+    Shared,
+    SparseTransition,
+    Variable,
+    build_model,
+)
 from dfg.model.dirichlet import Dirichlet
 from dfg.model.pomdp import Pomdp
 from dfg.planning import Choice, Planner, register_planner
@@ -60,6 +70,7 @@ __all__ = [
     "ClusterError",
     "DfgError",
     "Dirichlet",
+    "FactoredModel",
     "FileFormatError",
     "Graph",
     "GraphError",
@@ -86,6 +97,7 @@ __all__ = [
     "TooLargeError",
     "Trace",
     "UnreachableGoalError",
+    "Variable",
     "ZeroEvidenceError",
     "build_model",
     "envs",

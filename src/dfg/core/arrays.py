@@ -13,6 +13,12 @@ def entries_of(start: Array, rows: Array) -> tuple[Array, Array]:
     return np.arange(len(owner)) + (first - counts.cumsum() + counts)[owner], owner
 
 
+def runs(counts: Array) -> tuple[Array, Array]:
+    """For runs of these lengths, end to end: each entry's run, and its place in it."""
+    owner = np.arange(len(counts)).repeat(counts)
+    return owner, np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
+
+
 def distinct(rows: Array) -> tuple[Array, Array]:
     """The distinct entries along axis 0, and the position among them of each original."""
     flat = np.ascontiguousarray(rows).reshape(len(rows), -1)

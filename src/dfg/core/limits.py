@@ -82,6 +82,21 @@ BUILD_SENSOR = Limit(
     "Split it, such as into a row and a column.",
 )
 
+FACTORED_VARIABLES = Limit("`FactoredModel`", "variables and sensors", 100_000)
+FACTORED_VALUES = Limit("`FactoredModel`", "values of one variable, or actions,", 2_000_000)
+FACTORED_ROOTS = Limit("`FactoredModel`", "functions × actions", 50_000_000)
+FACTORED_TABLE = Limit("`FactoredModel`", "entries in one table", 100_000_000)
+FUNCTION_READS = Limit(
+    "`FactoredModel`",
+    "reads by one function, over all its cases for one action,",
+    2_000_000,
+    "Split it into several that each read a few variables: reward terms add, and a variable can "
+    "keep a count.",
+)
+_UNLISTED = "Only the filter and the three θ-prior planners work without listing it."
+FLAT_VALUES = Limit("flattening one", "joint values of x, or of θ,", 2_000_000, _UNLISTED)
+FLAT_ENTRIES = Limit("flattening one", "entries in one table", 25_000_000, _UNLISTED)
+
 DISCRETE_VARIABLES = Limit("graphs", "discrete variables", 20_000_000)
 REAL_VARIABLES = Limit("graphs", "real variables", 10_000_000)
 DISCRETE_LINKS = Limit("graphs", "links between factors and discrete variables", 60_000_000)
@@ -123,7 +138,3 @@ POMDP_CELLS = Limit(".pomdp", "non-zero entries, or lines, in a table", 10_000_0
 MODEL_BYTES = Limit("saved models", "bytes, unpacked,", 2_000_000_000)
 LOADING_BYTES = Limit("saved models", "bytes of memory to load", 7_000_000_000)
 RULE_ENTRIES = Limit("saved models", "entries in a rule that is written as a table", 500_000_000)
-
-PYMDP_VALUES = Limit("pymdp", "joint values of x, or of θ,", 2_000_000)
-PYMDP_ENTRIES = Limit("pymdp", "entries in the flattened transitions, or sensors,", 25_000_000)
-PYMDP_FACTOR = Limit("pymdp", "entries in one factor's B, written out for every θ,", 100_000_000)

@@ -13,7 +13,17 @@ from dfg.errors import GraphError, InvalidInputError
 from dfg.graph.engines import gaussian
 from dfg.graph.engines.inference import PreparedGraph, read_strategy
 from dfg.graph.language import inputs as run_time
-from dfg.graph.language.expressions import Declaration, Linear, Normal, Rule, View, as_linear, views
+from dfg.graph.language.expressions import (
+    Categorical,
+    Declaration,
+    Linear,
+    LookupRule,
+    Normal,
+    Rule,
+    View,
+    as_linear,
+    views,
+)
 from dfg.graph.language.inputs import Pending, Unbound, frozen
 from dfg.graph.language.statements import StatedFactors
 from dfg.graph.language.states import data_with_names, state_names
@@ -70,6 +80,8 @@ class Graph:
         `Categorical`, a `Bernoulli`, a constant, a copy, a sum, a `lookup` or a `run_length`.
         """
         (target,) = views("The target of define", [target])
+        if isinstance(rule, Categorical | LookupRule):
+            views("The parents", rule.given if isinstance(rule, Categorical) else rule.inputs)
         rule = rule if isinstance(rule, (Rule, Linear)) else frozen(rule)
         if not self._state(StatedFactors.add_definition, target, rule):
             self._known.unbound.add(target.array)  # what is defined there is no longer known

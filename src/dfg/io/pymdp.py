@@ -1,4 +1,4 @@
-"""A pymdp 1.0 agent's generative model, with its hidden factors flattened."""
+"""A pymdp 1.0 agent's generative model, as a `FactoredModel`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,9 +8,9 @@ import numpy as np
 from dfg.core import Array, checks
 from dfg.core.arrays import distinct
 from dfg.errors import InvalidInputError
-from dfg.io.pymdp_factors import JointFactors, PymdpTable, check_sizes, transition
-from dfg.io.pymdp_labels import names
-from dfg.model import Model, Rules
+from dfg.graph import Categorical, lookup
+from dfg.io.pymdp_labels import read_labels
+from dfg.model import FactoredModel, Variable
 
 WIDEST_UTILITY = 700  # nats; beyond it a weight would round to zero, which forbids a state
 HABIT_ROUNDING = 1e-4  # relative: E is float32, and a product of several steps' priors
@@ -24,12 +24,12 @@ UNSUPPORTED = {
 }
 
 
-def from_pymdp(agent: Any, item: int | None = None, *, labels: Any = None) -> Model:
+def from_pymdp(agent: Any, item: int | None = None, *, labels: Any = None) -> FactoredModel:
     """The model of a `pymdp.agent.Agent`, or of what `pymdp.distribution.compile_model` returns.
 
-    JointFactors that never change become θ, and the others x. An action is a row of the agent's
-    policies. `C` becomes a `cautious_goal` and a reward, both the expected utility of a state; `D`
-    becomes the start, and `policy_len` the horizon.
+    Each factor is a variable, each modality a sensor, and each row of the agent's policies an
+    action. `C` becomes the `preferences`, and each state's expected utility a `cautious_goal`.
+    `D` becomes the start, and `policy_len` the horizon.
 
     Args:
         item: which agent of a batch.
@@ -54,36 +54,31 @@ def from_pymdp(agent: Any, item: int | None = None, *, labels: Any = None) -> Mo
     a, b, d = (_tables(name, getattr(agent, name), item) for name in "ABD")
     actions, action_prior = _actions(np.asarray(agent.policies.policy_arr), agent.E[item])
 
-    sizes, factors = [len(table) for table in b], range(len(b))
-    static = [f for f in factors if _never_changes(b[f], agent.B_dependencies[f].index(f))]
-    x = JointFactors([f for f in factors if f not in static], sizes)
-    theta = JointFactors(static, sizes)
-    sights = [*map(PymdpTable, a, agent.A_dependencies)]
-    moves = [*map(PymdpTable, b, agent.B_dependencies)]
-    check_sizes(sights, moves, actions, x, theta)
-    channels = [table.flattened(x, theta) for table in sights]
-    utility = np.zeros((x.size, theta.size))
-    for m, (channel, preference) in enumerate(zip(channels, agent.C, strict=True)):
-        liking = _preference(m, preference[item]) * agent.use_utility
-        utility += np.tensordot(liking, channel.table, 1)[channel.index]
-    if np.ptp(utility) > WIDEST_UTILITY:
+    named, variables = read_labels(agent, labels, actions), {}
+    for f, name in enumerate(named.factors):
+        control = dict(zip(named.actions, actions[:, f].tolist(), strict=True))
+        given = [*(named.factors[parent] for parent in agent.B_dependencies[f]), control.get]
+        step = Categorical(b[f], given=given)
+        variables[name] = Variable(named.values[f], start=d[f], step=step)
+    sensors, preferences, goal, span = {}, {}, [], 0.0
+    for m, name in enumerate(named.modalities):
+        given = [named.factors[parent] for parent in agent.A_dependencies[m]]
+        sensors[name] = Categorical(a[m], given=given)
+        preferences[name] = _preference(m, agent.C[m][item]) * agent.use_utility
+        if preferences[name].any():
+            utility = a[m] @ preferences[name]
+            goal.append(lookup(np.exp(utility - utility.max()), *given))
+            span += np.ptp(utility)
+    if span > WIDEST_UTILITY:
         raise InvalidInputError(f"C spans more than {WIDEST_UTILITY} nats. Scale it down.")
-
-    edges = transition(moves, actions, x, theta)
-    reward = np.zeros((x.size, len(actions), theta.size))
-    np.add.at(reward, (edges.source, edges.action), edges.probability * utility[edges.target])
-    return Model(
-        transition=edges,
-        observation=channels,
-        cautious_goal=np.exp(utility - utility.max()),
-        action_prior=action_prior,
-        names=names(agent, labels, actions, x, theta),
-        rules=Rules(
-            state_belief=x.product(d),
-            theta_belief=theta.product(d),
-            reward=reward,
-            horizon=agent.policies.policy_arr.shape[1],
-        ),
+    return FactoredModel(
+        variables=variables,
+        actions=dict(zip(named.actions, action_prior.tolist(), strict=True)),
+        sensors=sensors,
+        outcomes=dict(zip(named.modalities, named.outcomes, strict=True)),
+        preferences=preferences,
+        cautious_goal=goal,
+        horizon=agent.policies.policy_arr.shape[1],
     )
 
 
@@ -94,17 +89,13 @@ def _default_agent(tables: Mapping[str, Any]) -> Any:
 
 
 def _tables(name: str, tables: Any, item: int) -> list[Array]:
-    """One agent's tables, each checked to be a distribution along its first axis."""
+    """One agent's tables, each checked to be a distribution, with that axis moved to the end."""
     checked = []
     for i, table in enumerate(tables):
         array = checks.numbers(name, table[item])
         axes = "its values" + ", a parent" * (array.ndim - 1)
-        checked.append(checks.distributions(f"{name}[{i}]", array, 0, axes))
+        checked.append(np.moveaxis(checks.distributions(f"{name}[{i}]", array, 0, axes), 0, -1))
     return checked
-
-
-def _never_changes(table: Array, own_axis: int) -> bool:
-    return bool((np.diagonal(table, axis1=0, axis2=1 + own_axis) == 1).all())
 
 
 def _preference(modality: int, given: Any) -> Array:

@@ -1,37 +1,36 @@
 """Names from pymdp's labelled distributions, which its `Agent` does not keep."""
 
-import itertools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfg.core import Array
 from dfg.errors import InvalidInputError
-from dfg.io.pymdp_factors import JointFactors
-from dfg.model import Names
-from dfg.model.names import label
 
 
-def names(agent: Any, labelled: Any, actions: Array, x: JointFactors, theta: JointFactors) -> Names:
-    """Without labels, whatever joins several factors is named by its tuple of numbers."""
+class Labels(NamedTuple):
+    factors: list[Any]
+    values: list[Any]
+    modalities: list[Any]
+    outcomes: list[Any]
+    actions: list[Any]
+
+
+def read_labels(agent: Any, labelled: Any, actions: Array) -> Labels:
+    """Without labels, things go by their numbers, and an action by its row of them."""
     if labelled is None:
-        numbers = [range(size) for size in agent.num_states]
-        return Names(
-            states=_joined(x, numbers) if len(x.members) > 1 else None,
-            hypotheses=_joined(theta, numbers) if len(theta.members) > 1 else None,
-            actions=map(tuple, actions),
-        )
-    sensors, outcomes = _events(labelled, "A", agent.num_obs)
+        factors = [f"factor {f}" for f in range(len(agent.num_states))]
+        values, outcomes = [*map(range, agent.num_states)], [*map(range, agent.num_obs)]
+        return Labels(factors, values, [*range(len(outcomes))], outcomes, _rows(actions))
+    modalities, outcomes = _events(labelled, "A", agent.num_obs)
     factors, values = _events(labelled, "B", agent.num_states)
     controls = [[v for k, v in b.batch.items() if k not in factors] for b in labelled["B"]]
-    return Names(
-        states=_joined(x, values),
-        hypotheses=_joined(theta, values),
-        actions=_action_names(agent, controls, actions),
-        sensors=sensors,
-        outcomes=outcomes,
-    )
+    return Labels(factors, values, modalities, outcomes, _action_names(agent, controls, actions))
+
+
+def _rows(actions: Array) -> list[Any]:
+    return [*map(tuple, actions.tolist())]
 
 
 def _events(labelled: Any, name: str, sizes: list[int]) -> tuple[list[Any], list[Any]]:
@@ -46,13 +45,6 @@ def _events(labelled: Any, name: str, sizes: list[int]) -> tuple[list[Any], list
     if (found := [*map(len, values)]) != [*sizes]:
         raise InvalidInputError(f"labels has {found} values in {name}, but the agent has {sizes}.")
     return [*variables], [*values]
-
-
-def _joined(factors: JointFactors, values: list[Any]) -> list[str] | None:
-    own = [[*map(label, values[f])] for f in factors.members]
-    if len(own) < 2:
-        return own[0] if own else None
-    return [f"({', '.join(parts)})" for parts in itertools.product(*own)]
 
 
 def _action_names(agent: Any, controls: list[list[Any]], actions: Array) -> list[Any]:
@@ -73,5 +65,5 @@ def _action_names(agent: Any, controls: list[list[Any]], actions: Array) -> list
     columns = [column for column in columns if len(set(column)) > 1] or columns
     joint = [*zip(*columns, strict=True)]
     if len(set(joint)) < len(actions):  # the agent moves apart what the labels tie together
-        return [*map(tuple, actions)]
+        return _rows(actions)
     return columns[0] if len(columns) == 1 else joint

@@ -59,7 +59,7 @@ def build_model(
         max_steps, horizon, discount: see `Rules`.
         max_states: where to give up on a world that never stops growing.
     """
-    action_prior, prior = _listed("actions", actions), _listed("hypotheses", hypotheses)
+    action_prior, prior = with_priors("actions", actions), with_priors("hypotheses", hypotheses)
     if not isinstance(sensors, Mapping | None):
         raise InvalidInputError("sensors must be a dict from names to functions.")
     goals = {"goal": goal, "terminal_goal": terminal_goal, "cautious_goal": cautious_goal}
@@ -115,7 +115,7 @@ def build_model(
     )
 
 
-def _listed(name: str, values: Any) -> dict[Any, float]:
+def with_priors(name: str, values: Any) -> dict[Any, float]:
     """A list's values with equal priors, or a dict's with their own."""
     if isinstance(values, dict):
         return dict.fromkeys(values, 0.0) | read_distribution(name, values)

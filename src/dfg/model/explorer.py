@@ -102,7 +102,7 @@ class Explorer:
 
     def _forbids(self, x: int, u: int, h: int) -> bool:
         arguments = (self.states[x], self.actions[u], self.hypotheses[h])[: self._allowed_arity]
-        if _call("allowed", self._allowed, _read_verdict, *arguments):
+        if _call("allowed", self._allowed, read_verdict, *arguments):
             return False
         self._forbidden.append((x * len(self.actions) + u) * len(self.hypotheses) + h)
         return True
@@ -193,7 +193,7 @@ def _arity(allowed: Any) -> int:
     return 3
 
 
-def _read_verdict(value: Any) -> bool:
+def read_verdict(value: Any) -> bool:
     if value is None:
         raise ValueError("It is None. Is a return missing?")
     return bool(value)

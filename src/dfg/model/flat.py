@@ -11,10 +11,10 @@ from dfg.core.arrays import as_index
 from dfg.core.frozen import Frozen, read_only
 from dfg.core.notebook import html_table
 from dfg.errors import InvalidInputError
-from dfg.model.channels import merged, read_channels
+from dfg.model.channels import Channel, merged, read_channels
 from dfg.model.dynamics import Dynamics
 from dfg.model.goals import Goal, by_state, read_goal
-from dfg.model.names import Names
+from dfg.model.names import Axis, Names
 from dfg.model.prepared import Prepared
 from dfg.model.rules import Rules
 from dfg.model.structure import Parameters, Structure
@@ -106,7 +106,15 @@ class Model(Frozen):
     @property
     def n_stated(self) -> int:
         """The number of states that the user speaks of."""
-        return len(self.pomdp.states) if self.pomdp else self.n_states
+        return self.n_states
+
+    @property
+    def action_axis(self) -> Axis:
+        return self.names.actions
+
+    def sensor_sets(self) -> tuple[tuple[tuple[Channel, ...], ...], Array]:
+        """The channels before the first action, and any others; and which follow each action."""
+        return (self.channels,), np.zeros(self.n_actions, np.int64)
 
     def as_stated(self, weights: Array) -> Array:
         """Probabilities with axes (N, x, …), on those states."""

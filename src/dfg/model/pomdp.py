@@ -12,10 +12,9 @@ from dfg.core.frozen import Frozen
 from dfg.errors import ImpossibleObservationError, InvalidInputError
 from dfg.model.compact import Noiseless, Shared, SparseTransition
 from dfg.model.flat import Model
-from dfg.model.goals import Goal, read_goal
+from dfg.model.last_action import LastActionModel
 from dfg.model.names import Axis, Names
 from dfg.model.rules import Rules
-from dfg.protocol import Backend
 from dfg.protocol.filtering import Moves
 from dfg.schemes import filtering
 
@@ -149,8 +148,9 @@ class Pomdp(Frozen):
         return Names(**axes, hypotheses=hypotheses, sensors=sensors)
 
     @cached_property
-    def _model(self) -> "_PomdpModel":
-        return _PomdpModel(self)
+    def as_model(self) -> Model:
+        """`to_model`, but taking and giving beliefs and goals on these states."""
+        return LastActionModel(self.states, self, **self._tables())
 
     def _tables(self) -> dict[str, Any]:
         (n_actions, n_states), moves = self.reward.shape, self.transition.tocoo()
@@ -189,50 +189,3 @@ class Pomdp(Frozen):
     def __repr__(self) -> str:
         sizes = f"{len(self.states):,} states, {len(self.actions):,} actions"
         return f"<Pomdp: {sizes}, {len(self.outcomes):,} outcomes, discount {self.discount:g}>"
-
-
-class _PomdpModel(Model):
-    """`to_model`, but taking and giving beliefs and goals on the `Pomdp`'s own states."""
-
-    def __init__(self, pomdp: Pomdp) -> None:
-        self.pomdp = pomdp
-        super().__init__(**pomdp._tables())
-
-    def _stated_index(self) -> Array:
-        return np.arange(self.n_states) % self.n_stated
-
-    def as_stated(self, weights: Array) -> Array:
-        return weights.reshape(len(weights), self.n_actions + 1, -1, *weights.shape[2:]).sum(axis=1)
-
-    def from_stated(self, weights: Array) -> Array:
-        if weights.shape[1] != self.n_stated:
-            raise InvalidInputError(
-                f"The belief has {weights.shape[1]} states, not {self.n_stated}."
-            )
-        before_any_action = np.indices((1, self.n_states, *weights.shape[2:]))[1] < self.n_stated
-        return weights[:, self._stated_index()] * before_any_action
-
-    def spread(self, state_belief: Any, theta_belief: Any) -> tuple[Any, Any]:
-        if state_belief is not None:
-            stated = self.pomdp.states.spread("state_belief", state_belief)
-            stated = stated if hasattr(stated, "shape") else checks.numbers("state_belief", stated)
-            rows = self.from_stated(stated.reshape(-1, *stated.shape[-1:] or (1,)))
-            state_belief = rows.reshape(*stated.shape[:-1], -1)
-        return super().spread(state_belief, theta_belief)
-
-    def read_goal(self, *goals: Any, backend: Backend | None = None) -> Goal | None:
-        if (goal := read_goal(self.n_stated, *goals, backend=backend)) is None:
-            return None
-        index = self._stated_index()
-        column = index[None] if goal.column is None else goal.column[:, index]
-        return goal._replace(column=as_index(column))
-
-
-def as_model(problem: Any) -> Model:
-    if isinstance(problem, Model):
-        return problem
-    if isinstance(problem, Pomdp):
-        return problem._model
-    raise InvalidInputError(
-        f"model must be a dfg.Model or a dfg.Pomdp; got a {type(problem).__name__}."
-    )

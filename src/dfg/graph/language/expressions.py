@@ -139,14 +139,17 @@ class Normal(Rule):
 
 
 class Categorical(Rule):
-    """Probabilities with axes (…parents' values, value), for all elements or for each."""
+    """Probabilities with axes (…parents' values, value), for all elements or for each.
+
+    In a graph the parents are variables, and in a `FactoredModel` their names.
+    """
 
     probs: Any
-    given: tuple[View, ...]
+    given: tuple[Any, ...]
 
-    def __init__(self, probs: Any, *, given: Sequence[View] = ()) -> None:
+    def __init__(self, probs: Any, *, given: Sequence[Any] = ()) -> None:
         object.__setattr__(self, "probs", frozen(probs))
-        object.__setattr__(self, "given", views("given", given))
+        object.__setattr__(self, "given", _parents("given", given))
 
 
 class Bernoulli(Categorical):
@@ -175,14 +178,21 @@ def views(name: str, given: Any) -> tuple[View, ...]:
     return tuple(listed)
 
 
+def _parents(name: str, given: Any) -> tuple[Any, ...]:
+    """Variables, or else the names that a `FactoredModel` will check."""
+    listed = tuple(given) if isinstance(given, (list, tuple)) else (given,)
+    are_names = all(isinstance(parent, str | int | tuple) or callable(parent) for parent in listed)
+    return listed if are_names else views(name, listed)
+
+
 def maximum(x: View, y: View) -> Maximum:
     """The larger of two real variables, to define a third."""
     return Maximum(views("The arguments of maximum", (x, y)))
 
 
-def lookup(table: Any, *inputs: View) -> LookupRule:
-    """table[inputs…]: a discrete variable as a function of others."""
-    return LookupRule(frozen(table), views("The inputs of lookup", inputs))
+def lookup(table: Any, *inputs: Any) -> LookupRule:
+    """table[inputs…]: a discrete variable as a function of others, or a `FactoredModel`'s part."""
+    return LookupRule(frozen(table), _parents("The inputs of lookup", inputs))
 
 
 def run_length(previous: View, flips: View, *, cap: Any) -> LookupRule:

@@ -119,19 +119,22 @@ def _sensing(
     """With noise, each action gets a sensor fitted to the states that it can lead to."""
     (x, theta), n, first = listing.halves(model), len(start), np.flatnonzero(start)
 
-    def fitted(states: Array) -> Outcomes:
-        outcomes = combine(model.channels, x[states], theta[states], budget)
+    sets, set_of = model.sensor_sets()
+
+    def fitted(states: Array, kind: int) -> Outcomes:
+        outcomes = combine(sets[kind], x[states], theta[states], budget)
         return outcomes._replace(state=states[outcomes.state])
 
-    if all(channel.certain_outcomes(x, theta) is not None for channel in model.channels):
-        sensors, sensor = [fitted(np.arange(n))], np.zeros(model.n_actions, np.int64)
+    if all(channel.certain_outcomes(x, theta) is not None for own in sets for channel in own):
+        sensors, sensor = [fitted(np.arange(n), kind) for kind in range(len(sets))], set_of
     else:
         arrives, lasts = np.zeros((model.n_actions, n), bool), listing.column >= 0
         arrives[listing.row[lasts] % model.n_actions, listing.column[lasts]] = True
-        kinds, sensor = distinct(arrives)
+        keys = distinct(arrives)[1] * len(sets) + set_of
+        _, examples, sensor = np.unique(keys, return_index=True, return_inverse=True)
         sensors = []
-        for kind in kinds:
-            sensors.append(fitted(np.flatnonzero(kind)))
+        for action in examples:
+            sensors.append(fitted(np.flatnonzero(arrives[action]), set_of[action]))
             limits.SEARCH_SIGHTS.check(sum(len(own.state) for own in sensors), "Look-ahead")
     row = np.concatenate([k * n + outcomes.state for k, outcomes in enumerate(sensors)])
     offsets = np.cumsum([0, *(len(outcomes.readings) for outcomes in sensors)])
@@ -155,7 +158,8 @@ def _codes(n_outcomes: int) -> Array:
 
 def _signature(model: Model, x: Array, theta: Array) -> Array:
     signature = np.zeros(len(x))
-    for channel, weight in zip(model.channels, _codes(len(model.channels)), strict=True):
+    channels = [channel for own in model.sensor_sets()[0] for channel in own]
+    for channel, weight in zip(channels, _codes(len(channels)), strict=True):
         codes = weight * _codes(channel.n_outcomes)
         if isinstance(channel, NoiselessChannel):
             signature += codes[channel.outcome[x]]

@@ -143,7 +143,9 @@ def _read_beliefs(model: Model, state_belief: Any, theta_belief: Any) -> tuple[A
 
 def _read_query(request: Request, state_belief: Any, theta_belief: Any) -> AnyQuery:
     model, backend, goal = request.model, request.backend, request.goal
-    if model.pomdp or not (type(state_belief) is type(theta_belief) is np.ndarray):
+    if model.n_stated < model.n_states or not (
+        type(state_belief) is type(theta_belief) is np.ndarray
+    ):
         state_belief, theta_belief = model.spread(state_belief, theta_belief)
     state = checks.floats("state_belief", state_belief, backend)
     theta = checks.floats("theta_belief", theta_belief, backend)
