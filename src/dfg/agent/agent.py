@@ -7,20 +7,20 @@ import numpy as np
 from dfg.agent.loop import Course
 from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
-from dfg.filtering.evidence import read_observation
-from dfg.filtering.flat import first_belief
-from dfg.model import Model, Pomdp, as_model
+from dfg.filtering.first import first_belief
+from dfg.model import AnyModel, as_played
 from dfg.planning import make_planner
 from dfg.planning.auto import usual_method
 
 
 class Agent:
-    """Keeps the exact belief over (x, θ), and acts on it for the model's objective.
+    """Keeps a belief over the state, and acts on it for the model's objective.
 
     A step that raises leaves the agent as it was.
 
     Args:
-        state_belief, theta_belief: where it starts, before the first observation.
+        state_belief, theta_belief: where it starts, before the first observation. For a factored
+            model, either may be a dict that gives some variables another start.
         max_steps: the most actions it may take.
         horizon: how far a message-passing planner looks. It doubles while a terminal goal is out of
             reach. These four default to the model's rules, but a given horizon recedes without a
@@ -42,7 +42,7 @@ class Agent:
 
     def __init__(
         self,
-        model: Model | Pomdp,
+        model: AnyModel,
         state_belief: Any = None,
         theta_belief: Any = None,
         *,
@@ -60,10 +60,10 @@ class Agent:
         cautious_goal: Any = None,
         **options: Any,
     ) -> None:
-        self.model = as_model(model)
+        self.model = as_played(model)
         options |= {"iterations": iterations, "damping": damping, "sharpness": sharpness}
         self.method = usual_method(options | {"joint": joint}) if method is None else method
-        limit = self.model.rules.max_steps
+        limit = self.model.max_steps
         if max_steps is not None:
             limit = checks.count("max_steps", max_steps, 1)
         options |= {"horizon": horizon, "seconds": seconds, "solution": solution}
@@ -87,6 +87,7 @@ class Agent:
 
         Args:
             observation: an outcome for each channel, in a list or a dict; None if nothing was seen.
+                A factored model's dict has seen variables too, and may leave out what was not seen.
             last_action: the action really taken, if it was not the one last returned.
 
         Raises:
@@ -100,7 +101,7 @@ class Agent:
         course, choice = self._observed(observation, last_action).decided()
         if (action := int(choice.action[0])) < 0:
             raise course.planner.why_stuck(course.belief, self._course.steps_left)
-        actions = self.model.names.actions
+        actions = self.model.action_axis
         self._course, self._latest, self.steps = course, course.planner, self.steps + 1
         self.action_probs, self.action_name = choice.action_probs[0], actions[action]
         return actions.marked(action)
@@ -110,14 +111,14 @@ class Agent:
         self._course = self._observed(observation, last_action)
 
     def _observed(self, observation: Any, last_action: Any) -> Course:
-        actions = self.model.names.actions
+        actions = self.model.action_axis
         try:
             taken = None if last_action is None else np.array([actions.find(last_action)])
         except InvalidInputError as error:
             raise InvalidInputError(f"last_action: {error}") from None
         if observation is None:
             return self._course.observed(None, taken)[0]
-        outcomes = read_observation(self.model, observation)
+        outcomes = self._course.belief.read(observation)
         course, log_evidence = self._course.observed(outcomes[None], taken)
         if log_evidence[0] == -np.inf:
             predicted = self._course.observed(None, taken)[0].belief
@@ -138,6 +139,17 @@ class Agent:
     def discount(self) -> float | None:
         """The one that it plans with, if it has a solution. It may stand for the long run."""
         return self._latest.facts().get("discount")
+
+    @property
+    def marginals(self) -> dict[Any, Array]:
+        """Each variable's probabilities, in the order of its values; or a flat model's "state" and
+        "theta"."""
+        return {name: batch[0] for name, batch in self._course.belief.marginals().items()}
+
+    @property
+    def exact(self) -> bool:
+        """False once a factored belief has been projected onto smaller clusters."""
+        return bool(self._course.belief.exact()[0])
 
     @property
     def belief(self) -> Array:

@@ -8,7 +8,7 @@ from dfg.core import Array, checks, limits
 from dfg.core.arrays import logs
 from dfg.core.extras import require
 from dfg.envs.grid_world import GridWorld
-from dfg.filtering.flat import FlatBelief, first_belief
+from dfg.filtering.flat import FlatBelief, product_belief
 from dfg.model import Model, Names, Rules
 
 VIEW = 3
@@ -73,7 +73,7 @@ class DoorKey(GridWorld):
 
     def first_belief(self) -> FlatBelief:
         """The start depends on the layout, which the rules' two marginals cannot say."""
-        apart = first_belief(self.model)
+        apart = product_belief(self.model, *self.model.start())
         return apart.with_joint(logs(self.joint_belief()[None, apart.states]))
 
     def joint_belief(self) -> Array:

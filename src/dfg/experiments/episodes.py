@@ -10,11 +10,11 @@ from dfg.core import Array, checks, limits
 from dfg.envs import World
 from dfg.envs.world import Ongoing
 from dfg.filtering import Belief
-from dfg.model import Model, Pomdp
-from dfg.model.objective import Objective
+from dfg.model import AnyModel
 from dfg.planning import Choice, make_planner
 from dfg.planning.auto import usual_method
-from dfg.planning.planner import AUTO, OnProgress, check_method, unused
+from dfg.planning.planner import AUTO, OnProgress
+from dfg.planning.registry import check_method, unused
 
 BATCH_VALUES = 8_000_000  # bounds the memory of a batch
 
@@ -45,13 +45,16 @@ class Frame(NamedTuple):
     theta_belief: Array
     action: int | None  # None at the end
     action_probs: Array | None
+    success: bool | None = None  # None if the model has no rule for it
+    # In a factored model, by name. There a belief with too many entries to list is None.
+    values: dict[Any, Any] | None = None
+    readings: dict[Any, Any] | None = None
+    marginals: dict[Any, Array] | None = None
 
     def news(self, world: World) -> str:
         """The action taken, or how the episode ended."""
         if self.action is None or self.action_probs is None:
-            if world.model.rules.success is None:
-                return "end"
-            return "success" if world.is_success(self.state, self.theta) else "failure"
+            return {None: "end", True: "success", False: "failure"}[self.success]
         return f"{world.action_names[self.action]} ({self.action_probs[self.action]:.0%})"
 
 
@@ -63,7 +66,7 @@ class Player:
 
     def __init__(
         self,
-        world: World | Model | Pomdp,
+        world: World | AnyModel,
         method: str | None,
         options: dict[str, Any],
         defaults: dict[str, Any] | None = None,
@@ -106,25 +109,23 @@ class Player:
             for i in range(0, len(numbers), size)
         ]
         played = Episodes(*map(np.concatenate, zip(*batches, strict=True)))
-        played = played._replace(
-            theta=model.names.hypotheses.marked(played.theta),
-            last_state=self._stated(played.last_state),
-            success=None if model.rules.success is None else played.success,
-        )
+        last_state, theta = self.world.numbered(played.last_state, played.theta)
+        success = None if self.world.rules.success is None else played.success
+        played = played._replace(theta=theta, last_state=last_state, success=success)
         played.planner = self.planner.facts().get("planner", self.method)
         return played
 
     def _play_batch(self, numbers: Array, on_frame: OnFrame, on_progress: OnProgress) -> Episodes:
-        world, model, n = self.world, self.world.model, len(numbers)
+        world, n = self.world, len(numbers)
         course, ongoing = self.start().select(np.zeros(n, int)), world.begin(numbers)
-        objective = Objective.of(model, None, world.max_steps, model.rules.discount)
+        objective = world.objective()
         rewards, steps = objective.at_start(ongoing.states, ongoing.thetas), np.zeros(n, int)
         playing, n_rounds = np.arange(n), world.max_steps + 1
         for step in range(n_rounds):
             here, truth = ongoing.states[playing], ongoing.thetas[playing]
             course, log_evidence = course.observed(ongoing.observe(playing))
             seen, choice = course.belief, None
-            going = ~model.rules.ends(here, truth) & (log_evidence > -np.inf)
+            going = ~world.rules.ends(here, truth) & (log_evidence > -np.inf)
             going &= step < world.max_steps
             if going.any():
                 course, choice = course.select(going).decided()
@@ -147,23 +148,22 @@ class Player:
         rewards += objective.after_ending(ongoing.states, ongoing.thetas, steps)
         return Episodes(numbers, ongoing.thetas, ongoing.states, success, rewards, steps)
 
-    def _stated(self, states: Array) -> Array:
-        model = self.world.model
-        return model.names.states.marked(states % model.n_stated)
-
     def _frame(
         self, episode: int, step: int, ongoing: Ongoing, belief: Belief, choice: Choice | None
     ) -> Frame:
-        names, first = self.world.model.names, belief.select([0])
+        world, truth = self.world, (ongoing.states[:1], ongoing.thetas[:1])
+        state, theta = (numbers.item(0) for numbers in world.numbered(*truth))
         return Frame(
             episode,
             step,
-            self._stated(int(ongoing.states[0])),
-            names.hypotheses.marked(int(ongoing.thetas[0])),
-            first.state_marginals()[0],
-            first.theta_marginals()[0],
-            None if choice is None else names.actions.marked(int(choice.action[0])),
-            None if choice is None else choice.action_probs[0],
+            state,
+            theta,
+            action=None
+            if choice is None
+            else world.model.action_axis.marked(int(choice.action[0])),
+            action_probs=None if choice is None else choice.action_probs[0],
+            success=None if world.rules.success is None else bool(world.is_success(*truth)[0]),
+            **world.snapshot(ongoing.states[0], belief.select([0])),
         )
 
 
@@ -173,7 +173,7 @@ def solve_world(world: World, seconds: float | None = None, on_progress: OnProgr
 
 
 def play(
-    world: World | Model | Pomdp,
+    world: World | AnyModel,
     episodes: int = 100,
     *,
     method: str | None = None,
@@ -212,7 +212,7 @@ def play(
     return player.play(episodes, first_episode, batch_size, on_frame, on_progress)
 
 
-def record(world: World | Model | Pomdp, episode: int = 0, **options: Any) -> list[Frame]:
+def record(world: World | AnyModel, episode: int = 0, **options: Any) -> list[Frame]:
     """Every step of one episode. `options` are those of `play`."""
     frames: list[Frame] = []
     play(world, 1, first_episode=episode, on_frame=frames.append, **options)

@@ -1,12 +1,14 @@
 """Checking an observation."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
-from dfg.model import Model
+from dfg.model import FactoredModel, Model
+from dfg.model.factored.scope import Values
 
 
 def read_observation(model: Model, observation: Any, batch: tuple[int, ...] = ()) -> Array:
@@ -57,3 +59,34 @@ def shaped_observation(model: Model, outcomes: Array, batch: tuple[int, ...]) ->
             "each of the model's channels. If nothing was observed, pass None."
         )
     return outcomes.reshape(shape)
+
+
+def read_factored(model: FactoredModel, observation: Any) -> Array:
+    """A position for each variable and then each sensor, UNKNOWN for those that were not seen.
+
+    A dict holds values. A list has the seen variables and then the sensors, as for a flat model.
+    """
+    channels, shown = model.compiled.channels, model.compiled.nothing_shown.copy()
+    if isinstance(observation, Mapping):
+        for name, outcome in observation.items():
+            place, values, skips_none = channels.get(name) or _channel_called(model, name)
+            if outcome is not None or not skips_none:
+                shown[place] = values.of(outcome)
+        return shown
+    is_list = isinstance(observation, list) or getattr(observation, "ndim", 0) > 0
+    listed = [observation] if len(channels) == 1 and not is_list else observation
+    if not hasattr(listed, "__len__") or isinstance(listed, str) or len(listed) != len(channels):
+        raise InvalidInputError(
+            f"observation must be a dict, or list all of {[*channels]}; got {observation!r}."
+        )
+    for (place, values, skips_none), outcome in zip(channels.values(), listed, strict=True):
+        if outcome is not None or not skips_none:
+            shown[place] = values.find(outcome)
+    return shown
+
+
+def _channel_called(model: FactoredModel, name: Any) -> tuple[int, Values, bool]:
+    channels = model.compiled.channels
+    if name in model.scope.variables.position:
+        raise InvalidInputError(f"{name} is hidden, so it cannot be observed. Give it seen=True.")
+    return [*channels.values()][Values("seen variable or sensor", channels).of(name)]

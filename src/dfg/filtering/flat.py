@@ -7,7 +7,9 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.core.arrays import as_index, distinct, logs
-from dfg.errors import DfgError, ImpossibleObservationError
+from dfg.errors import DfgError
+from dfg.filtering.belief import impossible
+from dfg.filtering.evidence import read_observation
 from dfg.model import Model
 from dfg.model.prepared import Prepared
 from dfg.protocol.filtering import Moves
@@ -16,11 +18,6 @@ from dfg.schemes import filtering
 # Up to this many (x, θ) pairs, listing the possible states costs more than visiting them all.
 SMALL = 2048
 TABLED = 100_000  # pairs up to which the rules are asked about all of them once
-
-
-def first_belief(model: Model, state_belief: Any = None, theta_belief: Any = None) -> "FlatBelief":
-    """A batch of one, q(x) q(θ): as given, or as in the rules."""
-    return product_belief(model, *model.start(state_belief, theta_belief))
 
 
 def product_belief(model: Model, state: Array, theta: Array) -> "FlatBelief":
@@ -43,6 +40,16 @@ class FlatBelief:
     log_state: Array  # (N, n)
     log_theta: Array  # (N, H)
 
+    @classmethod
+    def of_entries(
+        cls, model: Model, item: Array, x: Array, theta: Array, logs: Array
+    ) -> "FlatBelief":
+        """From the log probabilities of distinct triples, sorted by item."""
+        states, position = np.unique(x, return_inverse=True)
+        log_joint = np.full((item[-1] + 1, len(states), model.n_hypotheses), -np.inf)
+        log_joint[item, position, theta] = logs
+        return cls(model, as_index(states), log_joint, None, None).with_joint(log_joint)
+
     def __len__(self) -> int:
         return len(self.log_joint)
 
@@ -56,6 +63,9 @@ class FlatBelief:
         seen = np.hstack([self.log_state, self.log_theta]) if by_marginals else self.log_joint
         position = distinct(seen)[1]
         return self.select(np.unique(position, return_index=True)[1]), position
+
+    def read(self, observation: Any) -> Array:
+        return read_observation(self.model, observation)
 
     def advanced(
         self, actions: Array | None, observations: Array | None
@@ -109,21 +119,19 @@ class FlatBelief:
                     culprit += ", with those of the earlier channels,"
                 break
             state, theta = state[fits], theta[fits]
-        return ImpossibleObservationError(
-            f"The observation{when} is impossible. {culprit} has probability zero under the "
-            "current belief, which is left unchanged. Check the observation and the last action, "
-            "or give the model's sensor some noise."
-        )
+        return impossible(culprit, when)
+
+    def exact(self) -> Array:
+        return np.ones(len(self), bool)
+
+    def marginals(self) -> dict[Any, Array]:
+        return {"state": self.state_marginals(), "theta": self.theta_marginals()}
 
     def on_all_states(self, values: Array) -> Array:
         """Values (N, n, …) on the listed states, with zeros for the others."""
         full = np.zeros((len(values), self.model.n_states, *values.shape[2:]))
         full[:, self.states] = values
         return full
-
-    def possible(self) -> tuple[Array, Array]:
-        """Flags for the states and for the hypotheses that the first item allows."""
-        return self.on_all_states(self.log_state > -np.inf)[0], self.log_theta[0] > -np.inf
 
     def joint(self) -> Array:
         return self.model.as_stated(self.on_all_states(np.exp(self.log_joint)))

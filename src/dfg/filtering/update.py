@@ -12,7 +12,7 @@ from dfg.core.status import Status, has_converged, is_ok
 from dfg.errors import InvalidInputError
 from dfg.filtering.evidence import read_observation, shaped_observation
 from dfg.filtering.flat import FlatBelief
-from dfg.model import Model, Pomdp, as_model
+from dfg.model import AnyModel, Model, as_model
 from dfg.protocol import Backend
 from dfg.schemes import filtering
 
@@ -33,7 +33,7 @@ class BeliefUpdate(NamedTuple):
 
 
 def update_belief(
-    model: Model | Pomdp,
+    model: AnyModel,
     belief: Any,
     observation: Any = None,
     action: Any = None,

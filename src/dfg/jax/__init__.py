@@ -1,6 +1,7 @@
 """The primitives in JAX, in the caller's precision. A plan is one jitted computation."""
 
 from dfg.core.host import interrupted
+from dfg.core.indexing import grouped, integers, joined, pairs, picked, positions, stacked
 from dfg.jax.control import (
     constant,
     is_traced,
@@ -13,6 +14,7 @@ from dfg.jax.control import (
     within,
     xp,
 )
+from dfg.jax.factored import carry, covariance, descend, draw, group_sums, log_chances, path_masses
 from dfg.jax.filtering import predict, weigh
 from dfg.jax.graphs.buckets import best_value, new_store, send_down, send_up
 from dfg.jax.graphs.chains import best_path, filter_chain, smooth

@@ -109,6 +109,10 @@ class Model(Frozen):
         return self.n_states
 
     @property
+    def max_steps(self) -> int | None:
+        return self.rules.max_steps
+
+    @property
     def action_axis(self) -> Axis:
         return self.names.actions
 

@@ -1,6 +1,6 @@
 """What an episode is worth: the one score that look-ahead maximises and `play` reports."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from dfg.core import Array
 from dfg.errors import InvalidInputError
 from dfg.model.flat import Model
 from dfg.model.goals import Goal, by_state
-from dfg.model.rules import Rules
 
 
 def stated_goal(model: Model, override: Goal | None) -> Goal | None:
@@ -19,7 +18,7 @@ def stated_goal(model: Model, override: Goal | None) -> Goal | None:
 class Objective(NamedTuple):
     """The rules' reward, else their success, else a goal. Its methods take arrays of indices."""
 
-    rules: Rules
+    rules: Any  # `Rules`, or their like
     utility: Array | None  # (H|1, S) of a goal
     every_step: bool  # whether a goal pays for each move, or only for the last state
     horizon: int | None
@@ -29,10 +28,7 @@ class Objective(NamedTuple):
     def of(cls, model: Model, override: Goal | None, horizon: int | None, discount: float) -> Self:
         if (goal := stated_goal(model, override)) is None:
             return cls(model.rules, None, False, horizon, discount)
-        if horizon is None and discount == 1:
-            raise InvalidInputError(
-                "The discount is 1, so a goal's weights can add up without end. Give a horizon."
-            )
+        check_bounded(horizon, discount)
         utility = _utility(goal, horizon or 1 / (1 - discount))
         return cls(model.rules, utility, goal.use.every_step or horizon is None, horizon, discount)
 
@@ -73,11 +69,21 @@ class Objective(NamedTuple):
         return weight * self._goal_at(states, thetas)
 
 
+def check_bounded(horizon: int | None, discount: float) -> None:
+    if horizon is None and discount == 1:
+        raise InvalidInputError(
+            "The discount is 1, so a goal's weights can add up without end. Give a horizon."
+        )
+
+
 def _utility(goal: Goal, n_steps: float) -> Array:
     """A terminal goal's weight, or the log of a per-step one's. The largest weight counts as 1."""
     logs = by_state(goal).log_table[0] - goal.log_table.max()
     if not goal.use.every_step:
         return np.exp(logs)
-    # A step on a zero costs more than all other steps together.
-    worst = logs.min(initial=0, where=logs > -np.inf)
+    return with_zeros_finite(logs, logs.min(initial=0, where=logs > -np.inf), n_steps)
+
+
+def with_zeros_finite(logs: Array, worst: float, n_steps: float) -> Array:
+    """A step on a zero costs more than all other steps together, each at its `worst`."""
     return np.maximum(logs, (worst - 1) * (n_steps + 1))

@@ -16,6 +16,15 @@ from dfg.core.host import (
     xp,
 )
 from dfg.numba.control import map, run
+from dfg.numba.factored import (
+    carry,
+    covariance,
+    descend,
+    draw,
+    group_sums,
+    log_chances,
+    path_masses,
+)
 from dfg.numba.filtering import predict, weigh
 from dfg.numba.graphs.buckets import best_value, new_store, send_down, send_up
 from dfg.numba.graphs.chains import best_path, filter_chain, smooth
@@ -41,6 +50,7 @@ from dfg.numba.messages.passes import backward, forward, sweep
 from dfg.numba.messages.sensing import column_masses, harden, update_observation
 from dfg.numba.messages.theta import cavities
 from dfg.numba.policy import dirichlet_divergence, half_step, row_means, statistics
+from dfg.numba.support.indexing import grouped, integers, joined, pairs, picked, positions, stacked
 from dfg.numba.support.interrupts import interrupted
 from dfg.numba.tables import expectation, gather_sum, log_matmul, transpose, zeros
 

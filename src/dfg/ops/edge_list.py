@@ -7,7 +7,7 @@ import numpy as np
 from dfg.core import Array
 from dfg.core.arrays import as_index
 from dfg.errors import InvalidInputError
-from dfg.model import Model
+from dfg.model import FactoredModel, Model
 from dfg.model.dynamics import Dynamics
 from dfg.model.edge_values import EdgeValues
 from dfg.model.transitions import from_next_state
@@ -17,6 +17,7 @@ from dfg.protocol.messages import Edges
 
 def read_dynamics(call: Call, given: Any, n_states: int | None = None) -> Dynamics:
     """From `T_idx`, a `Model` or its `dynamics`."""
+    given = given.flatten() if isinstance(given, FactoredModel) else given
     if isinstance(given, Model | Dynamics):
         dynamics = given.dynamics if isinstance(given, Model) else given
     else:

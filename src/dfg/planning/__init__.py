@@ -1,9 +1,10 @@
 """Choosing actions: the `Planner` protocol, its registry, and the families behind it."""
 
-from dfg.planning.auto import AutoPlanner
-from dfg.planning.lookahead.planner import LOOKAHEAD, LookaheadPlanner
-from dfg.planning.messages.planner import register_method
-from dfg.planning.planner import AUTO, Choice, Planner, make_planner, register_planner
+from dfg.planning.auto import AutoPlanner, FactoredAutoPlanner
+from dfg.planning.lookahead.planner import LOOKAHEAD, LookaheadPlanner, flattened_lookahead
+from dfg.planning.messages.methods import register_method
+from dfg.planning.planner import AUTO, Choice, Planner
+from dfg.planning.registry import make_planner, register_planner
 from dfg.protocol.messages import Switches
 from dfg.schemes.messages.methods import METHOD_TABLE
 
@@ -11,5 +12,5 @@ __all__ = ["Choice", "Planner", "Switches", "make_planner", "register_method", "
 
 for _name, _row in [*METHOD_TABLE.items()]:
     register_method(_name, *_row)
-register_planner(LOOKAHEAD, LookaheadPlanner)
-register_planner(AUTO, AutoPlanner)
+register_planner(LOOKAHEAD, LookaheadPlanner, factored=flattened_lookahead)
+register_planner(AUTO, AutoPlanner, factored=FactoredAutoPlanner)

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from dfg.errors import TooLargeError
-from dfg.planning.lookahead.planner import LookaheadPlanner
+from dfg.model import FactoredModel
+from dfg.planning.lookahead.planner import LookaheadPlanner, flattened_lookahead
 from dfg.planning.oversized import best_that_fits
-from dfg.planning.planner import AUTO, OnProgress, Planner
+from dfg.planning.planner import AUTO, Choice, OnProgress, Planner
 from dfg.schemes.messages.methods import DEFAULT_METHOD
 
 FOR_MESSAGES = ("iterations", "damping", "sharpness", "joint")
@@ -33,3 +34,22 @@ class AutoPlanner(LookaheadPlanner):
             except TooLargeError:
                 self._fallback = start, best_that_fits(self.model, self.goals, belief, steps_left)
         return self._fallback[1]
+
+
+class FactoredAutoPlanner(Planner):
+    """It lists nothing until the first step, so an agent that only observes never does."""
+
+    recedes = False
+
+    def __init__(self, model: FactoredModel, **options: Any) -> None:
+        self._model, self._options = model, options
+        self.solution = options.get("solution")
+
+    def starting_from(
+        self, belief: Any, steps_left: int | None, observes_first: bool, on_progress: OnProgress
+    ) -> Planner:
+        planner = flattened_lookahead(self._model, **self._options)
+        return planner.starting_from(belief, steps_left, observes_first, on_progress)
+
+    def choose(self, belief: Any, steps_left: int | None) -> Choice:
+        return self.starting_from(belief, steps_left, False, None).choose(belief, steps_left)

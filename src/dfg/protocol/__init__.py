@@ -7,10 +7,11 @@ and a distribution lies along axis 1.
 
 from typing import Protocol
 
+from dfg.protocol.factored import FactoredBackend
 from dfg.protocol.filtering import FilterBackend
 from dfg.protocol.graphs import GraphBackend
 from dfg.protocol.policy import PolicyBackend
 
 
-class Backend(PolicyBackend, FilterBackend, GraphBackend, Protocol):
+class Backend(PolicyBackend, FilterBackend, FactoredBackend, GraphBackend, Protocol):
     """A module with all the families that every backend has."""

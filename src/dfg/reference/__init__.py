@@ -16,7 +16,17 @@ from dfg.core.host import (
     within,
     xp,
 )
+from dfg.core.indexing import grouped, integers, joined, pairs, picked, positions, stacked
 from dfg.reference.control import map, run
+from dfg.reference.factored import (
+    carry,
+    covariance,
+    descend,
+    draw,
+    group_sums,
+    log_chances,
+    path_masses,
+)
 from dfg.reference.filtering import predict, weigh
 from dfg.reference.graphs.buckets import best_value, new_store, send_down, send_up
 from dfg.reference.graphs.chains import best_path, filter_chain, smooth

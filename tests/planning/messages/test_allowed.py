@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dfg
-from dfg.filtering.flat import first_belief
+from dfg.filtering.first import first_belief
 from dfg.planning import make_planner
 from dfg.planning.messages import request
 from tests.jax.test_jax import check_gradient

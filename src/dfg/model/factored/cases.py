@@ -46,8 +46,8 @@ class Cases:
         self.x, self.theta, self._n = x, theta, len(sizes)
         self.fixed = np.full((1, len(theta.members)), UNKNOWN, np.int32)
         self._first_child: dict[tuple[int, int], int] = {}
-        self._column, self._stride = np.full(len(sizes), UNKNOWN), np.ones(len(sizes), np.int64)
-        self._column[theta.members], self._stride[x.members] = range(len(theta.members)), x.strides
+        self._column, self._stride = np.full(len(sizes), UNKNOWN), x.by_variable.clip(1)
+        self._column[theta.members] = range(len(theta.members))
         self._size = np.array(sizes)
 
     def follow(

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dfg.core import Array
 from dfg.model.factored.diagram import Diagram, DiagramBuilder
 from dfg.model.factored.parts import Part, diagram_of
+from dfg.model.factored.scope import Values
+from dfg.model.factored.tables import Table
 from dfg.protocol.factored import LEAF, UNKNOWN, Forest, Wiring
 
 if TYPE_CHECKING:
@@ -21,13 +23,20 @@ class Digits:
 
     def __init__(self, members: Sequence[int], sizes: Sequence[int]) -> None:
         self.members, self.sizes = [*members], [sizes[v] for v in members]
-        self.size = math.prod(self.sizes)
+        self.size, self._n_variables = math.prod(self.sizes), len(sizes)
 
     @cached_property
     def strides(self) -> Array:
         """As Python integers if the number is too long for NumPy's."""
         kind = np.int64 if self.size < 2**63 else object
         return np.cumprod(np.array([1, *self.sizes[:0:-1]], kind))[::-1][: len(self.sizes)]
+
+    @cached_property
+    def by_variable(self) -> Array:
+        """The strides of all the variables: 0 for those that are not members."""
+        strides = np.zeros(self._n_variables, self.strides.dtype)
+        strides[self.members] = self.strides
+        return strides
 
     def of(self, values: Array) -> Array:
         """From positions with a last axis for all the variables."""
@@ -62,6 +71,9 @@ class Compiled:
         if liked and not parts.rewards and self.success:
             self.rewards.append(self._for_success(self.success))
         self.idle = [step.identity(v, self.sizes[v]) for v, step in enumerate(self.steps)]
+        self._blank_at_first = {
+            k for k, s in enumerate(parts.sensors) if isinstance(s, Table) and s.blank is not None
+        }
         self.step_order = sorted(range(len(self.sizes)), key=lambda v: not scope.seen[v])
         static = self._static()
         self.theta = Digits(sorted(static), self.sizes)
@@ -90,6 +102,50 @@ class Compiled:
     def scored(self) -> bool:
         """Whether there is a reward or a success to play for."""
         return bool(self.rewards or self.success)
+
+    @cached_property
+    def first_value(self) -> Array:
+        """(V + 1,) where each variable's values begin, when all are put end to end."""
+        return np.cumsum([0, *self.sizes])
+
+    @cached_property
+    def first_marginals(self) -> Array | None:
+        """The start, laid out so; or None unless every variable's is independent."""
+        chances = np.zeros(self.first_value[-1])
+        for first, start in zip(self.first_value, self.starts, strict=False):
+            if start.slot[start.roots[0]] != LEAF:
+                return None
+            entries = start.entries(start.roots[0])
+            chances[first + start.target[entries]] = start.weight[entries]
+        return chances
+
+    @cached_property
+    def reward_roots(self) -> Array:
+        return self.roots("rewards", len(self.scope.actions))
+
+    @cached_property
+    def channels(self) -> dict[Any, tuple[int, Values, bool]]:
+        """For each seen variable and sensor: its place in an observation, its values, and whether
+        None can only mean that it was not seen."""
+        scope, n = self.scope, len(self.sizes)
+        places = [v for v in range(n) if scope.seen[v]] + [*range(n, n + len(scope.sensors))]
+        names, axes = (
+            (*scope.variables.listed, *scope.sensors.listed),
+            scope.values + scope.outcomes,
+        )
+        return {
+            names[i]: (i, axes[i], None not in axes[i].position or i - n in self._blank_at_first)
+            for i in places
+        }
+
+    @cached_property
+    def nothing_shown(self) -> Array:
+        return np.full(len(self.sizes) + len(self.sensors), UNKNOWN)
+
+    @cached_property
+    def going_on(self) -> Array:
+        """The observation that neither ending has come."""
+        return np.r_[self.nothing_shown, 0, 0]
 
     @cached_property
     def _planted(self) -> tuple[Forest, dict[str, list[tuple[int, Array]]]]:
@@ -128,7 +184,7 @@ class Compiled:
 
     def roots(self, group: str, n_roots: int) -> Array:
         """In the forest, of shape (roots, diagrams)."""
-        table = np.empty((n_roots, len(listed := self._planted[1][group])), np.int32)
+        table = np.empty((n_roots, len(listed := self._planted[1][group])), np.int64)
         for column, (_, roots) in zip(table.T, listed, strict=True):
             column[:] = roots
         return table

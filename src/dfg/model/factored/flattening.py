@@ -1,7 +1,7 @@
 """A factored model as a flat one."""
 
 import itertools
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from dfg.model.factored.cases import Branches
 from dfg.model.factored.compiled import Digits
 from dfg.model.factored.diagram import Diagram
 from dfg.model.factored.outline import Outline, first_belief
+from dfg.model.factored.scope import Scope
 from dfg.model.flat import Model
 from dfg.model.goals import Derived
 from dfg.model.last_action import LastActionModel
@@ -22,6 +23,15 @@ from dfg.model.rules import EdgeRewards, Rules
 
 if TYPE_CHECKING:
     from dfg.model.factored.model import FactoredModel
+
+
+def joint_axis(scope: Scope, what: str, digits: Digits) -> Axis:
+    """Several variables' joint values, named as tuples."""
+    limits.FLAT_VALUES.check(digits.size, f"A {what}")
+    names = [scope.values[v].given or () for v in digits.members]
+    if len(names) < 2:
+        return Axis(what, digits.size, names[0] if names else None)
+    return Axis(what, digits.size, (f"({', '.join(own)})" for own in itertools.product(*names)))
 
 
 class ActionSensedModel(Model):
@@ -45,6 +55,7 @@ class Flattening:
         self._model, self._compiled = model, model.compiled
         self.outline = Outline(model.compiled)
         self.n_copies = len(self.outline.examples)
+        self.remembered = cache(lambda build: build(model))  # what planners make of the model
 
     @cached_property
     def whole(self) -> Model:
@@ -67,7 +78,7 @@ class Flattening:
 
     @cached_property
     def states(self) -> Axis:
-        return Axis("state", self.outline.n_states, self._joint_names(self._compiled.x))
+        return joint_axis(self._model.scope, "state", self._compiled.x)
 
     def state_names(self, n_copies: int) -> list[str]:
         actions = self._model.scope.actions
@@ -85,15 +96,6 @@ class Flattening:
         lists = {"action": np.tile(action, n_copies), "target": np.tile(target, n_copies)}
         return rows._replace(item=edge), {"source": sources, **lists}
 
-    def _joint_names(self, digits: Digits) -> Any:
-        names = [self._model.scope.values[v] for v in digits.members]
-        if len(names) < 2:
-            return names[0] if names else None
-        return [
-            f"({', '.join(parts)})"
-            for parts in itertools.product(*(axis.given or () for axis in names))
-        ]
-
     def _tables(self, n_copies: int) -> dict[str, Any]:
         model, outline, compiled = self._model, self.outline, self._compiled
         limits.FLAT_VALUES.check(compiled.theta.size, "The hidden variables that never change")
@@ -108,7 +110,7 @@ class Flattening:
         names = Names(
             states=self.state_names(n_copies),
             actions=scope.actions,
-            hypotheses=self._joint_names(compiled.theta),
+            hypotheses=joint_axis(scope, "hypothesis", compiled.theta),
             sensors=[*(scope.variables[v] for v in seen), *scope.sensors],
             outcomes=[*(scope.values[v] for v in seen), *scope.outcomes],
         )

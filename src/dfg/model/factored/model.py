@@ -147,23 +147,28 @@ class FactoredModel(Frozen):
         part. No function is called again.
         """
         scope, parts, read = self.scope, self.parts, Statement(self.scope)
-        steps, starts, sensed, liked = map(
-            list, (parts.steps, parts.starts, parts.sensors, parts.preferences)
-        )
+        steps, starts, sensed = map(list, (parts.steps, parts.starts, parts.sensors))
+        liked = [*parts.preferences]
         for v, given in _by_position(scope.variables, "step", step).items():
-            steps[v] = _refilled(f"The step of {scope.variables[v]}", steps[v], given) or read.step(
-                v, given
+            name = f"The step of {scope.variables[v]}"
+            steps[v] = (
+                _refilled(name, steps[v], given) if _are_numbers(given) else read.step(v, given)
             )
         for v, given in _by_position(scope.variables, "start", start).items():
-            has_parents = (
-                isinstance(starts[v], Table) and np.ndim(getattr(given, "counts", given)) > 1
-            )
             name = f"The start of {scope.variables[v]}"
+            has_parents = (
+                not isinstance(given, tuple)
+                and _are_numbers(given)
+                and np.ndim(getattr(given, "counts", given)) > 1
+            )
             starts[v] = _refilled(name, starts[v], given) if has_parents else read.start(v, given)
         for k, given in _by_position(scope.sensors, "sensors", sensors).items():
-            sensed[k] = _refilled(
-                f"Sensor {scope.sensors[k]}", sensed[k], given
-            ) or read.sensor_in_place(k, given)
+            name = f"Sensor {scope.sensors[k]}"
+            sensed[k] = (
+                _refilled(name, sensed[k], given)
+                if _are_numbers(given)
+                else read.sensor_in_place(k, given)
+            )
         for k, given in _by_position(scope.sensors, "preferences", preferences).items():
             liked[k] = read.preferences(k, given)
         parts = parts._replace(
@@ -312,10 +317,11 @@ def _start_order(scope: Scope, starts: tuple[Part, ...]) -> tuple[int, ...]:
         raise InvalidInputError(f"The starts of {circle} read each other in a circle.") from None
 
 
-def _refilled(name: str, part: Any, given: Any) -> Table | None:
-    """The table with these numbers, or None if they are a part of their own."""
-    if callable(given) or isinstance(given, Entries | Probabilities):
-        return None
+def _are_numbers(given: Any) -> bool:
+    return not (callable(given) or isinstance(given, Entries | Probabilities))
+
+
+def _refilled(name: str, part: Part, given: Any) -> Table:
     if not isinstance(part, Table):
         raise InvalidInputError(
             f"{name} is not a table, so it has no axes for these numbers. Give a dfg.Categorical."

@@ -131,7 +131,10 @@ class Outline:
 
 def first_belief(compiled: Compiled, digits: Digits) -> Array:
     """The start of x, or of θ."""
-    cases, rows = Cases(compiled.sizes, digits, Digits([], [])), Branches.of(np.zeros(1, int))
+    cases, rows = (
+        Cases(compiled.sizes, digits, Digits([], compiled.sizes)),
+        Branches.of(np.zeros(1, int)),
+    )
     for v in filter({*digits.members}.__contains__, compiled.start_order):
         start = compiled.starts[v]
         rows, leaves = cases.follow(start, start.roots[0], rows)

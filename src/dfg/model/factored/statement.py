@@ -70,7 +70,7 @@ class Statement:
         name, values = f"The start of {self.scope.variables[v]}", self.scope.values[v]
         if given is Default.UNIFORM or (given is None and None not in values.position):
             given = np.full(len(values), 1 / len(values))
-        if isinstance(given, list | Dirichlet) or getattr(given, "shape", ()):
+        if isinstance(given, list | Dirichlet) or (hasattr(given, "ndim") and given.ndim > 0):
             return self._table(name, given, Holds.PROBABILITIES, (), {}, 1, len(values))
         if table := self._if_table(name, given, self._first, 1, Holds.OUTCOMES, len(values)):
             return table

@@ -8,7 +8,8 @@ import numpy as np
 from dfg.backend import get_backend
 from dfg.core import checks
 from dfg.errors import InvalidInputError
-from dfg.model import Model
+from dfg.filtering.first import first_factored_belief
+from dfg.model import AnyModel, FactoredModel, Model
 from dfg.model.goals import Goal
 from dfg.model.objective import Objective
 from dfg.model.pomdp import Pomdp
@@ -39,7 +40,7 @@ SENSORS_SHARE = 0.5  # of the time, at most, until the sensors are combined
 
 
 def solve(
-    problem: Pomdp | Model,
+    problem: AnyModel,
     state_belief: Any = None,
     theta_belief: Any = None,
     *,
@@ -70,8 +71,16 @@ def solve(
     """
     tolerance = checks.positive("tolerance", tolerance, 1)
     horizon = None if horizon is None else checks.count("horizon", horizon, 1)
-    if not isinstance(problem, Model | Pomdp):
-        raise InvalidInputError(f"problem must be a dfg.Pomdp or a dfg.Model; got {problem!r}.")
+    if not isinstance(problem, Model | FactoredModel | Pomdp):
+        raise InvalidInputError(
+            f"problem must be a dfg.Pomdp, a dfg.Model or a dfg.FactoredModel; got {problem!r}."
+        )
+    if isinstance(problem, FactoredModel):
+        flat = problem.flattening.for_lookahead
+        if not (state_belief is theta_belief is None):
+            belief = first_factored_belief(problem, state_belief, theta_belief)
+            state_belief, theta_belief = belief.state_marginals()[0], belief.theta_marginals()[0]
+        problem = flat
     if solution is not None:
         check_fits(solution, problem, None)
         if not (state_belief is theta_belief is None and horizon in (None, solution.horizon)):

@@ -12,9 +12,10 @@ import numpy as np
 from dfg.core import checks
 from dfg.errors import DfgError
 from dfg.filtering.flat import FlatBelief
-from dfg.model import Model
+from dfg.model import FactoredModel, Model
 from dfg.model.objective import stated_goal
 from dfg.planning.diagnosis import none_open
+from dfg.planning.flattened import Flattened
 from dfg.planning.lookahead.api import (
     answer,
     can_end,
@@ -159,3 +160,8 @@ class LookaheadPlanner(Planner):
         names = "horizon", "value", "upper_bound", "discount"
         facts = {name: getattr(solution, name) for name in names}
         return {"planner": solution.method, "summary": summary, **facts}
+
+
+def flattened_lookahead(model: FactoredModel, **options: Any) -> Planner:
+    flat = model.flattening.for_lookahead
+    return Flattened(LookaheadPlanner(flat, **options), flat)

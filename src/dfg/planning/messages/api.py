@@ -9,12 +9,21 @@ from dfg.backend import active
 from dfg.core import Array, checks
 from dfg.core.status import Status
 from dfg.errors import DfgError, InvalidInputError
-from dfg.model import Model, Pomdp, as_model
-from dfg.planning.messages import warm
+from dfg.filtering.factored import FactoredBelief
+from dfg.filtering.first import first_factored_belief, is_by_variable
+from dfg.model import AnyModel, FactoredModel, Model, as_model
+from dfg.model.goals import KINDS
+from dfg.planning.messages import unlisted, warm
 from dfg.planning.messages.request import Request, request_for
 from dfg.planning.messages.result import Plan
-from dfg.planning.messages.settings import MAX_ITERATIONS, method_for, read_settings
-from dfg.planning.planner import AUTO, make_planner
+from dfg.planning.messages.settings import (
+    MAX_ITERATIONS,
+    method_for,
+    method_for_factored,
+    read_settings,
+)
+from dfg.planning.planner import AUTO
+from dfg.planning.registry import make_planner
 from dfg.protocol.messages import AnyQuery, Decision, Messages, Query
 from dfg.schemes.messages.methods import DEFAULT_METHOD
 
@@ -22,7 +31,7 @@ _remembered_settings = lru_cache(maxsize=1024, typed=True)(read_settings)
 
 
 def plan(
-    model: Model | Pomdp,
+    model: AnyModel,
     state_belief: Any = None,
     theta_belief: Any = None,
     *,
@@ -43,7 +52,8 @@ def plan(
 
     Args:
         state_belief: q(x_0), (S,), or (N, S) for a batch; or a name, or a dict of them.
-        theta_belief: q(θ), (H,) or (N, H), likewise. Both default to the rules' start.
+        theta_belief: q(θ), (H,) or (N, H), likewise. Both default to the rules' start. For a
+            factored model, either may be a dict by variable, such as an agent's `marginals`.
         horizon: how many steps to look ahead; by default, as in the model's rules.
         method: one of `dfg.METHODS`, or "auto". By default a model with a reward and no stated goal
             gets "auto", the default agent's action; a cautious goal "cautious-info-seeking", which
@@ -64,14 +74,20 @@ def plan(
         InvalidInputError, UnreachableGoalError. In a batch, or under a JAX transformation, bad
         values, unreachable goals and beliefs with no open action set the item's `status` instead.
     """
+    goals, override, factored = (goal, terminal_goal, cautious_goal, goal_per_item), None, None
+    if method is None and not (iterations is damping is sharpness is None):
+        method = DEFAULT_METHOD
+    if isinstance(model, FactoredModel):
+        named = (name for name, given in zip(KINDS, goals, strict=True) if given is not None)
+        method = method_for_factored(model, next(named, None)) if method is None else method
+        model, factored, state_belief, theta_belief = _on_factored(
+            model, method, goals, state_belief, theta_belief
+        )
     model = as_model(model)
-    override = None
     if not (goal is terminal_goal is cautious_goal is goal_per_item is None):
-        goals = goal, terminal_goal, cautious_goal, goal_per_item
         override = model.read_goal(*goals, backend=active())
     if method is None:
-        is_tuned = not (iterations is damping is sharpness is None)
-        method = DEFAULT_METHOD if is_tuned else method_for(model, override)
+        method = method_for(model, override)
     if isinstance(method, str) and method == AUTO:
         from dfg.planning.auto_plan import auto_plan  # which builds on this package
 
@@ -88,6 +104,8 @@ def plan(
     except TypeError:  # something unhashable, which the checks will name
         settings = read_settings(*choices)
     request = request_for(model, settings, override)
+    if factored is not None:
+        return _plan_unlisted(request, factored, warm_start)
     query = _read_query(request, state_belief, theta_belief)
 
     if query.state_belief.ndim == 2:
@@ -98,6 +116,47 @@ def plan(
         _register_with_jax()
     elif query.state_belief.ndim == 1 and int(result._decision.action) < 0:
         raise _why_no_action(request, query, model.spread(state_belief, theta_belief), result)
+    return result
+
+
+def _on_factored(
+    model: FactoredModel, method: Any, goals: tuple[Any, ...], *beliefs: Any
+) -> tuple[Model, FactoredBelief | None, Any, Any]:
+    """The flat form to plan on; a factored belief if that leaves θ unlisted; and flat beliefs."""
+    by_variable = [is_by_variable(model, belief) for belief in beliefs]
+    state, theta = beliefs
+    is_one = (
+        goals[-1] is None
+        and (by_variable[0] or not active().is_traced(state))
+        and np.ndim(state) < 2
+    )
+    if (
+        is_one
+        and (theta is None or by_variable[1])
+        and unlisted.leaves_theta_unlisted(model, method, goals)
+    ):
+        flat = unlisted.case_reader(model).stand_in.model
+        return flat, first_factored_belief(model, state, theta), None, None
+    flat = model.flattening.for_lookahead if method == AUTO else model.flattening.stated
+    if any(by_variable):
+        belief = first_factored_belief(
+            model,
+            *(b if is_dict else None for b, is_dict in zip(beliefs, by_variable, strict=True)),
+        )
+        state = belief.state_marginals()[0] if state is None or by_variable[0] else state
+        theta = belief.theta_marginals()[0] if theta is None or by_variable[1] else theta
+    return flat, None, state, theta
+
+
+def _plan_unlisted(request: Request, belief: FactoredBelief, earlier: Plan | None) -> Plan:
+    reader = unlisted.case_reader(belief.model)
+    (_, _, (state,), (chances,)), is_open = reader.starts(belief, joint=False)
+    if is_open is not None and not is_open.any():
+        raise unlisted.no_open_action()
+    own = unlisted.UnlistedRequest(reader.stand_in, chances, request)
+    result = _plan_one(own, own.query(state, None if is_open is None else is_open[0]), earlier)
+    if int(result._decision.action) < 0:
+        raise own.why_unreachable(state, chances)
     return result
 
 

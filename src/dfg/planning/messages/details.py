@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dfg.core import Array
+from dfg.errors import InvalidInputError
 from dfg.model.edge_values import EdgeValues
 from dfg.planning.messages.request import Request
 from dfg.protocol.messages import AnyQuery, Channels, Messages
@@ -57,6 +58,10 @@ class PlanChannels:
         model, xp = self._request.model, self._request.backend.xp
         if not self._request.settings.switches.observation_channels:
             return None
+        if not self._request.lists_theta:
+            raise InvalidInputError(
+                "This plan never listed θ, so it has no observation channels. Plan on flatten()."
+            )
         n_outcomes = max((model.n_outcomes[k] for k in model.planner_channels), default=1)
         sensors, outcome_of = self._request.prepared.unpadded_sensors
         matches = outcome_of == np.arange(n_outcomes)[:, None, None]

@@ -1,42 +1,19 @@
 """The message-passing methods as a `Planner`."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dfg.core import Array, checks, limits
+from dfg.core import Array, limits
 from dfg.core.arrays import logs
-from dfg.errors import DfgError, InvalidInputError
-from dfg.filtering.flat import FlatBelief
+from dfg.errors import DfgError
 from dfg.model import Model
 from dfg.planning.diagnosis import goal_distance, none_open
 from dfg.planning.messages.request import Request, request_for
 from dfg.planning.messages.settings import read_settings
 from dfg.planning.messages.starts import Starts, starts_of
-from dfg.planning.planner import Choice, Planner, register_planner
-from dfg.protocol.messages import Query, Switches
-from dfg.schemes.messages.methods import METHOD_TABLE, Method
-
-
-def register_method(name: str, switches: Switches, damping: float = 1.0) -> None:
-    """Add a row of switches as a method of `plan`, `Agent` and `play`, with its default damping."""
-    if switches.observation_channels and (switches.ambiguity or switches.goal_informs_theta):
-        raise InvalidInputError(
-            "observation_channels holds θ at its prior, so it cannot go with ambiguity or "
-            "goal_informs_theta, which infer θ."
-        )
-    row = Method(Switches(*map(bool, switches)), checks.positive("damping", damping, 1))
-    register_planner(name, partial(MessagePlanner, method=name))
-    METHOD_TABLE[name] = row
-
-
-def _open_actions(belief: FlatBelief) -> Array | None:
-    """Flags (N, A), or None if the model forbids nothing by state."""
-    if belief.model.rules.allowed is None:
-        return None
-    restrictions = belief.model.prepared().restrictions
-    return restrictions and restrictions.open_for_pairs(belief.states, belief.log_joint > -np.inf)
+from dfg.planning.planner import Choice, Planner
+from dfg.protocol.messages import Decision, Query
 
 
 class MessagePlanner(Planner):
@@ -66,19 +43,37 @@ class MessagePlanner(Planner):
         request_for(model, self.settings, self._override)  # refuses what would not fit in memory
 
     def choose(self, belief: Any, steps_left: int | None) -> Choice:
-        # Which actions are open depends on the joint belief, however the plan is made.
-        is_restricted = self._model.rules.allowed is not None
-        belief, position = belief.distinct(by_marginals=not (self._joint or is_restricted))
+        belief, position = self._distinct(belief)
         choice, _ = self._choose(belief, self.settings.horizon, steps_left)
         return Choice(choice.action[position], choice.action_probs[position])
 
-    def _choose(
-        self, belief: FlatBelief, horizon: int, steps_left: int | None
-    ) -> tuple[Choice, int]:
+    def _distinct(self, belief: Any) -> tuple[Any, Array]:
+        # Which actions are open depends on the joint belief, however the plan is made.
+        is_restricted = self._model.rules.allowed is not None
+        return belief.distinct(by_marginals=not (self._joint or is_restricted))
+
+    def _starts(self, belief: Any) -> tuple[Starts, Array | None]:
+        """Also flags (N, A) for the open actions, or None if the model forbids none by state."""
+        starts, rules = starts_of(belief, self._joint), self._model.rules
+        if rules.allowed is None or (restrictions := self._model.prepared().restrictions) is None:
+            return starts, None
+        return starts, restrictions.open_for_pairs(belief.states, belief.log_joint > -np.inf)
+
+    def _solve(self, request: Request, starts: Starts, is_open: Array | None) -> Decision:
+        state = starts.state.astype(request.prepared.precision, copy=False)
+        theta = starts.theta.astype(request.prepared.precision, copy=False)
+        query = Query(state, theta, request.goal_tables.for_batch)
+        return request.solve_batch(
+            query if is_open is None else request.opened(query, is_open[starts.item])
+        )
+
+    def _why_none_is_open(self, belief: Any) -> DfgError:
+        return none_open(belief)
+
+    def _choose(self, belief: Any, horizon: int, steps_left: int | None) -> tuple[Choice, int]:
         """Each item's action, and the longest horizon that was tried."""
         model, horizon = self._model, min(horizon, steps_left or horizon)
-        starts = starts_of(belief, self._joint)
-        is_open = _open_actions(belief)
+        starts, is_open = self._starts(belief)
         choice = self._plan(starts, is_open, horizon)
         stuck = np.flatnonzero(choice.action < 0)
         if is_open is not None:  # where none is, a longer horizon cannot help
@@ -101,12 +96,7 @@ class MessagePlanner(Planner):
     def _plan(self, starts: Starts, is_open: Array | None, horizon: int) -> Choice:
         """Plan from every part, and add each item's unnormalised results."""
         request = self._request(horizon)
-        state = starts.state.astype(request.prepared.precision, copy=False)
-        theta = starts.theta.astype(request.prepared.precision, copy=False)
-        query = Query(state, theta, request.goal_tables.for_batch)
-        made = request.solve_batch(
-            query if is_open is None else request.opened(query, is_open[starts.item])
-        )
+        made = self._solve(request, starts, is_open)
         action, probs = np.array(made.action), np.array(made.action_probs)
         if len(starts.item) > starts.item[-1] + 1:
             scores = logs(probs) + (starts.log_mass - np.asarray(made.free_energy))[:, None]
@@ -117,10 +107,13 @@ class MessagePlanner(Planner):
         return Choice(action, probs)
 
     def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
-        if (is_open := _open_actions(belief)) is not None and not is_open.any():
-            return none_open(belief)
+        starts, is_open = self._starts(belief)
+        if is_open is not None and not is_open.any():
+            return self._why_none_is_open(belief)
         _, horizon = self._choose(belief, self.settings.horizon, steps_left)
-        return self._request(horizon).why_unreachable(*belief.possible())
+        return self._request(horizon).why_unreachable(
+            starts.state.max(axis=0), starts.theta.max(axis=0)
+        )
 
     def facts(self) -> dict[str, Any]:
         settings, on = self.settings, self.settings.switches

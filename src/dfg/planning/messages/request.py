@@ -59,11 +59,14 @@ def request_for(model: Model, settings: Settings, override: Goal | None) -> "Req
 class Request:
     """Everything about a plan except its beliefs. It only points to the prepared tables."""
 
+    lists_theta = True
+
     def __init__(self, model: Model, settings: Settings, override: Goal | None = None) -> None:
         self.model, self.settings, self.prepared = model, settings, model.prepared()
         prepared, switches = self.prepared, settings.switches
         self.backend, self.is_outright = prepared.backend, settings.outright
         self.goal, self.restrictions = model.goal_or(override), prepared.restrictions
+        self.log_share = prepared.log_share
         self.schemes = RESTRICTED if self.restrictions else PLAIN
         if not self.is_outright:
             self.check_size()
@@ -93,7 +96,7 @@ class Request:
 
     def opened(self, query: Query, is_open: Array) -> RestrictedQuery:
         """The query, with flags for the actions that may come first."""
-        backend, log_share = self.backend, self.prepared.log_share
+        backend, log_share = self.backend, self.log_share
         xp = backend.xp if backend.is_traced(is_open) else np
         log_open = xp.where(is_open, 0.0, -np.inf).astype(self.prepared.precision)
         if query.state_belief.ndim == 1:
@@ -137,8 +140,12 @@ class Request:
         start = iteration.init(np.zeros, self.task, self.model.n_hypotheses, self.steps())
         if self.restrictions and self.task.switches.action_channel:
             # The flat channel is not normalised, and would remember how many actions it summed.
-            start.channels.action[:] -= self.restrictions.log_share.max(axis=0)
+            start.channels.action[:] -= self.largest_log_share()
         return start
+
+    def largest_log_share(self) -> Array:
+        assert self.restrictions is not None
+        return self.restrictions.log_share.max(axis=0)
 
     def _task_for(self, query: AnyQuery) -> Task:
         if not self.backend.is_traced(query):

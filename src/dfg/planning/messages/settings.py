@@ -6,9 +6,10 @@ import numpy as np
 
 from dfg.core import checks, limits
 from dfg.errors import InvalidInputError
-from dfg.model import Model
+from dfg.model import FactoredModel, Model
 from dfg.model.goals import Goal
-from dfg.planning.planner import AUTO, check_method
+from dfg.planning.planner import AUTO
+from dfg.planning.registry import check_method
 from dfg.protocol.messages import Options, Switches, value_tie
 from dfg.schemes.messages.methods import CAUTIOUS_METHOD, DEFAULT_METHOD, METHOD_TABLE
 
@@ -63,6 +64,19 @@ def method_for(model: Model, override: Goal | None) -> str:
     if rules.scored if goal is None else goal.is_derived and rules.reward is not None:
         return AUTO
     return by_messages(goal)
+
+
+def method_for_factored(model: FactoredModel, goal_name: str | None) -> str:
+    """Likewise, given the argument of any goal that replaces the model's."""
+    if (name := goal_name or model.parts.goal_name) is None and model.compiled.rewards:
+        return AUTO
+    return CAUTIOUS_METHOD if name == "cautious_goal" else DEFAULT_METHOD
+
+
+def holds_theta(method: Any) -> bool:
+    """Whether it is a method that holds θ at its prior."""
+    row = METHOD_TABLE.get(DEFAULT_METHOD if method == CAUTIOUS_METHOD else str(method))
+    return row is not None and row.switches.observation_channels
 
 
 def by_messages(goal: Goal | None) -> str:

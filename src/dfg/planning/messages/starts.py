@@ -22,13 +22,13 @@ class Starts(NamedTuple):
     theta: Array  # (G, H)
 
 
-def _probabilities(log_values: Array) -> Array:
+def probabilities(log_values: Array) -> Array:
     """exp, without ruling out what is merely very unlikely."""
     values = np.exp(log_values, dtype=np.float64)
     return np.maximum(values, TINY, out=values, where=log_values > -np.inf)
 
 
-def _parts(joint: Array, state: Array) -> tuple[Array, Array, Array]:
+def parts_of(joint: Array, state: Array) -> tuple[Array, Array, Array]:
     """Split one belief by q(θ | x): each part's log mass, log q(x) and log q(θ)."""
     (possible,) = (state > -np.inf).nonzero()
     conditional = joint[possible] - state[possible, None]
@@ -54,9 +54,7 @@ def starts_of(belief: FlatBelief, joint: bool) -> Starts:
     item, log_mass = np.arange(len(belief)), np.zeros(len(belief))
     state, theta = belief.log_state, belief.log_theta
     if joint and belief.model.n_hypotheses > 1 and len(belief.states) > 1:
-        parts = list(map(_parts, belief.log_joint, belief.log_state))
+        parts = list(map(parts_of, belief.log_joint, belief.log_state))
         item = item.repeat([len(part[0]) for part in parts])
         log_mass, state, theta = map(np.concatenate, zip(*parts, strict=True))
-    return Starts(
-        item, log_mass, belief.on_all_states(_probabilities(state)), _probabilities(theta)
-    )
+    return Starts(item, log_mass, belief.on_all_states(probabilities(state)), probabilities(theta))

@@ -7,7 +7,7 @@ import numpy as np
 from dfg.core import Array, limits
 from dfg.core.status import has_converged, is_ok
 from dfg.errors import InvalidInputError
-from dfg.model import Model, Pomdp
+from dfg.model import AnyModel
 from dfg.planning.messages.api import plan
 
 
@@ -24,7 +24,7 @@ class Trace(NamedTuple):
 
 
 def trace(
-    model: Model | Pomdp,
+    model: AnyModel,
     state_belief: Any = None,
     theta_belief: Any = None,
     *,
