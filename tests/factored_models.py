@@ -1,4 +1,4 @@
-"""Random factored models, and what they mean, worked out by calling their functions on every state."""
+"""Random factored models, and what they mean, by calling their functions on every state."""
 
 import itertools
 import math

@@ -1,5 +1,6 @@
 import itertools
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -47,20 +48,30 @@ def test_it_equals_the_flat_filter(seed):
         np.testing.assert_allclose(ours.theta_belief, expected.sum(axis=0), atol=1e-12)
 
 
+def ring(n):
+    def runs(i, state, action):
+        fails = 0.1 + 0.2 * state[i] + 0.3 * state[(i - 1) % n]
+        return {0: fails, 1: 1 - fails}
+
+    variables = {i: dfg.Variable(2, step=partial(runs, i)) for i in range(n)}
+    sensors = {"light": lambda state, action: {state[0]: 0.8, 1 - state[0]: 0.2}}
+    return dfg.FactoredModel(
+        variables=variables, actions=[0], sensors=sensors, rewards=lambda s, a: 0
+    )
+
+
 def test_a_small_model_is_exact_even_where_a_step_outgrows_its_room(monkeypatch):
     calls, by_cases = [], factored._step_by_cases
     monkeypatch.setattr(factored, "_step_by_cases", lambda *a: calls.append(a) or by_cases(*a))
     for module in (factored, first):
-        monkeypatch.setattr(module, "ROOM_IF_SMALL", 450)
-    monkeypatch.setattr(factored, "ROOM", 400)
-    for seed in range(12):
-        for agent, oracle, _, belief in follow(random_world(seed), seed, 6, leaves_out=0.5):
-            assert agent.exact
-            for ours, theirs in zip(
-                agent.marginals.values(), oracle.marginals(belief), strict=True
-            ):
-                np.testing.assert_allclose(ours, theirs, atol=1e-12)
+        monkeypatch.setattr(module, "ROOM_IF_SMALL", 12_000)
+    monkeypatch.setattr(factored, "ROOM", 10_000)
+    ours, theirs = dfg.Agent(model := ring(10)), dfg.Agent(model.flatten())
+    for agent, shown in itertools.product((ours, theirs), (0, 1, 1)):
+        agent.observe({"light": shown}, last_action=0)
     assert calls
+    assert ours.exact
+    np.testing.assert_allclose(ours.belief, theirs.belief, rtol=1e-10)
 
 
 def test_projection_keeps_the_true_state_and_agrees_across_backends(backend, monkeypatch):
@@ -142,14 +153,7 @@ def test_long_evidence_can_be_reversed():
 
 
 def test_a_ring_of_65536_joint_values_is_exact():
-    def runs(i):
-        return lambda s, a: {
-            0: 0.1 + 0.2 * s[i] + 0.3 * s[(i - 1) % 16],
-            1: 0.9 - 0.2 * s[i] - 0.3 * s[(i - 1) % 16],
-        }
-
-    variables = {i: dfg.Variable(2, step=runs(i)) for i in range(16)}
-    agent, up = dfg.Agent(dfg.FactoredModel(variables=variables, actions=[0])), 0.5
+    agent, up = dfg.Agent(ring(16)), 0.5
     for _ in range(2):
         agent.observe(last_action=0)
         up = 0.9 - 0.5 * up

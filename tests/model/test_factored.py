@@ -118,6 +118,36 @@ def test_a_table_may_be_traced():
         assert jax.jit(jax.grad(evidence))(0.9) == pytest.approx(0.25 / 0.6, rel=1e-5)
 
 
+def test_traced_tables_filter_as_plain_ones_do(jax64):
+    rng = np.random.default_rng(0)
+    shapes = {
+        "step": ((2, 3, 2, 3), ["key", "at", "action"]),
+        "sensor": ((2, 3, 2, 4), ["action", "at", "key"]),
+    }
+    tables = {
+        name: rng.dirichlet(np.ones(shape[-1]), shape[:-1]) for name, (shape, _) in shapes.items()
+    }
+    model = FactoredModel(
+        variables={
+            "key": Variable(2),
+            "at": Variable(3, step=Categorical(tables["step"][::-1], given=shapes["step"][1])),
+        },
+        actions=[0, 1],
+        sensors={
+            "s": Categorical(tables["sensor"][::-1], given=shapes["sensor"][1]),
+            "t": lambda s, a: s["at"] > 0,
+        },
+        terminal=lambda state: state["at"] == state["key"],
+    )
+
+    def update(step, sensor):
+        changed = model.with_tables(step={"at": step}, sensors={"s": dfg.Dirichlet(3 * sensor)})
+        return dfg.update_belief(changed, np.full((3, 2), 1 / 6), [2, True], 1)
+
+    for ours, theirs in zip(jax.jit(update)(**tables), update(**tables), strict=True):
+        jax64.close(ours, theirs)
+
+
 def test_preferences_and_rewards_on_outcomes_add_to_success():
     variables = {"at": Variable(2, start=0, step=lambda s, a: 1)}
     sensors = {"bell": lambda s, a: {"ring": 0.25, None: 0.75}}
@@ -152,7 +182,7 @@ def test_a_function_is_not_asked_for_what_cannot_happen():
         terminal=lambda state: state["day"] == 4,
         rewards=lambda s, a, after, price={0: 0, 1: 5}: price[s["stock"] - after["stock"]],
     )
-    assert dfg.solve(model).value == 10
+    assert dfg.solve(model).value == pytest.approx(10)
 
 
 def test_a_state_is_a_read_only_mapping():

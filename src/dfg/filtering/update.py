@@ -1,7 +1,7 @@
 """`dfg.update_belief`: the filter as a pure function of a full table."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from dfg.core.status import Status, has_converged, is_ok
 from dfg.errors import InvalidInputError
 from dfg.filtering.evidence import read_observation, shaped_observation
 from dfg.filtering.flat import FlatBelief
-from dfg.model import AnyModel, Model, as_model
+from dfg.model import AnyModel, FactoredModel, Model, as_model
+from dfg.model.factored.traced import TracedTables, has_traced_tables
 from dfg.protocol import Backend
 from dfg.schemes import filtering
 
@@ -42,8 +43,8 @@ def update_belief(
 ) -> BeliefUpdate:
     """One step of the exact filter: take `action`, then weigh by `observation`.
 
-    Under JAX it works with `jit`, `vmap` and `grad`. It visits every (x, θ), whereas `Agent`
-    keeps only the possible states, in logs.
+    Under JAX it works with `jit`, `vmap` and `grad`, a factored model's tables too. It visits
+    every (x, θ), whereas `Agent` keeps only the possible states, in logs.
 
     Args:
         belief: b(x, θ), (S, H), or (N, S, H) for a batch.
@@ -55,7 +56,8 @@ def update_belief(
         InvalidInputError, ImpossibleObservationError. In a batch, or under a JAX transformation,
         a bad belief or an impossible observation sets the item's `status` instead.
     """
-    model = as_model(model)
+    traced = TracedTables(cast(FactoredModel, model)) if has_traced_tables(model) else None
+    model = traced.flat if traced else as_model(model)
     prepared = model.prepared()
     backend, xp = prepared.backend, prepared.backend.xp
     given = checks.floats("belief", belief, backend)
@@ -65,8 +67,9 @@ def update_belief(
     outcomes, outcomes_valid = _read_outcomes(backend, model, observation, unseen, batch)
     valid = valid & actions_valid & outcomes_valid
 
-    moves, states = None if actions is None else prepared.moves, as_index(np.arange(model.n_states))
-    inputs = moves, prepared.likelihoods, states, backend.safe_log(prior), actions
+    tables = traced or prepared
+    moves, states = None if actions is None else tables.moves, as_index(np.arange(model.n_states))
+    inputs = moves, tables.likelihoods, states, backend.safe_log(prior), actions
     step = partial(backend.run, filtering.step, *inputs)
     log_joint, _, _, log_evidence = step(outcomes)
     if unseen is not None:

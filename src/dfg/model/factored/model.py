@@ -1,6 +1,7 @@
 """`FactoredModel`: a problem stated variable by variable."""
 
 import math
+import operator
 from collections.abc import Mapping
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -174,7 +175,11 @@ class FactoredModel(Frozen):
         parts = parts._replace(
             steps=(*steps,), starts=(*starts,), sensors=(*sensed,), preferences=(*liked,)
         )
-        order = _start_order(scope, parts.starts) if start else self.start_order
+        return self.with_parts(parts)
+
+    def with_parts(self, parts: Parts) -> "FactoredModel":
+        is_same = all(map(operator.is_, parts.starts, self.parts.starts))
+        order = self.start_order if is_same else _start_order(self.scope, parts.starts)
         changed = object.__new__(FactoredModel)
         changed.__setstate__(self.__getstate__() | {"parts": parts, "start_order": order})
         return changed
