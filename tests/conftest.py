@@ -1,3 +1,4 @@
+import gc
 import os
 
 import jax
@@ -19,8 +20,14 @@ settings.load_profile("dfg")
 
 # Most of JAX's time here is compiling computations that run once.
 jax.config.update("jax_disable_most_optimizations", True)
+jax.config.update("jax_traceback_in_locations_limit", 0)  # only a profiler reads them
 if jax.__version_info__ < (0, 11):  # XLA aborts on a flag that it does not know
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+    os.environ.setdefault(
+        "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+    )
+
+# Tracing and compiling make millions of objects, which the collector would go over every 700.
+gc.set_threshold(50_000)
 
 
 class Setup:

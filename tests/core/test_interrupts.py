@@ -62,7 +62,8 @@ for call in calls:
 @pytest.mark.parametrize(
     ("name", "calls"), [("numba", "iterations, batch, sweep, policy"), ("jax", "iterations, batch")]
 )
-def test_calls_that_would_take_hours_stop(name, calls):
+def test_calls_that_would_take_hours_stop(name, calls, monkeypatch):
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # as in this process
     script = f"""
 import dfg
 from benchmarks.interrupts import *

@@ -166,5 +166,6 @@ for device in jax.devices():
         print(len(used) > 1, {*used, plan.action.device.id, dfg.plan(model).action.device.id})
 """
     env = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu", "DFG_NUM_THREADS": "2"}
+    env["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # as in this process
     printed = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
     assert printed.splitlines() == ["True {0}", "True {1}"]
