@@ -16,7 +16,8 @@ from dfg.experiments import grid, jobs, play, read, sweep
 from tests import problems
 from tests.commands import command, refused
 
-SLOW = ["frozen-lake", "--method", "vbp-channel", "--iterations", "30", "--episodes", "400"]
+EPISODES = 200  # eight jobs, two at a time, so most are still to come when the first is saved
+SLOW = ["frozen-lake", "--method", "vbp-channel", "--iterations", "30", "--episodes", EPISODES]
 
 
 @pytest.fixture
@@ -47,8 +48,11 @@ def start(*arguments):
     # A test run in the background ignores Ctrl-C, and its children would too.
     heed = "signal.signal(signal.SIGINT, signal.default_int_handler)"
     script = f"import signal, dfg.cli; {heed}; dfg.cli.main()"
-    line = [sys.executable, "-c", script, "sweep", *SLOW, *map(str, arguments)]
-    return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    line = [sys.executable, "-c", script, "sweep", *map(str, [*SLOW, *arguments])]
+    env = os.environ | {"DFG_NUM_THREADS": "2"}
+    return subprocess.Popen(
+        line, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
 
 
 def test_pandas_opens_one_row_for_each_episode(settings, tmp_path):
@@ -133,7 +137,7 @@ def test_a_stopped_sweep_resumes(slow_result, tmp_path, how):
         errors = process.communicate()[1]
     assert "Traceback" not in errors
     assert process.returncode == (130 if how == signal.SIGINT else -how)
-    assert 0 < len(read(path)) < 400
+    assert 0 < len(read(path)) < EPISODES
     assert json.loads(command("sweep", *SLOW, "--out", path, "--json").stdout)["resumed"]
     assert path.read_bytes() == slow_result
 
@@ -148,7 +152,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_file(slow_result, tmp_path
     ):
         wait_for_results(path)
         os.kill(cluster.workers[0].pid, signal.SIGKILL)
-        assert len(read(path)) < 400
+        assert len(read(path)) < EPISODES
         errors = process.communicate(timeout=300)[1]
     assert process.returncode == 0, errors
     assert path.read_bytes() == slow_result

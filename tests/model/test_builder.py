@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import dfg
+from dfg.planning.lookahead import stopping
 from tests.commands import command, refused
 from tests.io.test_readers import saved
 from tests.problems import DATA
@@ -137,7 +138,8 @@ def assert_same(loaded, model):
 @pytest.mark.parametrize(
     "build", [paid_corridor, lambda: dfg.envs.RockSample().model, lambda: dfg.envs.Wumpus().model]
 )
-def test_a_saved_model_comes_back_whole(build, tmp_path):
+def test_a_saved_model_comes_back_whole(build, tmp_path, monkeypatch):
+    monkeypatch.setattr(stopping, "USUAL_WORK", 0.02 * stopping.USUAL_WORK)  # alike, not well
     model = build()
     dfg.io.save_model(model, tmp_path / "modèle")
     assert [path.name for path in tmp_path.iterdir()] == ["modèle"]
