@@ -107,12 +107,16 @@ def planner_success(model, transition, start, goal, horizon, **options):
     return start @ value
 
 
-def on_each_backend(name, values, ids=str):
+def on_each_backend(name, values, ids=str, others=("reference", "numba")):
     """Run every value on the three backends, with JAX's two precisions taking turns, since JAX
-    compiles for each."""
+    compiles for each. `others` are the backends beside JAX."""
     params = [
         pytest.param(backend, value, id=f"{backend}-{ids(value)}")
         for i, value in enumerate(values)
-        for backend in ("reference", "numba", ("jax", "jax32")[i % 2])
+        for backend in (*others, ("jax", "jax32")[i % 2])
     ]
     return pytest.mark.parametrize(("backend", name), params, indirect=["backend"])
+
+
+# For logic that is the same in either precision, where other tests run its arithmetic in float32.
+in_float64 = pytest.mark.parametrize("backend", ["reference", "numba", "jax"], indirect=True)

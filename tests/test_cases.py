@@ -14,7 +14,7 @@ import pytest
 
 import dfg
 from benchmarks import compare_graphs
-from tests.problems import grid
+from tests.problems import grid, in_float64
 
 EYE, SWAP, UNIFORM = np.eye(2), np.eye(2)[::-1], [0.5, 0.5]
 NOISY = np.array([[0.9, 0.1], [0.1, 0.9]])
@@ -102,6 +102,7 @@ def test_rounding_does_not_pile_up_in_log_z(backend):
     np.testing.assert_allclose(found, steps * math.log(0.25), rtol=1e-6)
 
 
+@in_float64
 def test_impossible_evidence_is_named(backend):
     evidence = np.array([[0, 0], [-np.inf, 0], [0, 0]])
     calls = {
@@ -206,6 +207,7 @@ def test_a_long_horizon_starts_towards_the_goal(backend, method, horizon):
     )
 
 
+@in_float64
 def test_a_batch_axis_is_not_taken_for_another(backend):
     model, goals = dfg.Model(**CHOICE), np.exp([[0, 1], [1, 0]])
     batch = dfg.plan(model, EYE, horizon=2, goal_per_item=goals, sharpness=1)
@@ -293,6 +295,7 @@ def test_frustrated_spins_swing_unless_damped(backend):
 
 
 @all_chains
+@in_float64
 def test_tables_that_vary_with_time(backend, infer):
     probs, pairs, _ = infer([1, 0], [EYE, SWAP], np.zeros((3, 2)))
     assert np.asarray(probs).tolist() == [[1, 0], [1, 0], [0, 1]]
@@ -349,6 +352,7 @@ def test_a_grid_too_wide_for_memory_is_refused(backend):
 
 
 @pytest.mark.parametrize("method", ["precise-info-seeking", "lookahead"])
+@in_float64
 def test_a_sparse_model_works_everywhere(backend, method, tmp_path):
     n = 200 if backend.name == "reference" else 20_000
     states = np.arange(n)

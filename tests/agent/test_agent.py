@@ -6,7 +6,7 @@ from hypothesis import given
 
 import dfg
 from tests import problems
-from tests.problems import random_problem, seeds
+from tests.problems import in_float64, random_problem, seeds
 
 STAY = [[[0]], [[1]]]
 EXACT = np.eye(2).reshape(1, 2, 2, 1)
@@ -95,6 +95,7 @@ def test_evidence_that_reverses_after_a_long_run_is_not_lost(backend):
     backend.close(agent.state_belief, [0.1, 0.9])
 
 
+@in_float64
 def test_the_horizon_doubles_until_the_goal_is_in_reach(backend):
     model, start = problems.grid()
     agent = dfg.Agent(model, start, horizon=2, max_steps=10, joint=True)
@@ -112,6 +113,7 @@ def test_the_horizon_never_passes_the_step_limit():
         agent.step()
 
 
+@in_float64
 def test_an_agent_plans_from_the_correlation_of_state_and_hypothesis(backend):
     """In state θ, action 0 wins. In the other, which cannot be, action 1 would be far better."""
     transition = np.zeros((4, 4, 2, 2))

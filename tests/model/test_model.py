@@ -182,8 +182,8 @@ def test_a_large_sparse_model_is_never_made_dense(backend):
     assert peak < 200e6
 
 
-@pytest.mark.parametrize("method", ["aif-mp", "nuijten-mp"])
-def test_one_row_with_many_edges(fast_backend, method):
+@problems.on_each_backend("method", ["aif-mp", "nuijten-mp"], others=["numba"])
+def test_one_row_with_many_edges(backend, method):
     """Too uneven for JAX to pad every row to the longest."""
     n = 300
     states = np.arange(n)
@@ -197,4 +197,4 @@ def test_one_row_with_many_edges(fast_backend, method):
     options = {"horizon": 3, "method": method, "iterations": 3}
     with dfg.use_backend("reference"):
         expected = dfg.plan(model, states == 0, **options).action_probs
-    fast_backend.close(dfg.plan(model, states == 0, **options).action_probs, expected)
+    backend.close(dfg.plan(model, states == 0, **options).action_probs, expected)

@@ -10,6 +10,7 @@ import pytest
 
 import dfg
 from dfg.model.names import Axis
+from tests.problems import on_each_backend
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,8 @@ def line(actions):
     )
 
 
-@pytest.mark.parametrize("actions", [[1, -1], [-1, 1], [1.0, -1.0], [2, 1, -1]])
+# JAX's precisions take turns, so both meet two actions, and only one compiles for three.
+@on_each_backend("actions", [[1, -1], [-1, 1], [2, 1, -1], [1.0, -1.0]])
 def test_actions_mean_the_same_when_handed_back(backend, actions):
     model = line(actions)
     start, left = np.outer(*model.start()), model.names.states.find(1)

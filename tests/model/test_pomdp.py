@@ -9,7 +9,7 @@ from hypothesis import given
 
 import dfg
 from dfg.experiments import play, record
-from tests.problems import DATA, seeds
+from tests.problems import DATA, in_float64, seeds
 
 
 @pytest.fixture
@@ -61,6 +61,7 @@ def test_play_scores_what_solve_promises(seen):
     assert record(dfg.envs.World(pomdp, max_steps=2))[-1].state_belief.shape == (4,)
 
 
+@in_float64
 def test_a_plan_equals_that_of_its_model(backend):
     pomdp, goal, beliefs = random_pomdp(2), np.arange(1.0, 5), np.eye(4)[:2]
     ours = dfg.plan(pomdp, beliefs, horizon=3, goal=goal)

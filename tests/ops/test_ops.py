@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 import dfg
 from dfg import ops
-from tests.problems import distribution, seeds
+from tests.problems import distribution, in_float64, seeds
 
 
 def log(p):
@@ -75,15 +75,22 @@ def same(backend, log_actual, expected):
     backend.close(log_actual[expected > 0], np.log(expected[expected > 0]), float32_atol=1e-5)
 
 
+# Axes of length one test shapes, not precision, and JAX compiles for each.
+SETTINGS = [
+    pytest.param(backend, sizes, id=f"{backend}-{name}")
+    for name, sizes in {"small": (3, 4, 2, 3), "ones": (1, 1, 1, 1)}.items()
+    for backend in ("reference", "numba", "jax", "jax32")
+    if (backend, name) != ("jax32", "ones")
+]
+
+
 def with_inputs(test):
     def run(backend, sizes, seed):
         test(backend, Inputs(seed, sizes))
 
     run.__name__ = test.__name__
     run = settings(max_examples=8)(given(seed=seeds)(run))
-    return pytest.mark.parametrize("sizes", [(3, 4, 2, 3), (1, 1, 1, 1)], ids=["small", "ones"])(
-        run
-    )
+    return pytest.mark.parametrize(("backend", "sizes"), SETTINGS, indirect=["backend"])(run)
 
 
 @with_inputs
@@ -283,6 +290,7 @@ def test_arguments_that_do_not_fit_are_refused(backend, name, given, message):
         Inputs(0, (3, 4, 2, 3)).call(name, **given)
 
 
+@in_float64
 def test_no_kernel_is_reached_with_a_state_axis_of_the_wrong_length(backend):
     """Numba would read past the end, and JAX would clamp."""
     i, n_refused = Inputs(0, (2, 7, 4, 5)), 0

@@ -7,7 +7,7 @@ import dfg
 from dfg.experiments import play, record
 from dfg.planning import Switches, planner, register_method
 from dfg.schemes.messages.methods import METHOD_TABLE
-from tests.problems import random_problem
+from tests.problems import in_float64, random_problem
 
 
 @pytest.fixture(autouse=True)
@@ -96,6 +96,7 @@ def test_an_agent_and_play_take_the_same_steps(method):
             ongoing.act(only, np.array([frame.action]))
 
 
+@in_float64
 def test_a_ninth_row_that_the_sweep_can_solve(backend):
     register_method("channels-only", Switches(observation_channels=True), damping=0.9)
     problem, options = random_problem(0), {"horizon": 3, "method": "channels-only"}

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 
 import dfg
 from dfg.graph.engines import junction
-from tests.problems import distribution, seeds
+from tests.problems import distribution, in_float64, on_each_backend, seeds
 
 SIZES = [2, 3, 1, 3, 2]
 SCOPES = {
@@ -49,7 +49,7 @@ def check_against(setup, g, x, joint, **options):
     setup.close([best.log_weight, np.log(joint[tuple(best[x])])], [np.log(joint.max())] * 2)
 
 
-@pytest.mark.parametrize("shape", SCOPES)
+@on_each_backend("shape", SCOPES)
 @given(seed=seeds)
 def test_exact_inference_equals_enumeration(backend, shape, seed):
     g, x, joint = random_graph(seed, SCOPES[shape])
@@ -79,7 +79,7 @@ def test_loopy_iterations_agree_with_the_oracle(fast_backend, spread, seed):
     fast_backend.close(result.log_z, expected.log_z)
 
 
-@pytest.mark.parametrize("linked", [False, True])
+@on_each_backend("linked", [False, True])
 @settings(max_examples=10)
 @given(seed=seeds)
 def test_counters_equal_enumeration(backend, linked, seed):
@@ -101,6 +101,7 @@ def test_counters_equal_enumeration(backend, linked, seed):
     check_against(backend, g, x, joint)
 
 
+@in_float64
 def test_a_clique_of_many_blocks_equals_enumeration(backend):
     rng, g = np.random.default_rng(0), dfg.Graph()
     s, unary = g.discrete("s", 13), rng.normal(size=(13, 2))

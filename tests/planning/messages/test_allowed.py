@@ -11,7 +11,7 @@ from dfg.filtering.first import first_belief
 from dfg.planning import make_planner
 from dfg.planning.messages import request
 from tests.jax.test_jax import check_gradient
-from tests.problems import THETA_PRIOR, on_each_backend, random_problem, seeds
+from tests.problems import THETA_PRIOR, in_float64, on_each_backend, random_problem, seeds
 
 EVERY_WAY = [{"method": method} for method in dfg.METHODS]
 EVERY_WAY += [{"method": method, "iterations": 30} for method in THETA_PRIOR]
@@ -185,7 +185,7 @@ def test_an_action_with_no_prior_is_not_open():
 
 
 @pytest.mark.parametrize("joint", [True, False])
-@pytest.mark.parametrize("method", ["precise-info-seeking", "loopy-bp"])
+@on_each_backend("method", ["loopy-bp", "precise-info-seeking"])
 def test_an_agent_judges_what_is_open_on_its_whole_joint_belief(backend, method, joint):
     """Action 0 is the best in state 0 and forbidden in state 1. Action 1 is forbidden only at a
     pair that the marginals hold possible, and the joint belief does not."""
@@ -219,6 +219,7 @@ def test_a_trace_ends_at_the_plan():
     np.testing.assert_allclose(course.action_probs[-1], problem.plan(model, **options).action_probs)
 
 
+@in_float64
 def test_items_that_share_a_sweep_keep_their_own_open_actions(backend, monkeypatch):
     model, states = restricted(2)[2], np.eye(4)[[0, 1, 2, 3, 1, 0]]
     thetas = np.array([[1, 0, 0], [0.2, 0.3, 0.5]])[[0, 1, 1, 0, 0, 1]]

@@ -3,7 +3,7 @@ import pytest
 
 import dfg
 from tests import problems
-from tests.problems import CASES, Problem
+from tests.problems import CASES, Problem, in_float64
 
 
 @problems.on_each_backend("options", [{"method": "dyn-channel", "iterations": 4}, {"sharpness": 3}])
@@ -20,7 +20,7 @@ def test_a_batch_equals_its_items(backend, options):
     backend.close(shared.action_probs[0], singles[0].action_probs)
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "loopy-bp"}])
+@problems.on_each_backend("options", [{"method": "loopy-bp"}, {}])
 def test_one_bad_item_does_not_spoil_the_rest(backend, options):
     model, start = problems.grid(1, 4)
     good = np.roll(start, 2)
@@ -35,6 +35,7 @@ def test_one_bad_item_does_not_spoil_the_rest(backend, options):
     assert "3 INVALID_INPUT" in repr(plan)
 
 
+@in_float64
 def test_a_goal_is_never_read_as_a_batch(backend):
     model = dfg.Model(next_state=[[[0], [1]]] * 2, action_prior=[0.5, 0.5])
     beliefs, goals = np.eye(2), [[0, 1], [1, 0]]
@@ -70,6 +71,7 @@ def test_results_do_not_depend_on_batch_size_or_threads(monkeypatch):
             np.testing.assert_array_equal(apart, together)
 
 
+@in_float64
 def test_items_with_one_theta_belief_share_a_sweep(backend, monkeypatch):
     world, rng = dfg.envs.FrozenLake(), np.random.default_rng(0)
     states = rng.dirichlet(np.ones(32), 6)

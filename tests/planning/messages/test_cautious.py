@@ -11,7 +11,7 @@ from scipy.special import logsumexp, softmax
 
 import dfg
 from tests.jax.test_jax import check_gradient
-from tests.problems import random_problem, seeds
+from tests.problems import in_float64, random_problem, seeds
 
 CAUTIOUS, PLAIN = "cautious-info-seeking", "precise-info-seeking"
 
@@ -64,6 +64,7 @@ def test_the_faintest_risk_of_a_zero_rules_an_action_out(backend):
         dfg.plan(model, [0, 1, 0], horizon=3, cautious_goal=[0, 1, 0])
 
 
+@in_float64
 def test_a_forbidden_bet_is_not_taken(backend):
     plan = dfg.plan(lottery(0.9, allowed=lambda x, action: x != "win" or action == "pass"))
     assert plan.action_name == "gamble"
@@ -72,6 +73,7 @@ def test_a_forbidden_bet_is_not_taken(backend):
     assert dfg.plan(plan.model, "win").action_probs.tolist() == [0, 1]
 
 
+@in_float64
 def test_it_is_as_curious_as_the_published_planner(backend):
     """A move that is random between two states that are alike changes nothing."""
     moves = np.zeros((4, 4, 1, 2))

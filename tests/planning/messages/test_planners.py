@@ -11,22 +11,36 @@ from benchmarks import dense_baseline
 from dfg.model.observations import sensors
 from dfg.schemes.messages import outright
 from tests import problems
-from tests.problems import CASES, THETA_PRIOR, Problem, on_each_backend, random_problem, seeds
+from tests.problems import (
+    CASES,
+    THETA_PRIOR,
+    Problem,
+    in_float64,
+    on_each_backend,
+    random_problem,
+    seeds,
+)
 
 SIZES = st.sampled_from([(4, 3, 3), (1, 1, 1), (3, 1, 2), (1, 2, 3), (5, 2, 1), (7, 4, 5)])
 cases = pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
 published = on_each_backend("case", CASES, lambda case: case["name"])
+# JAX compiles for each case and method. Every method meets two cases in each precision, and later
+# tests reuse the code for CASES[2] in float64 and CASES[3] in float32.
+EVEN, ODD = dfg.METHODS[::2], dfg.METHODS[1::2]
+JAX_METHODS = [ODD, EVEN, dfg.METHODS, dfg.METHODS, EVEN, ODD]
 
 
 @published
 def test_published_iterations(backend, case):
     problem = Problem.from_case(case)
     model = problem.model()
+    methods = JAX_METHODS[CASES.index(case)] if backend.name == "jax" else dfg.METHODS
     for run in case["runs"]:
         options = {"iterations": run["iterations"], "damping": run["damping"]}
-        for method, expected in run["action_probs"].items():
+        assert run["action_probs"].keys() == set(dfg.METHODS)
+        for method in methods:
             plan = problem.plan(model, horizon=case["horizon"], method=method, **options)
-            backend.close(plan.action_probs, expected, 1e-8)
+            backend.close(plan.action_probs, run["action_probs"][method], 1e-8)
             assert plan.iterations == run["iterations"] or plan.residual <= 1e-14
 
 
@@ -62,34 +76,33 @@ def agrees_with_the_oracle(setup, problem, **options):
         setup.close(plan.state_marginals, expected.state_marginals, 1e-7)
 
 
-@pytest.mark.parametrize("method", dfg.METHODS)
+@on_each_backend("method", dfg.METHODS, others=["numba"])
 @given(data=st.data(), seed=seeds, horizon=st.integers(1, 5), iterations=st.integers(1, 6))
-def test_iterations_agree_with_the_oracle(fast_backend, method, data, seed, horizon, iterations):
-    if fast_backend.name == "numba":
+def test_iterations_agree_with_the_oracle(backend, method, data, seed, horizon, iterations):
+    if backend.name == "numba":
         problem = random_problem(seed, data.draw(SIZES), data.draw(st.booleans()))
     else:  # each shape is a compilation, so each method takes its own
-        turn = dfg.METHODS.index(method) + fast_backend.single
+        turn = dfg.METHODS.index(method)
+        turn += turn // 4  # so that each shape meets both precisions
         problem = random_problem(
             seed, [(4, 3, 3), (3, 1, 2), (1, 2, 3), (3, 2, 1)][turn % 4], turn % 3 > 0
         )
     damping = data.draw(st.sampled_from([0.25, 0.5, 1.0]))
     options = {"horizon": horizon, "iterations": iterations, "damping": damping}
-    agrees_with_the_oracle(fast_backend, problem, method=method, **options)
+    agrees_with_the_oracle(backend, problem, method=method, **options)
 
 
-@pytest.mark.parametrize(
-    ("method", "sizes", "every_step"),
+@on_each_backend(
+    "setting",
     [(m, (4, 3, 3), i == 1) for i, m in enumerate(THETA_PRIOR)] + [("aif-mp", (1, 1, 1), True)],
+    others=["numba"],
 )
 @settings(max_examples=12)
 @given(seed=seeds, horizon=st.integers(1, 6), sharpness=st.sampled_from([1.0, 7.0, 100.0]))
-def test_one_sweep_agrees_with_the_oracle(
-    fast_backend, method, sizes, every_step, seed, horizon, sharpness
-):
+def test_one_sweep_agrees_with_the_oracle(backend, setting, seed, horizon, sharpness):
+    method, sizes, every_step = setting
     problem = random_problem(seed, sizes, every_step)
-    agrees_with_the_oracle(
-        fast_backend, problem, method=method, horizon=horizon, sharpness=sharpness
-    )
+    agrees_with_the_oracle(backend, problem, method=method, horizon=horizon, sharpness=sharpness)
 
 
 @pytest.mark.parametrize("method", dfg.METHODS)
@@ -106,7 +119,7 @@ def test_the_papers_worlds_agree_with_the_dense_equations(world, method):
     np.testing.assert_allclose(plan.action_probs, expected, atol=1e-8)
 
 
-@pytest.mark.parametrize("every_step", [False, True])
+@on_each_backend("every_step", [True, False])
 @given(seed=seeds, horizon=st.integers(1, 3))
 def test_loopy_bp_with_one_hypothesis_is_exact(backend, every_step, seed, horizon):
     problem = random_problem(seed, (3, 2, 1), every_step)
@@ -132,6 +145,7 @@ def test_the_bethe_free_energy_is_exact_on_a_tree(seed):
 
 
 @pytest.mark.parametrize("method", dfg.METHODS)
+@pytest.mark.parametrize("backend", ["reference", "numba", "jax32"], indirect=True)
 def test_a_dense_table_and_next_states_agree(backend, method):
     problem = Problem.from_case(CASES[3])
     next_state = problem.transition.argmax(axis=0).transpose(0, 2, 1)
@@ -193,6 +207,7 @@ def test_a_channel_that_has_not_finished_hardening_is_reported(monkeypatch):
     assert plan.residual > 1e-3
 
 
+@in_float64
 def test_running_out_of_iterations_is_reported(backend):
     plan = Problem.from_case(CASES[0]).plan(horizon=3, method="vbp-channel", max_iterations=3)
     assert (plan.converged, plan.iterations) == (False, 3)
@@ -263,6 +278,7 @@ def test_the_scale_of_a_goal_does_not_matter(backend):
         backend.close(plan.action_probs, expected)
 
 
+@in_float64
 def test_terminal_and_cautious_goals_average_over_theta(backend):
     problem, options = Problem.from_case(CASES[1]), {"horizon": 3, "sharpness": 2}
     goal, theta = problem.goal, problem.theta_belief
@@ -276,6 +292,7 @@ def test_terminal_and_cautious_goals_average_over_theta(backend):
 
 
 @pytest.mark.parametrize("iterations", [None, 4])
+@in_float64
 def test_channels_are_conditional_distributions(backend, iterations):
     problem = Problem.from_case(CASES[0])
     channels = problem.plan(horizon=3, method="aif-mp", iterations=iterations).channels
@@ -294,6 +311,7 @@ def test_after_one_undamped_iteration_the_observation_channel_is_the_table():
 
 
 @pytest.mark.parametrize("method", dfg.METHODS)
+@in_float64
 def test_a_warm_start_continues_the_iterations(backend, method):
     problem = Problem.from_case(CASES[2])
     options = {"model": problem.model(), "horizon": 4, "method": method, "damping": 0.5}
@@ -321,6 +339,7 @@ def test_a_warm_start_forgets_what_the_old_goal_ruled_out(method):
     assert (right.action, left.action) == (4, 3)
 
 
+@in_float64
 def test_iterations_is_the_number_that_ran(backend):
     model = dfg.Model(next_state=[[[0], [1]], [[0], [1]]], goal=[1, 2])
     assert dfg.plan(model, [1, 0], horizon=3, method="loopy-bp", iterations=1000).iterations == 2
