@@ -1,4 +1,4 @@
-"""The limits on bundled worlds, sweeps and pymdp, each from just below and from just above.
+"""The limits on bundled worlds and sweeps, each from just below and from just above.
 
 A case makes its input in the current folder. Below the limit it must work in 8 GiB of address
 space; above, it must be refused at once.
@@ -40,49 +40,6 @@ def episodes(count):
     return len(summarise(sweep([setting], path, count)))
 
 
-def imported(a, b, **options):
-    from pymdp.agent import Agent
-
-    model = dfg.io.from_pymdp(Agent(A=a, B=b, **options))
-    # One short plan, since settling a channel of 25 million entries takes minutes.
-    return dfg.Agent(model, iterations=2, joint=False).step([0] * len(a))
-
-
-def drifting(size, reach):
-    """A factor that moves up to `reach` - 1 places round a ring."""
-    return sum(np.roll(np.eye(size), i + 1, 0) for i in range(reach))[:, :, None] / reach
-
-
-def static(size):
-    return np.eye(size)[:, :, None]
-
-
-def noisy(*shape):
-    return np.moveaxis(np.random.default_rng(0).dirichlet(np.ones(shape[0]), shape[1:]), -1, 0)
-
-
-def pymdp_values(factor, extra):
-    b = [factor(1000), factor(limits.PYMDP_VALUES.most // 1000 + extra)]
-    return imported([noisy(2, 1000)], b, A_dependencies=[[0]])
-
-
-def pymdp_transitions(extra):
-    b = [drifting(1000, 5), drifting(limits.PYMDP_ENTRIES.most // 25_000 + extra, 5)]
-    return imported([noisy(2, 1000)], b, A_dependencies=[[0]])
-
-
-def pymdp_channels(extra):
-    n_outcomes = limits.PYMDP_ENTRIES.most // 250_000 + extra
-    return imported([noisy(n_outcomes, 500, 500)], [drifting(500, 1), static(500)])
-
-
-def pymdp_factor(extra):
-    """A factor that depends on one part of θ, and so is written out for all of θ."""
-    moves = np.stack([drifting(1000, 1), drifting(1000, 1)[::-1]], axis=2)
-    b = [moves, static(2), static(limits.PYMDP_FACTOR.most // 2_000_000 + extra)]
-    return imported([noisy(2, 1000)], b, A_dependencies=[[0]], B_dependencies=[[0, 1], [1], [2]])
-
-
 def _either_side(case, below=0):
     return partial(case, below), partial(case, below + 1)
 
@@ -105,9 +62,4 @@ CASES: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
     ),
     "sweep combinations": _either_side(combinations, limits.COMBINATIONS.most),
     "sweep episodes": _either_side(episodes, limits.EPISODES.most),
-    "pymdp states": _either_side(partial(pymdp_values, lambda size: drifting(size, 1))),
-    "pymdp hypotheses": _either_side(partial(pymdp_values, static)),
-    "pymdp transitions": _either_side(pymdp_transitions),
-    "pymdp channels": _either_side(pymdp_channels),
-    "pymdp factor": _either_side(pymdp_factor),
 }

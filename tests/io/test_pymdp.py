@@ -196,15 +196,16 @@ def test_labels_of_several_controls_on_one_factor():
 @pytest.mark.parametrize(
     ("b", "message"),
     [
-        ([np.full((n, n, 1), 1 / n) for n in [3] * 7 + [8]], "B: 306,110,016 entries"),
+        ([np.full((n, n, 1), 1 / n) for n in [3] * 7 + [8]], "entries in one table"),
         ([np.eye(8)[::-1, :, None]] * 12, "68,719,476,736 joint values"),
     ],
 )
-def test_sizes_are_checked_before_the_work(b, message):
+def test_only_flattening_is_refused_and_before_the_work(b, message):
     theirs = pymdp_agent([np.eye(len(b[0]))], b, A_dependencies=[[0]])
     tracemalloc.start()
+    model = dfg.io.from_pymdp(theirs)
     with pytest.raises(dfg.TooLargeError, match=message):
-        dfg.io.from_pymdp(theirs)
+        model.flatten()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20e6

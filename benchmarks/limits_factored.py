@@ -1,0 +1,73 @@
+"""The limits on factored models, each from just below and from just above."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+import dfg
+from dfg.core import limits
+
+
+def observed(variables, actions=("wait",), **parts):
+    agent = dfg.Agent(dfg.FactoredModel(variables=variables, actions=actions, **parts))
+    agent.observe(last_action=0)
+    return agent.marginals
+
+
+def variables(extra, n_actions=1, most=limits.FACTORED_VARIABLES.most):
+    return observed({i: dfg.Variable(2) for i in range(most + extra)}, range(n_actions))
+
+
+def values(extra):
+    return observed({"x": dfg.Variable(limits.FACTORED_VALUES.most + extra)})
+
+
+def table(extra):
+    n_rows = limits.FACTORED_TABLE.most // 10_000 + extra
+    chances = np.random.default_rng(0).dirichlet(np.ones(10_000), n_rows)
+    return observed({"x": dfg.Variable(n_rows)}, sensors={"y": dfg.Categorical(chances, ["x"])})
+
+
+def reads(extra):
+    """Each case reads both variables."""
+    sizes = {"x": 1000, "y": limits.FUNCTION_READS.most // 2000 - 5 + 10 * extra}
+    stated = {name: dfg.Variable(size) for name, size in sizes.items()}
+    return observed(stated, rewards=lambda state, _: state["x"] * state["y"])
+
+
+def drifting(name, size, reach):
+    """A variable that moves up to `reach` places round a ring."""
+    chances = sum(np.roll(np.eye(size), i + 1, 1) for i in range(reach)) / reach
+    return dfg.Variable(size, step=dfg.Categorical(chances, [name]))
+
+
+def flattened(sizes, reach):
+    stated = {
+        name: drifting(name, size, reach) if reach else dfg.Variable(size)
+        for name, size in zip("xy", sizes, strict=True)
+    }
+    return dfg.FactoredModel(variables=stated, actions=["wait"]).flatten()
+
+
+def flat_values(reach, extra):
+    return flattened([1000, limits.FLAT_VALUES.most // 1000 + extra], reach)
+
+
+def flat_entries(extra):
+    return flattened([1000, limits.FLAT_ENTRIES.most // 25_000 + extra], 5)
+
+
+CASES: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
+    name: (partial(case, 0), partial(case, 1))
+    for name, case in {
+        "factored variables": variables,
+        "factored values": values,
+        "factored roots": partial(variables, n_actions=10_000, most=5000),
+        "factored table": table,
+        "factored reads": reads,
+        "flattened states": partial(flat_values, 1),
+        "flattened hypotheses": partial(flat_values, 0),
+        "flattened entries": flat_entries,
+    }.items()
+}
