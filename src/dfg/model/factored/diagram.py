@@ -87,6 +87,11 @@ class DiagramBuilder:
     def identity(self, slot: int, size: int) -> int:
         return self.branch(slot, [*map(self.certain, range(size))])
 
+    def parts(self, node: int) -> tuple[int, Sequence[int], Sequence[float]]:
+        """Its slot, targets and weights."""
+        entries = slice(self._start[node], self._start[node + 1])
+        return self._slot[node], self._target[entries], self._weight[entries]
+
     def _node(self, slot: int, targets: tuple[int, ...], weights: tuple[float, ...]) -> int:
         node = self._made.setdefault((slot, targets, weights), len(self._slot))
         if node == len(self._slot):

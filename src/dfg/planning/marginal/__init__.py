@@ -1,0 +1,1 @@
+"""Look-ahead on models that are too large to list."""

@@ -1,0 +1,1 @@
+"""Look-ahead on marginals: what an action leads to, what that is worth, and episodes."""

@@ -1,0 +1,158 @@
+"""Functions of marginals, each worked out once for its inputs, and their derivatives.
+
+A marginal never changes once it is in the store, so its place there identifies it. Each use of a
+function leaves a record on the tape: the function, the record before, the place of its outcomes'
+chances, the places of its inputs, and for each outcome the place of the inputs' posteriors.
+"""
+
+from typing import Any, NamedTuple
+
+from dfg.core import Array
+from dfg.protocol.lookahead import fields
+from dfg.protocol.marginal import NONE, Functions, MarginalBackend
+
+FUNCTION, PREVIOUS, CHANCES, INPUTS = range(4)
+TAPE = fields("n_stored n_taped last")
+
+
+class Tape(NamedTuple):
+    state: Any
+    store: Array
+    slopes: Array  # of the value, with respect to each number in the store
+    records: Array
+    latest: Array  # for each function
+    flow: Array  # (nodes, 2) for the primitives
+    to: Array  # (2, slots) likewise
+    unit: Array  # zeros, for the most outcomes of a function
+
+
+def rewind(tape: Tape, n_kept: int) -> None:
+    """Forget all but the first numbers of the store."""
+    record = tape.state.last
+    while record != NONE:
+        tape.latest[tape.records[record + FUNCTION]] = NONE
+        record = tape.records[record + PREVIOUS]
+    tape.state.n_stored, tape.state.n_taped, tape.state.last = n_kept, 0, NONE
+
+
+def zeros(tape: Tape, size: int) -> int:
+    place = tape.state.n_stored
+    for i in range(place, place + size):
+        tape.store[i] = tape.slopes[i] = 0.0
+    tape.state.n_stored += size
+    return place
+
+
+def evaluated(
+    backend: MarginalBackend, functions: Functions, tape: Tape, f: int, at: Array, forks: bool
+) -> int:
+    """The record of a function on the marginals `at`. Only one that `forks` has posteriors."""
+    own, records, record = functions.index[f], tape.records, tape.latest[f]
+    n_inputs = own.last_input - own.first_input
+    for j in range(n_inputs):
+        if record != NONE and records[record + INPUTS + j] != at[functions.inputs[own.first_input + j]]:
+            record = NONE
+    if record != NONE:
+        return record
+    record, place = tape.state.n_taped, zeros(tape, own.size)
+    records[record + FUNCTION], records[record + PREVIOUS] = f, tape.state.last
+    records[record + CHANCES], end = place, record + INPUTS + n_inputs
+    for j in range(n_inputs):
+        records[record + INPUTS + j] = at[functions.inputs[own.first_input + j]]
+    for y in range(own.size * forks):
+        records[end + y] = NONE
+    tape.state.n_taped, tape.state.last, tape.latest[f] = end + own.size * forks, record, record
+    backend.outcome_chances(functions, f, at, tape.store, tape.flow, tape.store[place:])
+    return record
+
+
+def condition(
+    backend: MarginalBackend,
+    functions: Functions,
+    first: Array,
+    tape: Tape,
+    record: int,
+    outcome: int,
+    at: Array,
+) -> None:
+    """Point the slots that a function read to their posteriors, given an outcome that can be."""
+    own, m = functions.index[tape.records[record + FUNCTION]], len(first) - 1
+    entry = record + INPUTS + own.last_input - own.first_input + outcome
+    if tape.records[entry] == NONE:
+        tape.records[entry] = tape.state.n_stored
+        _add_posteriors(backend, functions, first, tape, record, outcome, at)
+    place = tape.records[entry]
+    for j in range(own.first_input, own.last_input):
+        slot = functions.inputs[j]
+        if slot < m and at[m + slot] == at[slot]:  # it has not stepped
+            at[m + slot] = place
+        at[slot] = place
+        place += _size(first, slot)
+
+
+def _size(first: Array, slot: int) -> int:
+    factor = slot if slot < len(first) - 1 else slot - len(first) + 1
+    return first[factor + 1] - first[factor]
+
+
+def _add_posteriors(
+    backend: MarginalBackend,
+    functions: Functions,
+    first: Array,
+    tape: Tape,
+    record: int,
+    outcome: int,
+    at: Array,
+) -> None:
+    """An outcome's chance given a value is its slope there, plus that of paths that read none."""
+    f, store, to = tape.records[record + FUNCTION], tape.store, tape.to[0]
+    own, chance = functions.index[f], store[tape.records[record + CHANCES] + outcome]
+    for j in range(own.first_input, own.last_input):
+        to[functions.inputs[j]] = zeros(tape, _size(first, functions.inputs[j]))
+    tape.unit[outcome] = 1 / chance
+    backend.add_slopes(functions, f, at, store, tape.flow, tape.unit, store, to)
+    tape.unit[outcome] = 0.0
+    for j in range(own.first_input, own.last_input):
+        slot, unread = functions.inputs[j], 1.0
+        prior, posterior, size = at[slot], to[slot], _size(first, slot)
+        for v in range(size):
+            unread -= store[prior + v] * store[posterior + v]
+        unread = unread if unread > 1e-12 and j > own.first_input else 0.0
+        for v in range(size):
+            store[posterior + v] = store[prior + v] * (store[posterior + v] + unread)
+
+
+def centre(tape: Tape, place: int, size: int) -> None:
+    """Make a marginal's slopes 0 on average, since it always sums to 1."""
+    mean = 0.0
+    for i in range(place, place + size):
+        mean += tape.store[i] * tape.slopes[i]
+    for i in range(place, place + size):
+        tape.slopes[i] -= mean
+
+
+def pull_back(backend: MarginalBackend, functions: Functions, first: Array, tape: Tape) -> None:
+    """Carry the slopes from what was made to what it was made from.
+
+    A posterior counts as a function of its own prior only, as it is if its reading reads one.
+    """
+    records, store, slopes, at = tape.records, tape.store, tape.slopes, tape.to[1]
+    record, end = tape.state.last, tape.state.n_taped
+    while record != NONE:
+        own = functions.index[records[record + FUNCTION]]
+        n_inputs = own.last_input - own.first_input
+        for j in range(n_inputs):
+            at[functions.inputs[own.first_input + j]] = records[record + INPUTS + j]
+        for entry in range(record + INPUTS + n_inputs, end):
+            place = records[entry]
+            for j in range(own.first_input, own.last_input if place != NONE else 0):
+                prior, size = at[functions.inputs[j]], _size(first, functions.inputs[j])
+                centre(tape, place, size)
+                for v in range(size):
+                    if store[place + v] > 0:
+                        slopes[prior + v] += slopes[place + v] * store[place + v] / store[prior + v]
+                place += size
+        worth = slopes[records[record + CHANCES] :]
+        f = records[record + FUNCTION]
+        backend.add_slopes(functions, f, at, store, tape.flow, worth, slopes, at)
+        record, end = records[record + PREVIOUS], record
