@@ -97,11 +97,17 @@ def _effects(slopes: Array, low: int, high: int, marginal: Array, count: int, ou
     p, q = np.float32(marginal[0]), np.float32(marginal[1] if low + 1 < high else 0.0)
     for k in range(count):
         out[k] = p * one[k] + q * other[k]
-    for d in range(low + 2, high):
-        if marginal[u64(d - low)] > UNSEEN:
-            p, one = np.float32(marginal[u64(d - low)]), slopes[u64(d)]
+    for d in range(low + 2, high - 3, 4):  # four rows at a time spare three loads and stores
+        ps = marginal[u64(d - low) :]
+        if ps[0] + ps[1] + ps[2] + ps[3] > UNSEEN:
+            p, q, r, s = np.float32(ps[0]), np.float32(ps[1]), np.float32(ps[2]), np.float32(ps[3])
+            rows = slopes[u64(d) :]
             for k in range(count):
-                out[k] += p * one[k]
+                out[k] += (p * rows[0, k] + q * rows[1, k]) + (r * rows[2, k] + s * rows[3, k])
+    for d in range(high - max(high - low - 2, 0) % 4, high):
+        p, one = np.float32(marginal[u64(d - low)]), slopes[u64(d)]
+        for k in range(count):
+            out[k] += p * one[k]
 
 
 @apart

@@ -54,6 +54,7 @@ class MarginalProcess(NamedTuple):
     allowed: Array  # (rows,) the function that says so, or NONE
     moves: Array
     instructions: Array
+    n_actions: int
     discount: float
 
 

@@ -4,13 +4,15 @@ import numpy as np
 
 from dfg.planning.lookahead.memory import records
 from dfg.protocol.marginal import BOARD, GIVEN, NONE, READ, Board, MarginalProcess
-from dfg.schemes.marginal import episodes
+from dfg.schemes.marginal import circles, episodes
+from dfg.schemes.marginal.circles import Survey
 from dfg.schemes.marginal.branches import BRANCH, TREE, Tree
 from dfg.schemes.marginal.episodes import WALKER, Trail
 from dfg.schemes.marginal.tape import INPUTS, TAPE, Tape
 from dfg.schemes.marginal.values import Desk
 
 USUAL_PATHS, MOST_STORED = 256, 4_000_000
+PLACES, LINKS_EACH, QUIET = 96, 16, 0.02
 SPARE_ROWS = 64  # of the board, for marginals that come back
 
 
@@ -45,6 +47,7 @@ def new_desk(process: MarginalProcess, n_actions: int, width: int) -> Desk:
         records(1, TREE)[0], records(n_branches, BRANCH), np.zeros((n_branches, 2 * m), np.int32)
     )
     tree.state.most_paths, n_rows = n_paths, 2 * m + SPARE_ROWS
+    tree.state.forking = 1 / 24
     board = Board(
         records(1, BOARD)[0],
         np.zeros(n_stored, np.int32),
@@ -53,7 +56,21 @@ def new_desk(process: MarginalProcess, n_actions: int, width: int) -> Desk:
         np.zeros((n_rows + 4, width), np.float32),
         np.zeros(n_rows),
     )
-    return Desk(tape, tree, board, np.zeros(n_actions), records(1, WALKER)[0])
+    return Desk(tape, tree, board, records(1, WALKER)[0])
+
+
+def new_survey(process: MarginalProcess) -> Survey:
+    n_contexts, shape = len(process.allowed) // (process.n_actions + 1), (PLACES, process.n_actions)
+    survey = Survey(
+        records(1, circles.SURVEY)[0],
+        np.zeros(n_contexts, np.int64),
+        records(PLACES, circles.PLACE),
+        records(shape, circles.OPTION),
+        records(LINKS_EACH * PLACES * process.n_actions, circles.LINK),
+        np.zeros(PLACES, np.int64),
+    )
+    survey.state.quiet = min(QUIET, 2 * (1 - process.discount))
+    return survey
 
 
 def new_trail(n_steps: int, n_values: int) -> Trail:

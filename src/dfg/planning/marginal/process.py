@@ -224,6 +224,7 @@ class Translation:
             np.array(allowed, np.int64),
             _records(moves, marginal.MOVE),
             _records(instructions, marginal.INSTRUCTION),
+            self._problem.n_actions,
             discount,
         )
 

@@ -7,13 +7,13 @@ from dfg.protocol.lookahead import fields
 from dfg.protocol.marginal import GIVEN, LATER, NONE, PAY, READ, STEP, MarginalBackend, MarginalProcess
 from dfg.schemes.marginal.tape import CHANCES, Tape, condition, evaluated, zeros
 
-IMPOSSIBLE = 1e-11  # a branch that is less likely is left out
+IMPOSSIBLE = 1e-13  # a branch that is less likely is left out
 FORKING = 1 / 24  # and one that is less likely than this, within its move, reads no more
 
 # A branch runs its move's instructions from `next` on. `chance` is a place in the store. A leaf
 # has the next `context`, and leaves the readings from `unread` on unread.
 BRANCH = fields("move next parent chance context unread vector", "mass worth value")
-TREE = fields("n_branches n_paths most_paths")
+TREE = fields("n_branches n_paths most_paths", "forking")
 
 
 class Tree(NamedTuple):
@@ -72,7 +72,7 @@ def _run(backend: MarginalBackend, process: MarginalProcess, tape: Tape, tree: T
 
 
 def _may_fork(tree: Tree, branch: Any, move: Any, size: int) -> bool:
-    is_likely = branch.unread == NONE and branch.mass >= FORKING * move.chance
+    is_likely = branch.unread == NONE and branch.mass >= tree.state.forking * move.chance
     return is_likely and tree.state.n_paths + size <= tree.state.most_paths
 
 

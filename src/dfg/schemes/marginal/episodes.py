@@ -7,6 +7,7 @@ from dfg.protocol.control import Form
 from dfg.protocol.lookahead import fields
 from dfg.protocol.marginal import NONE, READ, MarginalBackend, MarginalProcess
 from dfg.schemes.marginal.branches import grow, show, take
+from dfg.schemes.marginal.circles import Survey, decide, forget
 from dfg.schemes.marginal.tape import CHANCES, evaluated
 from dfg.schemes.marginal.values import (
     SHUT,
@@ -44,6 +45,7 @@ def play(
     process: MarginalProcess,
     values: Values,
     desk: Desk,
+    survey: Survey,
     trail: Trail,
     contexts: Array,
     beliefs: Array,
@@ -59,7 +61,7 @@ def play(
         if _uniform(walker) < walker.revealing:
             _reveal(process.first, walker, trail.beliefs[first])
         _copy(trail.beliefs[first], trail.leaves[first])
-        returns[e] = _episode(backend, process, values, desk, trail, contexts[e], first)
+        returns[e] = _episode(backend, process, values, desk, survey, trail, contexts[e], first)
         for t in range(walker.n_steps - 1, first - 1 if walker.learns else walker.n_steps, -1):
             if len(values.curves):
                 _bend(backend, process, values, desk, trail.steps[t], trail.beliefs[t], trail.leaves[t])
@@ -72,28 +74,33 @@ def _episode(
     process: MarginalProcess,
     values: Values,
     desk: Desk,
+    survey: Survey,
     trail: Trail,
     context: int,
     first: int,
 ) -> float:
-    walker, worth, t = desk.walker, desk.action_values, first
+    walker, n_actions, t = desk.walker, process.n_actions, first
     rate, weight, total, held, action = walker.exploration * _uniform(walker), 1.0, 0.0, 0, 0
     while t < first + walker.longest and weight > walker.faded:
         if _uniform(walker) < walker.jumping * rate:
             context = int(_uniform(walker) * len(values.tangents.count))
-        step = trail.steps[t]
+        if t == first or not _are_equal(trail.beliefs[t], trail.beliefs[t - 1]):
+            forget(survey)
         begin(process, desk, trail.beliefs[t], 0.0)
-        best = best_action(backend, process, values, desk, context)
-        if best == NONE:
+        here = decide(backend, process, values, desk, survey, context)
+        step, place, options = trail.steps[t], survey.places[here], survey.options[here]
+        if place.action == NONE:
             break
         if held == 0 and _uniform(walker) < rate:
-            action, held = int(_uniform(walker) * len(worth)), int(min(1 / _uniform(walker), 8))
-        action, held = (action, held - 1) if held and worth[action] > SHUT else (best, 0)
-        step.context, step.best, step.taken, step.is_last = context, worth[best], worth[action], 0
-        step.action = best
-        _advance(backend, process, values, desk, trail, t, context * (len(worth) + 1) + action)
-        total += weight * (step.taken - process.discount * step.survival * step.value)
+            action, held = int(_uniform(walker) * n_actions), int(min(1 / _uniform(walker), 8))
+        is_held = held > 0 and options[action].value > SHUT
+        action, held = (action, held - 1) if is_held else (place.action, 0)
+        step.context, step.action, step.best = context, place.action, place.value
+        _advance(backend, process, values, desk, trail, t, context * (n_actions + 1) + action)
+        total += weight * (options[action].value - process.discount * step.survival * step.value)
         weight, context, t = weight * process.discount * step.survival, step.leaf_context, t + 1
+        if survey.state.is_trapped and weight * abs(place.value) < walker.faded * abs(trail.steps[first].best):
+            break
     walker.n_steps = t
     if t > first:
         trail.steps[t - 1].is_last = 1
@@ -155,12 +162,12 @@ def _back_up(
             if k == 0 or not walker.refresh:
                 continue
             begin(process, desk, values.origins[context, k], 0.0)
-        action = values.actions[context, k]
+        action, value = values.actions[context, k], 0.0
         if is_here or walker.refresh == 1:
-            action = best_action(backend, process, values, desk, context)
+            action, value = best_action(backend, process, values, desk, context)
         if action == NONE:
             continue
-        if is_here and desk.action_values[action] > old + walker.gain * abs(old):
+        if is_here and value > old + walker.gain * abs(old):
             k = _vacancy(count[context], values.last_used[context])
         elif is_here:
             action = NONE
@@ -231,6 +238,13 @@ def _gather(first: Array, store: Array, at: Array, out: Array) -> None:
             total += store[at[i] + v]
         for v in range(first[i + 1] - first[i]):
             out[first[i] + v] = store[at[i] + v] / total
+
+
+def _are_equal(one: Array, other: Array) -> bool:
+    i = 0
+    while i < len(one) and abs(one[i] - other[i]) < 1e-12:
+        i += 1
+    return i == len(one)
 
 
 def _copy(source: Array, target: Array) -> None:

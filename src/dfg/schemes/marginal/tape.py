@@ -12,6 +12,8 @@ from dfg.protocol.lookahead import fields
 from dfg.protocol.marginal import NONE, Functions, MarginalBackend
 
 FUNCTION, PREVIOUS, CHANCES, INPUTS = range(4)
+CERTAIN = 1 - 1e-13  # such an outcome tells nothing
+NUDGE = 1e-6
 TAPE = fields("n_stored n_taped last")
 
 
@@ -77,6 +79,8 @@ def condition(
 ) -> None:
     """Point the slots that a function read to their posteriors, given an outcome that can be."""
     own, m = functions.index[tape.records[record + FUNCTION]], len(first) - 1
+    if tape.store[tape.records[record + CHANCES] + outcome] > CERTAIN:
+        return
     entry = record + INPUTS + own.last_input - own.first_input + outcome
     if tape.records[entry] == NONE:
         tape.records[entry] = tape.state.n_stored
@@ -124,35 +128,84 @@ def _add_posteriors(
 
 def centre(tape: Tape, place: int, size: int) -> None:
     """Make a marginal's slopes 0 on average, since it always sums to 1."""
-    mean = 0.0
-    for i in range(place, place + size):
-        mean += tape.store[i] * tape.slopes[i]
+    mean = _mean(tape.store[place:], tape.slopes[place:], size)
     for i in range(place, place + size):
         tape.slopes[i] -= mean
 
 
-def pull_back(backend: MarginalBackend, functions: Functions, first: Array, tape: Tape) -> None:
-    """Carry the slopes from what was made to what it was made from.
+def _mean(marginal: Array, values: Array, size: int) -> float:
+    mean = 0.0
+    for v in range(size):
+        mean += marginal[v] * values[v]
+    return mean
 
-    A posterior counts as a function of its own prior only, as it is if its reading reads one.
-    """
-    records, store, slopes, at = tape.records, tape.store, tape.slopes, tape.to[1]
+
+def pull_back(backend: MarginalBackend, functions: Functions, first: Array, tape: Tape) -> None:
+    """Carry the slopes from what was made to what it was made from."""
+    records, at = tape.records, tape.to[1]
     record, end = tape.state.last, tape.state.n_taped
     while record != NONE:
-        own = functions.index[records[record + FUNCTION]]
-        n_inputs = own.last_input - own.first_input
-        for j in range(n_inputs):
-            at[functions.inputs[own.first_input + j]] = records[record + INPUTS + j]
-        for entry in range(record + INPUTS + n_inputs, end):
-            place = records[entry]
-            for j in range(own.first_input, own.last_input if place != NONE else 0):
-                prior, size = at[functions.inputs[j]], _size(first, functions.inputs[j])
-                centre(tape, place, size)
-                for v in range(size):
-                    if store[place + v] > 0:
-                        slopes[prior + v] += slopes[place + v] * store[place + v] / store[prior + v]
-                place += size
-        worth = slopes[records[record + CHANCES] :]
-        f = records[record + FUNCTION]
-        backend.add_slopes(functions, f, at, store, tape.flow, worth, slopes, at)
+        f, chances = records[record + FUNCTION], records[record + CHANCES]
+        own = functions.index[f]
+        inputs = functions.inputs[own.first_input : own.last_input]
+        for j in range(len(inputs)):
+            at[inputs[j]] = records[record + INPUTS + j]
+        for outcome in range(end - record - INPUTS - len(inputs)):
+            posteriors = records[record + INPUTS + len(inputs) + outcome]
+            if posteriors != NONE:
+                _to_own_priors(first, tape, inputs, posteriors)
+            if posteriors != NONE and len(inputs) > 1:
+                _to_other_priors(backend, functions, first, tape, record, outcome, posteriors)
+        worth = tape.slopes[chances:]
+        backend.add_slopes(functions, f, at, tape.store, tape.flow, worth, tape.slopes, at)
         record, end = records[record + PREVIOUS], record
+
+
+def _to_own_priors(first: Array, tape: Tape, inputs: Array, posterior: int) -> None:
+    store, slopes = tape.store, tape.slopes
+    for slot in inputs:
+        prior, size = tape.to[1, slot], _size(first, slot)
+        centre(tape, posterior, size)
+        for v in range(size):
+            if store[posterior + v] > 0:
+                slopes[prior + v] += slopes[posterior + v] * store[posterior + v] / store[prior + v]
+        posterior += size
+
+
+def _to_other_priors(
+    backend: MarginalBackend,
+    functions: Functions,
+    first: Array,
+    tape: Tape,
+    record: int,
+    outcome: int,
+    posterior: int,
+) -> None:
+    """One factor's posterior depends on another's prior through a second derivative of the
+    outcome's chance. That is found by nudging each prior along the slopes of its posterior."""
+    f, store, slopes = tape.records[record + FUNCTION], tape.store, tape.slopes
+    own, nudged, at, n_stored = functions.index[f], tape.to[0], tape.to[1], tape.state.n_stored
+    inputs = functions.inputs[own.first_input : own.last_input]
+    width, steepest, total = 0, 1e-300, 0.0
+    for slot in inputs:
+        for v in range(_size(first, slot)):
+            steepest = max(steepest, abs(slopes[posterior + width]))
+            total += store[at[slot] + v] * slopes[posterior + width]
+            width += 1
+    scratch, nudge, width = zeros(tape, 2 * width), NUDGE / steepest, 0
+    for slot in inputs:
+        size, own_slopes = _size(first, slot), slopes[posterior + width :]
+        mean, nudged[slot] = _mean(store[at[slot] :], own_slopes, size), scratch + width
+        for v in range(size):
+            store[nudged[slot] + v] = store[at[slot] + v] * (1 + nudge * (own_slopes[v] - mean))
+        width += size
+    tape.unit[outcome] = 1 / store[tape.records[record + CHANCES] + outcome]
+    backend.add_slopes(functions, f, nudged, store, tape.flow, tape.unit, slopes, nudged)
+    backend.add_slopes(functions, f, at, store, tape.flow, tape.unit, slopes[width:], nudged)
+    tape.unit[outcome], tape.state.n_stored = 0.0, n_stored
+    for slot in inputs:
+        size, there = _size(first, slot), nudged[slot]
+        others = total - _mean(store[at[slot] :], slopes[posterior + there - scratch :], size)
+        for v in range(size):
+            plain = slopes[there + width + v]
+            slopes[at[slot] + v] += (slopes[there + v] - plain) / nudge + others * plain

@@ -10,7 +10,7 @@ from dfg.schemes.marginal.tape import CHANCES, Tape, centre, evaluated, pull_bac
 
 SHUT = float("-inf")
 # Of each marginal, spread over all its values so that a tangent has a slope for those ruled out.
-SMOOTHING = 1e-7
+SMOOTHING = 1e-6
 
 
 class Values(NamedTuple):
@@ -29,7 +29,6 @@ class Desk(NamedTuple):
     tape: Tape
     tree: Tree
     board: Board
-    action_values: Array
     walker: Any
 
 
@@ -84,22 +83,38 @@ def _is_open(backend: MarginalBackend, process: MarginalProcess, tape: Tape, row
     return tape.store[tape.records[record + CHANCES]] == 0
 
 
+def shared_reward(backend: MarginalBackend, process: MarginalProcess, desk: Desk, context: int) -> float:
+    """What every action pays."""
+    make_room(process, desk)
+    return grow(backend, process, desk.tape, desk.tree, (context + 1) * (process.n_actions + 1) - 1)
+
+
+def action_value(
+    backend: MarginalBackend,
+    process: MarginalProcess,
+    values: Values,
+    desk: Desk,
+    context: int,
+    action: int,
+) -> float:
+    """For the belief that was begun, and without the shared reward."""
+    row = context * (process.n_actions + 1) + action
+    make_room(process, desk)
+    if not _is_open(backend, process, desk.tape, row):
+        return SHUT
+    return _row_value(backend, process, values, desk, row)
+
+
 def best_action(
     backend: MarginalBackend, process: MarginalProcess, values: Values, desk: Desk, context: int
-) -> int:
-    """For the belief that was begun, or NONE if none is open. It fills `desk.action_values`."""
-    worth, best, shared = desk.action_values, NONE, 0.0
-    for action in range(len(worth), -1, -1):
-        row = context * (len(worth) + 1) + action
-        make_room(process, desk)
-        is_open = action == len(worth) or _is_open(backend, process, desk.tape, row)
-        value = shared + _row_value(backend, process, values, desk, row) if is_open else SHUT
-        if action == len(worth):
-            shared = value
-        else:
-            worth[action] = value
-            best = action if is_open and (best == NONE or value >= worth[best]) else best
-    return best
+) -> tuple[int, float]:
+    """With its value; or NONE if none is open."""
+    best, most = NONE, SHUT
+    for action in range(process.n_actions):
+        value = action_value(backend, process, values, desk, context, action)
+        if value > most:
+            best, most = action, value
+    return best, most + shared_reward(backend, process, desk, context)
 
 
 def differentiate(
@@ -113,7 +128,7 @@ def differentiate(
 ) -> float:
     """An action's value at a belief. Its slopes are left at the start of the tape's."""
     tape, tree, first = desk.tape, desk.tree, process.first
-    n_actions, m, total = len(desk.action_values), len(first) - 1, 0.0
+    n_actions, m, total = process.n_actions, len(first) - 1, 0.0
     begin(process, desk, belief, SMOOTHING)
     for own in (n_actions, action):
         total += _row_value(backend, process, values, desk, context * (n_actions + 1) + own)
