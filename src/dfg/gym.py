@@ -1,6 +1,6 @@
 """Gymnasium, both ways: dfg's worlds as environments, and tabular environments as models.
 
-Importing this module registers ``dfg/FrozenLake-v0``, ``dfg/Wumpus-v0`` and ``dfg/RockSample-v0``.
+Importing this module registers every bundled world but DoorKey, as in ``dfg/FrozenLake-v0``.
 """
 
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,14 +13,16 @@ from dfg.core.extras import require
 from dfg.errors import InvalidInputError
 from dfg.io.tabular import tabular_model
 from dfg.model import Model
+from dfg.model.factored.simulator import FactoredSimulation
 from dfg.model.simulator import Simulation
+from dfg.protocol.factored import UNKNOWN
 
 if TYPE_CHECKING:
     import gymnasium
 else:
     gymnasium = require("gymnasium", "gym")
 
-__all__ = ["Tabular", "WorldEnv", "from_table"]
+__all__ = ["FactoredEnv", "Tabular", "WorldEnv", "from_table"]
 
 ONE = np.zeros(1, int)
 # The wrappers that leave every step of an episode as the table has it.
@@ -38,42 +40,73 @@ class WorldEnv(gymnasium.Env):
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 2}  # noqa: RUF012 (Gymnasium's convention)
+    _simulation: Any = Simulation
 
     def __init__(self, name: str, render_mode: str | None = None, **options: Any) -> None:
         if render_mode not in (None, "ansi"):
             raise InvalidInputError(f"render_mode is {render_mode!r}, but must be 'ansi' or None.")
         self.world, self.render_mode = envs.make(name, **options), render_mode
         self.action_space = gymnasium.spaces.Discrete(self.world.model.n_actions)
-        self.observation_space = gymnasium.spaces.MultiDiscrete([*self.world.model.n_outcomes])
+        self.observation_space = gymnasium.spaces.MultiDiscrete(self._n_outcomes())
 
     def reset(
         self, *, seed: int | None = None, options: Any = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        self._episode = Simulation(self.world.model, [self.np_random])
-        return self._episode.observe(ONE)[0], self._info()
+        self._episode = self._simulation(self.world.model, [self.np_random])
+        return self._observe(), self._info()
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        world, episode = self.world, self._episode
-        action = checks.count("action", action, 0, world.model.n_actions - 1)
+        rules, episode = self.world.rules, self._episode
+        action = checks.count("action", action, 0, self.world.model.n_actions - 1)
         before, actions = episode.states.copy(), np.array([action])
         episode.act(ONE, actions)
-        reward = float(world.model.rules.pays(before, actions, episode.states, episode.thetas)[0])
-        ended = bool(world.is_terminal(episode.states, episode.thetas)[0])
-        return episode.observe(ONE)[0], reward, ended, False, self._info()
-
-    def _info(self) -> dict[str, Any]:
-        state, theta = int(self._episode.states[0]), int(self._episode.thetas[0])
-        success = bool(self.world.is_success(state, theta))
-        return {"state": state, "theta": theta, "is_success": success}
+        reward = float(rules.pays(before, actions, episode.states, episode.thetas)[0])
+        ended = bool(rules.ends(episode.states, episode.thetas)[0])
+        return self._observe(), reward, ended, False, self._info()
 
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        state, theta, _ = self._info().values()
+        return "".join(" ".join(row) + "\n" for row in self._sketch())
+
+    def _info(self) -> dict[str, Any]:
+        success = self.world.is_success(self._episode.states, self._episode.thetas)[0]
+        return self._truth() | {"is_success": bool(success)}
+
+    def _n_outcomes(self) -> list[int]:
+        return [*self.world.model.n_outcomes]
+
+    def _observe(self) -> Array:
+        return self._episode.observe(ONE)[0]
+
+    def _truth(self) -> dict[str, Any]:
+        return {"state": int(self._episode.states[0]), "theta": int(self._episode.thetas[0])}
+
+    def _sketch(self) -> Any:
+        state, theta = self._truth().values()
         cells = self.world.symbols(state, theta)
         cells[self.world.cell(state)] = "@"
-        return "".join(" ".join(row) + "\n" for row in np.reshape(cells, (self.world.size, -1)))
+        return np.reshape(cells, (self.world.size, -1))
+
+
+class FactoredEnv(WorldEnv):
+    """The channels are the seen variables and then the sensors. `info` holds the true `values`."""
+
+    _simulation = FactoredSimulation
+
+    def _n_outcomes(self) -> list[int]:
+        return [len(values) for _, values, _ in self.world.model.compiled.channels.values()]
+
+    def _observe(self) -> Array:
+        shown = super()._observe()
+        return shown[shown != UNKNOWN]
+
+    def _truth(self) -> dict[str, Any]:
+        return {"values": self.world.named(self._episode.states[0])[0]}
+
+    def _sketch(self) -> Any:
+        return self.world.sketch(self._truth()["values"])
 
 
 class Tabular(NamedTuple):
@@ -154,10 +187,12 @@ def _fit_time_limit(env: Any) -> Any:
     return env
 
 
-for _world in (envs.FrozenLake, envs.Wumpus, envs.RockSample):
+for _world in envs.WORLDS.values():
+    if _world is envs.DoorKey:  # MiniGrid registers its own
+        continue
     gymnasium.register(
         f"dfg/{_world.__name__}-v0",
-        f"{__name__}:WorldEnv",
+        f"{__name__}:{'WorldEnv' if issubclass(_world, envs.GridWorld) else 'FactoredEnv'}",
         max_episode_steps=_UsualSteps(_world().max_steps),
         additional_wrappers=(
             gymnasium.envs.registration.WrapperSpec("TimeLimit", f"{__name__}:_fit_time_limit", {}),

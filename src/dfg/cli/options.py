@@ -9,24 +9,30 @@ from typer import Argument, Option
 import dfg
 from dfg import envs
 from dfg.errors import InvalidInputError
+from dfg.planning.planner import AUTO
 from dfg.schemes.messages.methods import METHODS
 
-Env = Annotated[
-    str, Argument(metavar="ENV", help=f"One of {', '.join(envs.WORLDS)}, or a model file.")
-]
+FILES = "a .pomdp or POMDPX file, or a saved model"
+
+Env = Annotated[str, Argument(metavar="ENV", help=f"One of {', '.join(envs.WORLDS)}; or {FILES}.")]
 Method = Annotated[
     str | None,
     Option(
-        help=f"auto for a file, aif-mp for a bundled world; or lookahead, {', '.join(METHODS)}."
+        help=f"auto, lookahead, {', '.join(METHODS)}. By default aif-mp in "
+        f"{', '.join(name for name, world in envs.WORLDS.items() if world.method != AUTO)}, "
+        "and else auto."
     ),
 ]
 Seconds = Annotated[
     float | None, Option(help="The budget for solving. By default, until it stops improving.")
 ]
 Saved = Annotated[Path | None, Option(help="A solution that dfg solve saved with --out.")]
-LayoutSeed = Annotated[int, Option(help="0 gives the paper's layouts.")]
-Size = Annotated[int | None, Option(help="The side of the grid.")]
-Rocks = Annotated[int | None, Option(help="How many rocks, in rocksample.")]
+LayoutSeed = Annotated[int, Option(help="0 gives the standard layout.")]
+Size = Annotated[
+    int | None, Option(help="The side of the grid; or the parts in plant, or machines in ring.")
+]
+Rocks = Annotated[int | None, Option(help="How many rocks, in rocksample and rocks.")]
+Things = Annotated[int | None, Option(help="How many things, in hunt.")]
 Horizon = Annotated[int | None, Option(help="Steps to look ahead.")]
 Iterations = Annotated[
     int | None,
@@ -42,11 +48,16 @@ def read_problem(path: Path) -> dfg.Pomdp | dfg.Model:
 
 
 def open_world(
-    env: str, layout_seed: int, size: int | None, rocks: int | None, max_steps: int | None = None
+    env: str,
+    layout_seed: int,
+    size: int | None,
+    rocks: int | None,
+    things: int | None,
+    max_steps: int | None = None,
 ) -> envs.World:
     """A bundled world by its name, or a model by its file's."""
     if env in envs.WORLDS and max_steps is None:
-        return envs.make(env, layout_seed=layout_seed, size=size, rocks=rocks)
+        return envs.make(env, layout_seed=layout_seed, size=size, rocks=rocks, things=things)
     if env in envs.WORLDS:
         raise InvalidInputError("--max-steps is only for a model file.")
     if not (path := Path(os.path.expanduser(env))).exists():
@@ -54,6 +65,8 @@ def open_world(
             f"Unknown world {env!r}, and no such file. Choose from {', '.join(envs.WORLDS)}, "
             "tmaze, or give a model file."
         )
-    if layout_seed or size is not None or rocks is not None:
-        raise InvalidInputError("--layout-seed, --size and --rocks are not for a model file.")
+    if layout_seed or not (size is rocks is things is None):
+        raise InvalidInputError(
+            "--layout-seed, --size, --rocks and --things are not for a model file."
+        )
     return envs.World(read_problem(path), path.name, max_steps)

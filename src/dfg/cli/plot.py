@@ -49,12 +49,13 @@ def episode(
     layout_seed: options.LayoutSeed = 0,
     size: options.Size = None,
     rocks: options.Rocks = None,
+    things: options.Things = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
     """An episode with the agent's beliefs. A .gif is an animation."""
     moving = out is not None and out.suffix.lower() == ".gif"
     path = _path(out, "episode", moving)
-    world = options.open_world(env, layout_seed, size, rocks)
+    world = options.open_world(env, layout_seed, size, rocks, things)
     draw = dfg.plot.animation if moving else dfg.plot.episode
     _save(draw(world, record(world, number, method=method)), path, as_json)
 
@@ -69,11 +70,12 @@ def marginals(
     layout_seed: options.LayoutSeed = 0,
     size: options.Size = None,
     rocks: options.Rocks = None,
+    things: options.Things = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
     """Where the first plan expects to be at each step."""
     path = _path(out, "marginals")
-    world = options.open_world(env, layout_seed, size, rocks)
+    world = options.open_world(env, layout_seed, size, rocks, things)
     player = Player(
         world, _by_messages(method, world), {"horizon": horizon, "iterations": iterations}
     )
@@ -94,16 +96,17 @@ def convergence(
     layout_seed: options.LayoutSeed = 0,
     size: options.Size = None,
     rocks: options.Rocks = None,
+    things: options.Things = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
     """The first plan's free energy and residual against iteration, for several dampings."""
     path = _path(out, "convergence")
-    world = options.open_world(env, layout_seed, size, rocks)
+    world = options.open_world(env, layout_seed, size, rocks, things)
     chosen: dict[str, Any] = {"method": _by_messages(method, world), "iterations": iterations}
     chosen["horizon"] = world.horizon if horizon is None else horizon
     if damping:
         chosen["dampings"] = terminal.values("--damping", damping, float, default=False)
-    figure = dfg.plot.convergence(world.model, world.state_belief(), world.theta_belief(), **chosen)
+    figure = dfg.plot.convergence(world.model, **chosen)
     _save(figure, path, as_json)
 
 

@@ -22,12 +22,13 @@ FOR_ALL = {"env", "episodes", "first_episode", "backend", "as_json"}
 
 def run(
     context: typer.Context,
-    env: Annotated[str, typer.Argument(metavar="ENV", help=f"One of {NAMES}, or a model file.")],
+    env: Annotated[str, typer.Argument(metavar="ENV", help=f"One of {NAMES}; or {options.FILES}.")],
     method: options.Method = None,
     episodes: Annotated[int | None, Option(help="100; 30 in tmaze; 1 with --render.")] = None,
     layout_seed: options.LayoutSeed = 0,
     size: options.Size = None,
     rocks: options.Rocks = None,
+    things: options.Things = None,
     horizon: options.Horizon = None,
     iterations: options.Iterations = None,
     damping: Annotated[float | None, Option(help="The weight of a channel's new value.")] = None,
@@ -51,7 +52,7 @@ def run(
     if env == "tmaze":
         _run_tmaze(30 if episodes is None else episodes, objective, learn, first_episode, as_json)
         return
-    world = options.open_world(env, layout_seed, size, rocks, max_steps)
+    world = options.open_world(env, layout_seed, size, rocks, things, max_steps)
     choices: dict[str, Any] = {"seconds": seconds, "horizon": horizon, "joint": joint}
     choices["solution"] = solution and dfg.io.load_solution(solution)
     player = Player(world, method, choices | {"iterations": iterations, "damping": damping})
@@ -73,8 +74,8 @@ def run(
         show_episode(world, frames, to_stderr=as_json)
     extras = world.extra_scores(played.last_state, played.theta)
     facts: dict[str, Any] = {"env": world.name, "method": player.method, "backend": backend}
-    if isinstance(world, envs.GridWorld):
-        facts |= {"layout_seed": layout_seed, "size": world.size}
+    if env in envs.WORLDS:
+        facts |= {"layout_seed": layout_seed} | envs.counts(world)
     facts |= {
         "planner": player.method,
         "horizon": None,

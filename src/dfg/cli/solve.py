@@ -15,7 +15,7 @@ Option = typer.Option
 
 
 def solve(
-    file: Annotated[Path, typer.Argument(help="A .pomdp file, or a saved model.")],
+    file: Annotated[Path, typer.Argument(help=f"The problem: {options.FILES}.")],
     seconds: options.Seconds = None,
     horizon: Annotated[int | None, Option(help="The number of actions, if it is finite.")] = None,
     tolerance: Annotated[float, Option(help="A relative gap that ends the search.")] = TOLERANCE,
@@ -45,7 +45,9 @@ def solve(
         dfg.io.save_solution(found, out)
     if as_json:
         keys = "value", "upper_bound", "converged", "horizon", "discount", "seconds"
-        action = found.action_name if problem.names.actions.given else found.action
+        # A factored model's `names` would list its joint values.
+        is_named = isinstance(problem, dfg.FactoredModel) or problem.names.actions.given
+        action = found.action_name if is_named else found.action
         facts = {"planner": found.method} | {key: getattr(found, key) for key in keys}
         terminal.print_json(facts | {"action": action, "action_index": found.action})
         return

@@ -21,13 +21,14 @@ def _option(text: str) -> Any:
 def sweep(
     env: Annotated[list[str], typer.Argument(metavar="ENV...", help="One or more worlds.")],
     out: Annotated[Path, typer.Option(help="The CSV file to write, or to resume.")] = USUAL_FILE,
-    method: Annotated[Values, _option("Planners; aif-mp by default.")] = None,
+    method: Annotated[Values, _option("Planners; by default, each world's.")] = None,
     layout_seed: Annotated[Values, _option("Layouts; 0 by default.")] = None,
     damping: Annotated[Values, _option("Dampings, for methods that iterate channels.")] = None,
     horizon: Annotated[Values, _option("Horizons.")] = None,
     iterations: Annotated[Values, _option("Iterations; 'default' is outright if possible.")] = None,
-    size: Annotated[Values, _option("Sides of the grid.")] = None,
+    size: Annotated[Values, _option("Sides of the grid, or numbers of parts or machines.")] = None,
     rocks: Annotated[Values, _option("Numbers of rocks.")] = None,
+    things: Annotated[Values, _option("Numbers of things, in hunt.")] = None,
     episodes: Annotated[int, typer.Option(help="For each combination.")] = 100,
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
     backend: terminal.BackendOption = "numba",
@@ -43,6 +44,7 @@ def sweep(
         "iterations": terminal.values("--iterations", iterations, int),
         "size": terminal.values("--size", size, int),
         "rocks": terminal.values("--rocks", rocks, int),
+        "things": terminal.values("--things", things, int),
     }
     axes = {name: values for name, values in given.items() if values}
     settings = sweeps.grid(terminal.values("ENV", env, str), **axes)
@@ -70,4 +72,5 @@ def sweep(
             [text, *(terminal.with_interval(*score) for score in summary[setting][1].items())]
             for text, setting in zip(describe(own), own, strict=True)
         ]
-        terminal.print_table(name, ["setting", "success", "reward", "steps"], lines, caption)
+        header = ["setting", *map(terminal.label, summary[own[0]][1])]
+        terminal.print_table(name, header, lines, caption)

@@ -1,26 +1,26 @@
-"""What the bundled worlds share: a square grid to draw, and the paper's way of playing."""
+"""What the flat bundled worlds share: a square grid to draw, and the paper's way of playing."""
 
-from abc import ABC, abstractmethod
-from typing import Any
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dfg.core import Array
-from dfg.envs.world import World
+from dfg.envs.board import Board, BoardWorld
 from dfg.model import Model, Names, Rules
 from dfg.schemes.messages.methods import METHOD_TABLE, METHODS
 
+if TYPE_CHECKING:
+    from dfg.experiments import Frame
 
-class GridWorld(World, ABC):
+
+class GridWorld(BoardWorld):
     """Its methods take arrays, with one entry for each episode."""
 
     method = "aif-mp"
     iterations: int  # the paper's, for the methods that are not solved outright
     aif_damping = 0.9
     papers_protocol = True  # to plan from the marginals, and learn nothing from surviving
-    legend: str
-    belief_caption: str
-    size: int
     start_state = 0
 
     def _set_model(self, start: Array, reward: Any = None, **tables: Any) -> None:
@@ -62,8 +62,15 @@ class GridWorld(World, ABC):
     def cell_beliefs(self, theta_belief: Array) -> Array:
         """For each cell, the probability that `belief_caption` names; NaN where there is none."""
 
+    def board(self, frame: "Frame") -> Board:
+        return Board(
+            agent=int(self.cell(frame.state)),
+            symbols=self.symbols(frame.state, frame.theta),
+            chances=self.cell_beliefs(frame.theta_belief),
+            whereabouts=self.whereabouts(frame.state_belief),
+        )
+
     def whereabouts(self, state_belief: Array) -> Array:
-        """A belief over states, summed for each cell."""
         return np.bincount(self.cell(np.arange(self.model.n_states)), state_belief)
 
     def cell(self, states: Array) -> Array:

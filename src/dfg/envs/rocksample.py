@@ -28,7 +28,7 @@ class RockSample(GridWorld):
     def __init__(self, size: int = 4, layout_seed: int = 0, rocks: int = 3) -> None:
         self.size = size = limits.GRID_SIDE.read("size", size, 2)
         self.start_state = size // 2 * size
-        rocks = limits.ROCKS.read("rocks", rocks)
+        self.rocks = rocks = limits.ROCKS.read("rocks", rocks)
         checks.count(f"rocks, on a grid of size {size},", rocks, 1, size * (size - 1) - 1)
         self._shape = (rocks + 2, 2**rocks, size**2)
         n_states, context = math.prod(self._shape), f"size={size} with rocks={rocks}"

@@ -129,18 +129,33 @@ class FactoredWorld(World):
     def numbered(self, states: Array, thetas: Array) -> tuple[Array, Array]:
         return self.model.compiled.x.of(states), self.model.compiled.theta.of(states)
 
-    def snapshot(self, state: Array, belief: Belief) -> dict[str, Any]:
-        model, scope = self.model, self.model.scope
+    def named(self, state: Array) -> tuple[dict[Any, Any], dict[Any, Any]]:
+        """The variables' values and the sensors' readings in one state, by name."""
+        scope = self.model.scope
         listed = [
             axis.listed[i] for axis, i in zip(scope.values + scope.outcomes, state, strict=True)
         ]
+        values = dict(zip(scope.variables.listed, listed, strict=False))
+        return values, dict(zip(scope.sensors.listed, listed[len(values) :], strict=True))
+
+    def by_variable(self, state_belief: Array) -> dict[Any, Array]:
+        """The marginals of a belief over x, by name."""
+        x, names = self.model.compiled.x, self.model.scope.variables.listed
+        positions = x.values(np.arange(x.size))
+        return {
+            names[v]: np.bincount(own, state_belief)
+            for v, own in zip(x.members, positions, strict=True)
+        }
+
+    def snapshot(self, state: Array, belief: Belief) -> dict[str, Any]:
+        model, (values, readings) = self.model, self.named(state)
         return {
             "state_belief": belief.state_marginals()[0] if model.n_states <= MOST_LISTED else None,
             "theta_belief": belief.theta_marginals()[0]
             if model.n_hypotheses <= MOST_LISTED
             else None,
-            "values": dict(zip(scope.variables.listed, listed, strict=False)),
-            "readings": dict(zip(scope.sensors.listed, listed[len(scope.values) :], strict=True)),
+            "values": values,
+            "readings": readings,
             "marginals": {name: batch[0] for name, batch in belief.marginals().items()},
         }
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from dfg.errors import InvalidInputError
 
-OPTIONAL = ("rocks", "damping", "iterations")
+OPTIONAL = ("rocks", "damping", "iterations", "theta", "success")
 GAPS = ("", "NA")  # the second is R's
 # Spreadsheets spell truth values in their user's language.
 TRUE = ("1", "true", "wahr", "vrai", "waar", "vero", "verdadero", "verdadeiro")

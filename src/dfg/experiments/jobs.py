@@ -6,14 +6,17 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from dfg import envs
 from dfg.backend import use_backend
 from dfg.core.extras import require
 from dfg.core.interrupts import checkpoint
 from dfg.core.threads import at_most, thread_count, workers
+from dfg.envs.world import FactoredWorld
 from dfg.errors import ClusterError
 from dfg.experiments.episodes import Player
-from dfg.experiments.results import EpisodeResult, Setting
+from dfg.experiments.results import EpisodeResult, Setting, count_name
 
 CONNECT_SECONDS = 10
 
@@ -28,8 +31,8 @@ Runner = Callable[[Sequence[Job]], Iterator[list[EpisodeResult]]]
 
 
 @lru_cache(maxsize=8)
-def world_of(env: str, size: int | None, rocks: int | None, layout_seed: int) -> envs.GridWorld:
-    return envs.make(env, size=size, rocks=rocks, layout_seed=layout_seed)
+def world_of(env: str, size: int | None, count: int | None, layout_seed: int) -> envs.World:
+    return envs.make(env, size=size, layout_seed=layout_seed, **{count_name(env): count})
 
 
 @cache
@@ -53,7 +56,10 @@ def run(job: Job) -> list[EpisodeResult]:
         how = {name: getattr(setting, name) for name in ("horizon", "iterations", "damping")}
         player = Player(world_of(*setting[:4]), setting.method, {}, how)
         played = player.play(job.episodes, job.first_episode, on_progress=lambda _: checkpoint())
-    columns = played.number, played.theta, played.success, played.reward, played.steps
+    gaps = np.full(job.episodes, None)
+    theta = gaps if isinstance(player.world, FactoredWorld) else played.theta
+    success = gaps if played.success is None else played.success
+    columns = played.number, theta, success, played.reward, played.steps
     rows = zip(*(column.tolist() for column in columns), strict=True)
     return [EpisodeResult._make((setting, *row, _versions(setting.backend))) for row in rows]
 

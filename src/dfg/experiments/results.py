@@ -30,7 +30,7 @@ class Setting(NamedTuple):
 
     env: str
     size: int
-    rocks: int | None
+    rocks: int | None  # or things: see `count_name`
     layout_seed: int
     method: str
     damping: float | None
@@ -39,11 +39,16 @@ class Setting(NamedTuple):
     backend: str
 
 
+def count_name(env: str) -> str:
+    """The option that a setting's `rocks` stands for. No world has both, so they share a column."""
+    return "things" if env in envs.worlds_with("things") else "rocks"
+
+
 class EpisodeResult(NamedTuple):
     setting: Setting
     episode: int
-    theta: int
-    success: bool
+    theta: int | None  # None in a factored world, where a spreadsheet would round it
+    success: bool | None  # None if the world has no rule for it
     reward: float
     steps: int
     versions: str

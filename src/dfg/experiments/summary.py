@@ -8,9 +8,9 @@ import numpy as np
 
 from dfg.experiments.episodes import Episodes
 from dfg.experiments.estimates import Estimate, scores
-from dfg.experiments.results import EpisodeResult, Setting
+from dfg.experiments.results import EpisodeResult, Setting, count_name
 
-SCORED = ("episode", "theta", "success", "reward", "steps")
+SCORED = ("episode", "success", "reward", "steps")
 
 
 def summarise(results: Iterable[EpisodeResult]) -> dict[Setting, tuple[int, dict[str, Estimate]]]:
@@ -20,8 +20,9 @@ def summarise(results: Iterable[EpisodeResult]) -> dict[Setting, tuple[int, dict
         groups[result.setting].append(result)
     summary = {}
     for setting, rows in groups.items():
-        number, theta, *outcome = (np.array([*map(attrgetter(name), rows)]) for name in SCORED)
-        summary[setting] = len(rows), scores(Episodes(number, theta, None, *outcome))
+        number, success, *rest = (np.array([*map(attrgetter(name), rows)]) for name in SCORED)
+        played = Episodes(number, None, None, success if success.dtype == bool else None, *rest)
+        summary[setting] = len(rows), scores(played)
     return summary
 
 
@@ -34,7 +35,8 @@ def describe(settings: list[Setting]) -> list[str]:
     ]
     names = []
     for setting in settings:
-        values = ((name, getattr(setting, name)) for name in varying)
+        called = {"rocks": count_name(setting.env)}
+        values = ((called.get(name, name), getattr(setting, name)) for name in varying)
         parts = [f"{name.replace('_', ' ')} {value}" for name, value in values if value is not None]
         if setting.iterations is None and any(s.iterations for s in settings):
             parts.append("outright")

@@ -31,41 +31,60 @@ def _listed(name: str, values: Any) -> list[Any]:
     return listed
 
 
-def _how(world: envs.World, method: str, *choice: Any) -> tuple[str, Any, int, int | None]:
+def _how(world: envs.World, method: str | None, *choice: Any) -> tuple[str, Any, int, int | None]:
     """A setting's method, damping, horizon and iterations, as far as its planner uses them."""
     chosen = dict(zip(("horizon", "iterations", "damping"), choice, strict=True))
-    used = Player(world, method, {}, chosen).planner.facts()
+    player = Player(world, method, {}, chosen)
+    method, used = player.method, player.planner.facts()
     return method, used.get("damping"), used.get("horizon", world.max_steps), used.get("iterations")
+
+
+def _own_options(name: str, options: dict[str, Any], names: list[Any]) -> dict[str, Any]:
+    """Without those that are for the grid's other worlds. One that is for none is a mistake."""
+    own = {}
+    for option, value in options.items():
+        takers = envs.worlds_with(option)
+        if value is not None and (name in takers or not any(other in takers for other in names)):
+            own[option] = value
+    return own
 
 
 def grid(
     env: Any,
     *,
     layout_seed: Any = 0,
-    method: Any = "aif-mp",
+    method: Any = None,
     damping: Any = None,
     horizon: Any = None,
     iterations: Any = None,
     size: Any = None,
     rocks: Any = None,
+    things: Any = None,
 ) -> list[Setting]:
     """Every combination, checked, on the active backend. Each argument is a value or a list.
 
     None is the world's default, as in `play`. Combinations that would play alike count once.
     """
-    places = {"env": env, "size": size, "rocks": rocks, "layout_seed": layout_seed}
+    places = {
+        "env": env,
+        "size": size,
+        "rocks": rocks,
+        "things": things,
+        "layout_seed": layout_seed,
+    }
     planners = {"method": method, "horizon": horizon, "iterations": iterations, "damping": damping}
     axes = [_listed(name, values) for name, values in (places | planners).items()]
     limits.COMBINATIONS.check(math.prod(map(len, axes)), "The grid")
     settings = []
-    for name, side, n_rocks, seed in itertools.product(*axes[:4]):
-        # Rocks are for RockSample, and a mistake only if the grid does not have it.
-        others_too = name != envs.RockSample.name and envs.RockSample.name in axes[0]
-        world = jobs.world_of(name, side, None if others_too else n_rocks, seed)
-        n_rocks = len(world.layout) if isinstance(world, envs.RockSample) else None
-        for choice in itertools.product(*axes[4:]):
-            how = _how(world, *choice)
-            settings.append(Setting(name, world.size, n_rocks, int(seed), *how, get_backend()))
+    for name, *values in itertools.product(*axes[: len(places)]):
+        options = _own_options(name, dict(zip([*places][1:], values, strict=True)), axes[0])
+        envs.check_options(name, options)
+        count, seed = results.count_name(name), options.get("layout_seed", 0)
+        world = jobs.world_of(name, options.get("size"), options.get(count), seed)
+        counts = envs.counts(world)
+        place = name, counts["size"], counts.get(count), int(seed)
+        for choice in itertools.product(*axes[len(places) :]):
+            settings.append(Setting(*place, *_how(world, *choice), get_backend()))
     return list(dict.fromkeys(settings))
 
 

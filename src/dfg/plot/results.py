@@ -35,7 +35,7 @@ def _label(axes: Any, env: str, score: str, names: Sequence[str]) -> None:
 
 
 def scores(results: Iterable[EpisodeResult]) -> Figure:
-    """A sweep's results: reward for RockSample, and success elsewhere."""
+    """A sweep's results: success, or reward in RockSample and where nothing counts as success."""
     summary = summarise(results)
     if not 0 < len(summary) <= MOST_BARS:
         raise InvalidInputError(
@@ -46,7 +46,8 @@ def scores(results: Iterable[EpisodeResult]) -> Figure:
     heights = [len(settings) + 0.5 for settings in worlds.values()]
     all_axes = figure.subplots(len(worlds), squeeze=False, height_ratios=heights)[:, 0]
     for axes, (env, settings) in zip(all_axes, worlds.items(), strict=True):
-        score = HEADLINES.get(env, "success_rate")
+        can_succeed = all("success_rate" in summary[setting][1] for setting in settings)
+        score = HEADLINES.get(env, "success_rate") if can_succeed else "mean_reward"
         _dots(axes, [summary[setting][1][score] for setting in settings])
         _label(axes, env, score, describe(settings))
     figure.suptitle("Means with 95% intervals")
