@@ -9,7 +9,6 @@ from typer import Argument, Option
 import dfg
 from dfg import envs
 from dfg.errors import InvalidInputError
-from dfg.planning.planner import AUTO
 from dfg.schemes.messages.methods import METHODS
 
 FILES = "a .pomdp or POMDPX file, or a saved model"
@@ -17,11 +16,7 @@ FILES = "a .pomdp or POMDPX file, or a saved model"
 Env = Annotated[str, Argument(metavar="ENV", help=f"One of {', '.join(envs.WORLDS)}; or {FILES}.")]
 Method = Annotated[
     str | None,
-    Option(
-        help=f"auto, lookahead, {', '.join(METHODS)}. By default aif-mp in "
-        f"{', '.join(name for name, world in envs.WORLDS.items() if world.method != AUTO)}, "
-        "and else auto."
-    ),
+    Option(help=f"auto, lookahead, {', '.join(METHODS)}. By default auto, or the world's own."),
 ]
 Seconds = Annotated[
     float | None, Option(help="The budget for solving. By default, until it stops improving.")

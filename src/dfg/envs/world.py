@@ -164,3 +164,7 @@ class FactoredWorld(World):
 
     def theta_belief(self) -> Array:
         return self.first_belief().theta_marginals()[0]
+
+
+def as_world(world: World | AnyModel) -> World:
+    return world if isinstance(world, World) else World(world)

@@ -8,7 +8,7 @@ import numpy as np
 from dfg.agent.loop import Course
 from dfg.core import Array, checks, limits
 from dfg.envs import World
-from dfg.envs.world import Ongoing
+from dfg.envs.world import Ongoing, as_world
 from dfg.filtering import Belief
 from dfg.model import AnyModel
 from dfg.planning import Choice, make_planner
@@ -57,6 +57,9 @@ class Frame(NamedTuple):
             return {None: "end", True: "success", False: "failure"}[self.success]
         return f"{world.action_names[self.action]} ({self.action_probs[self.action]:.0%})"
 
+    def headline(self, world: World) -> str:
+        return f"{self.step}: {self.news(world)}"
+
 
 OnFrame = Callable[[Frame], None] | None
 
@@ -71,7 +74,7 @@ class Player:
         options: dict[str, Any],
         defaults: dict[str, Any] | None = None,
     ) -> None:
-        self.world = world = world if isinstance(world, World) else World(world)
+        self.world = world = as_world(world)
         self.method = method = usual_method(options, world.method) if method is None else method
         check_method(method)
         given = {name: value for name, value in (defaults or {}).items() if value is not None}

@@ -11,9 +11,11 @@ from dfg.plot.plans import convergence, marginals
 from dfg.plot.policies import controls, learning_curve
 from dfg.plot.results import paper_table, scores
 from dfg.plot.solutions import policy_graph
+from dfg.plot.variables import beliefs
 
 __all__ = [
     "animation",
+    "beliefs",
     "controls",
     "convergence",
     "episode",

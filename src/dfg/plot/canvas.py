@@ -13,6 +13,7 @@ from dfg.core.files import replacing, writable
 from dfg.errors import InvalidInputError
 
 FRAMES_PER_SECOND = 2
+LONGEST_LINE = 32
 
 
 class Picture(Figure):
@@ -26,6 +27,12 @@ class Picture(Figure):
 
 def new_figure(width: float, height: float) -> Figure:
     return Picture(figsize=(width, height), layout="constrained", dpi=110)
+
+
+def short(text: str) -> str:
+    """Cut in the middle, since names that are alike tend to differ at their ends."""
+    half = LONGEST_LINE // 2
+    return text if len(text) <= LONGEST_LINE else f"{text[:half]}…{text[1 - half :]}"
 
 
 def picture_path(path: str | os.PathLike[str], moving: bool = False) -> Path:

@@ -11,7 +11,7 @@ from dfg.errors import InvalidInputError
 from dfg.experiments.estimates import proportion
 from dfg.planning.policy import Policy
 from dfg.plot.canvas import new_figure
-from dfg.plot.episodes import write_on
+from dfg.plot.shading import write_on
 
 
 def controls(policy: Policy, names: Sequence[str] | None = None) -> Figure:

@@ -12,9 +12,9 @@ from dfg.errors import InvalidInputError
 from dfg.model import Names
 from dfg.planning.lookahead import Solution
 from dfg.planning.lookahead.unfolding import END, START, Link, Situation, unfold
-from dfg.plot.canvas import new_figure
+from dfg.plot.canvas import new_figure, short
 
-MOST_NODES, MOST_LINES, LONGEST_LINE = 100, 2, 32
+MOST_NODES, MOST_LINES = 100, 2
 BEND, LONG_BEND = 0.15, 0.4  # of an arrow, so that two between the same nodes do not overlap
 
 
@@ -74,11 +74,7 @@ def _caption(names: Names, situation: Situation) -> str:
         f" | {names.hypotheses[theta]}" if len(names.hypotheses) > 1 else ""
     )
     chance = "" if situation.certainty > 0.9995 else f" {situation.certainty:.0%}"
-    return f"{_short(names.actions[situation.action])}\n{_short(likeliest)}{chance}"
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= LONGEST_LINE else f"{text[: LONGEST_LINE - 1]}…"
+    return f"{short(names.actions[situation.action])}\n{short(likeliest)}{chance}"
 
 
 def _seen(names: Names, link: Link) -> str:
@@ -91,7 +87,7 @@ def _arrow(
 ) -> None:
     chance = sum(link.chance for link in links)
     seen = [*dict.fromkeys(filter(None, (_seen(names, link) for link in links)))]
-    lines = [*map(_short, seen[:MOST_LINES]), *(["…"] if len(seen) > MOST_LINES else [])]
+    lines = [*map(short, seen[:MOST_LINES]), *(["…"] if len(seen) > MOST_LINES else [])]
     lines += [f"{chance:.0%}"] if chance < 0.995 else []
     style = {"arrowstyle": "-|>", "color": "0.45", "linewidth": 0.6 + 1.4 * chance}
     if tail == head:

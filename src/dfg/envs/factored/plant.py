@@ -23,9 +23,8 @@ class Plant(Fleet):
     """
 
     name = "plant"
-    fault = FAILED
-    legend = "X failed"
-    belief_caption = "P(failed)"
+    jobs = ("inspect", "renew")
+    fault, fault_name = FAILED, "failed"
 
     def __init__(self, size: int = 4, layout_seed: int = 0) -> None:
         self.size = size = limits.UNITS.read("size", size)
@@ -37,7 +36,7 @@ class Plant(Fleet):
                 f"part {i}": Variable(range(FAILED + 1), start=NEW, step=partial(self._wear, i))
                 for i in parts
             },
-            actions=["wait", *(f"{job} {i}" for job in ("inspect", "renew") for i in parts)],
+            actions=self._actions(),
             sensors={"inspection": _inspection},
             rewards=[
                 lambda state, action: -COSTS[action.split()[0]],

@@ -12,9 +12,8 @@ class Ring(Fleet):
     """A running machine earns 1 a step, and a restart costs 2. A light is right 80% of the time."""
 
     name = "ring"
-    fault = "down"
-    legend = "X down"
-    belief_caption = "P(down)"
+    jobs = ("restart",)
+    fault = fault_name = "down"
 
     def __init__(self, size: int = 6) -> None:
         self.size = size = limits.UNITS.read("size", size, 2)
@@ -24,7 +23,7 @@ class Ring(Fleet):
                 f"machine {i}": Variable(["up", "down"], start="up", step=partial(self._runs, i))
                 for i in machines
             },
-            actions=["wait", *(f"restart {i}" for i in machines)],
+            actions=self._actions(),
             sensors={f"light {i}": partial(_light, i) for i in machines},
             rewards=[
                 lambda state, action: 0 if action == "wait" else -2,
