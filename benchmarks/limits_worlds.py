@@ -22,6 +22,17 @@ def first_steps(name, **options):
     return play(world, 16)  # a whole batch, at this size
 
 
+def first_filtering(name, **options):
+    """Simulate and filter two steps of a batch, with an action that is allowed at the start."""
+    world = dfg.envs.make(name, **options)
+    playing, actions = np.arange(16), np.zeros(16, int)
+    ongoing, belief = world.begin(playing), world.first_belief().select(actions)
+    for _ in range(2):
+        ongoing.act(playing, actions)
+        belief = belief.advanced(actions, ongoing.observe(playing))[0]
+    return belief
+
+
 def combinations(count):
     """One episode of each, in a world where one takes a millisecond."""
     dampings = np.linspace(0.1, 1, count)
@@ -91,6 +102,10 @@ def _by_size(name, size, **options):
     return _either_side(lambda side: first_steps(name, size=side, **options), size)
 
 
+def _factored(name, option, limit, **options):
+    return _either_side(lambda n: first_filtering(name, **options, **{option: n}), limit.most)
+
+
 CASES: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
     "frozen-lake side": _by_size("frozen-lake", limits.GRID_SIDE.most),
     "wumpus side": _by_size("wumpus", limits.GRID_SIDE.most),
@@ -103,6 +118,14 @@ CASES: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
     "rocksample states × cells": _either_side(
         lambda n: first_steps("rocksample", size=limits.GRID_SIDE.most, rocks=n), 4
     ),
+    "factored lake side": _by_size("lake", limits.GRID_SIDE.most),
+    "factored rocks": _factored(
+        "rocks", "rocks", limits.FACTORED_ROCKS, size=limits.GRID_SIDE.most
+    ),
+    "factored plant": _factored("plant", "size", limits.UNITS),
+    "factored ring": _factored("ring", "size", limits.UNITS),
+    "factored hunt": _factored("hunt", "size", limits.HUNT_SIDE, things=limits.THINGS.most),
+    "factored things": _factored("hunt", "things", limits.THINGS),
     "sweep combinations": _either_side(combinations, limits.COMBINATIONS.most),
     "sweep episodes": _either_side(episodes, limits.EPISODES.most),
     "pymdp states": _either_side(partial(pymdp_values, lambda size: drifting(size, 1))),

@@ -32,7 +32,7 @@ def test_render_shows_the_episode_and_the_scores(world):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["lake"], "Unknown world 'lake'"),
+        (["pond"], "Unknown world 'pond'"),
         (["wumpus", "--method", "aif"], "Did you mean 'aif-mp'"),
         (["wumpus", "--backend", "c"], "Unknown backend 'c'"),
         (["wumpus", "--episodes", 0], "episodes must be"),

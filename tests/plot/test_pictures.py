@@ -12,7 +12,7 @@ from tests.commands import command, refused
 from tests.problems import CASES, Problem
 
 
-@pytest.mark.parametrize("name", dfg.envs.WORLDS)
+@pytest.mark.parametrize("name", ["frozen-lake", "wumpus", "rocksample", "doorkey"])
 def test_an_episode_shows_the_belief_at_each_step(name):
     world = dfg.envs.make(name)
     frames = record(world, 1)

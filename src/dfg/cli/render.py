@@ -82,16 +82,16 @@ def _flat_story(world: World, frames: list[Frame]) -> Table:
 
 
 def _fleet_story(world: Fleet, frames: list[Frame]) -> Table:
-    """A row for each step, with a letter for each unit."""
+    """A row for each step, with a letter and a number for each unit."""
     table = Table("step", title=f"Episode {frames[0].episode}")
     table.add_column(f"X: {world.fault_name}", overflow="fold")
-    table.add_column(f"{world.belief_caption}, in tenths", overflow="fold")
+    table.add_column(f"{world.belief_caption}, in %")
     table.add_column("action")
     for frame in frames:
         report = world.report(frame)
         truth = "".join("X" if fault else "." for fault in report.faults)
-        tenths = (Text(str(min(int(10 * p), 9)), _style(p, "yellow")) for p in report.chances)
-        table.add_row(str(frame.step), truth, Text().join(tenths), frame.news(world))
+        shares = (Text(f"{min(100 * p, 99):2.0f}", _style(p, "yellow")) for p in report.chances)
+        table.add_row(str(frame.step), truth, Text(" ").join(shares), frame.news(world))
     return table
 
 

@@ -19,6 +19,8 @@ from dfg.plot.bars import MOST_BARS, ROWS, Bar, bar_figure, draw_bars
 from dfg.plot.canvas import new_figure, short
 from dfg.plot.shading import AGENT, MOST_ROWS, draw_rows, label_steps
 
+SEEN_WEIGHT = 0.01  # a seen variable's chances always jump, and would crowd out the hidden ones
+
 Marginals = Mapping[Any, Array]
 Row = tuple[Any, int]  # a variable, and the position of one of its values
 
@@ -68,7 +70,9 @@ def value_course(scope: Scope, steps: Sequence[Marginals]) -> tuple[Figure, Any,
         # Of two values, the second says it all.
         shown = [1] if course.shape[1] == 2 else np.flatnonzero(course.any(axis=0)).tolist()
         rows += [(name, position) for position in shown]
-    rows = [rows[i] for i in _liveliest([courses[name][:, i] for name, i in rows], MOST_ROWS)]
+    weight = {name: SEEN_WEIGHT if scope.seen[scope.variables.of(name)] else 1 for name in courses}
+    weighted = [weight[name] * courses[name][:, i] for name, i in rows]
+    rows = [rows[i] for i in _liveliest(weighted, MOST_ROWS)]
     places = ((scope.variables.of(name), i) for name, i in rows)
     names = [f"{scope.variables[v]} = {scope.values[v][i]}" for v, i in places]
     figure, axes = _wide_figure(len(rows))

@@ -29,7 +29,7 @@ class Rocks(FieldWorld):
     """
 
     name = "rocks"
-    legend = "G good rock, B bad or sampled rock; the exit is to the east"
+    legend = "G good rock, B bad or sampled; the exit is east"
     belief_caption = "P(good rock)"
 
     def __init__(self, size: int = 7, layout_seed: int = 0, rocks: int | None = None) -> None:
