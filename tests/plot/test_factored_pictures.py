@@ -134,7 +134,9 @@ def test_a_plan_on_the_lake_goes_from_corner_to_corner():
     assert corners == pytest.approx((1, 1))
 
 
-@pytest.mark.parametrize("picture", [["marginals", "--horizon", 14], ["convergence", "--iterations", 2]])
+@pytest.mark.parametrize(
+    "picture", [["marginals", "--horizon", 14], ["convergence", "--iterations", 2]]
+)
 def test_the_commands_never_list_a_large_lake(picture, tmp_path):
     assert "Saved" in run("plot", *picture, "lake", "--size", 8, "--out", tmp_path / "a.png")
 
