@@ -1,13 +1,13 @@
 """All that leans on Numba's private names. If `check` fails, the backend does without it."""
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from numba import njit, types
 from numba.extending import intrinsic
 
+from dfg.core.collector import without_collecting
 from dfg.core.interrupts import held_back
 from dfg.numba.support.internals.cache import SourceKeyedCache
 from dfg.numba.support.internals.linking import ApartCompiler, CompactCompiler, LinkOnlyCompiler
@@ -24,22 +24,10 @@ INLINED = {"forceinline": True}
 COMPACT, APART = {"pipeline_class": CompactCompiler}, {"pipeline_class": ApartCompiler}
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """The compiler makes a million objects, which the collector would go over again and again."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
-
-
 def entry_point(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     dispatcher = njit(function, no_cfunc_wrapper=True, pipeline_class=SignalSafeCompiler, **options)
     # LLVM calls back into Python, where an exception would be lost and leave half a library.
-    dispatcher.compile = held_back()(_without_collecting()(dispatcher.compile))
+    dispatcher.compile = held_back()(without_collecting()(dispatcher.compile))
     with suppress(RuntimeError):  # no folder is writable, so every process compiles
         dispatcher._cache = SourceKeyedCache(function)
     return dispatcher
