@@ -174,7 +174,7 @@ def test_version_1_opens():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"header": {"version": 4}}, "Install a newer dfg"),
+        ({"header": {"version": 5}}, "Install a newer dfg"),
         ({"target": np.array([{}])}, "damaged"),
         ({"reward": np.zeros((2, 2))}, "damaged"),
         ({"action_prior": np.ones(3)}, "action_prior.* sums to 3"),

@@ -1,5 +1,6 @@
 """NumPy arrays and a JSON header in a zip archive, which saved models and solutions share."""
 
+import io
 import json
 import math
 import tokenize
@@ -8,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
@@ -30,10 +31,13 @@ DAMAGE = (
 
 
 def write_archive(path: Path, header: Header, arrays: dict[str, Array]) -> None:
-    limits.MODEL_BYTES.check(sum(a.nbytes for a in arrays.values()) / ARRAYS_SHARE, str(path))
-    text = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez_compressed(file, **arrays, header=text)
+        pack(file, path, header, arrays)
+
+
+def pack(file: BinaryIO, path: PathLike, header: Header, arrays: dict[str, Array]) -> None:
+    limits.MODEL_BYTES.check(sum(a.nbytes for a in arrays.values()) / ARRAYS_SHARE, str(path))
+    np.savez_compressed(file, **arrays, header=np.frombuffer(json.dumps(header).encode(), np.uint8))
 
 
 def read_archive(
@@ -42,10 +46,14 @@ def read_archive(
     newest: int,
     build: Callable[[Header, dict[str, Array]], Loaded],
     check_shapes: Callable[[Shapes], None] = lambda _: None,
+    packed: bytes | None = None,
 ) -> Loaded:
-    """What `build` makes of a file in the format `kind`, of a version up to the `newest`."""
+    """What `build` makes of a file in the format `kind`, of a version up to the `newest`.
+
+    `packed` is the archive itself, if it is only a part of that file.
+    """
     with (
-        opened(path, limits.MODEL_BYTES) as file,
+        opened(path, limits.MODEL_BYTES) if packed is None else io.BytesIO(packed) as file,
         _blamed_on(path, kind),
         zipfile.ZipFile(file) as zipped,
     ):

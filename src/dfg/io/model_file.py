@@ -7,14 +7,25 @@ import numpy as np
 
 from dfg.core import Array, limits
 from dfg.core.files import writable
+from dfg.io import factored_file
 from dfg.io.archive import read_archive, write_archive
 from dfg.io.opening import PathLike
-from dfg.model import Model, Names, Noiseless, Pomdp, Rules, Shared, SparseTransition, as_model
+from dfg.model import (
+    AnyModel,
+    FactoredModel,
+    Model,
+    Names,
+    Noiseless,
+    Rules,
+    Shared,
+    SparseTransition,
+    as_model,
+)
 from dfg.model.channels import NoiselessChannel
 from dfg.model.goals import Derived
 from dfg.model.rules import EdgeRewards
 
-FORMAT, VERSION = "dfg-model", 3
+FORMAT, VERSION = factored_file.FORMAT, 3  # version 4 adds nothing to a flat model
 # The bytes that each entry takes while a model is checked and built, as measured.
 BYTES_PER_ENTRY = dict.fromkeys(("source", "action", "target", "kind"), 28)
 BYTES_PER_ENTRY |= {"reward": 24, "allowed": 20, "terminal": 20, "success": 20}
@@ -65,6 +76,8 @@ def _arrays(model: Model) -> dict[str, Array]:
 
 def _check_memory(shapes: dict[str, tuple[int, ...]]) -> None:
     """Refuse arrays of these shapes if the model that they make would be too large to load."""
+    if factored_file.MARK in shapes:
+        return factored_file.check_memory(shapes)
     sizes = {name: math.prod(shape) for name, shape in shapes.items()}
     memory = sum(BYTES_PER_ENTRY.get(name, BYTES_PER_OTHER_ENTRY) * sizes[name] for name in sizes)
     # A model holds two things in a larger form than its file does.
@@ -75,8 +88,10 @@ def _check_memory(shapes: dict[str, tuple[int, ...]]) -> None:
     limits.LOADING_BYTES.check(memory)
 
 
-def save_model(model: Model | Pomdp, path: PathLike) -> None:
+def save_model(model: AnyModel, path: PathLike) -> None:
     """Write a model with its names and rules. A crash leaves any earlier file as it was."""
+    if isinstance(model, FactoredModel):
+        return write_archive(writable("path", path), *factored_file.stored(model))
     model = as_model(model)
     path, names, arrays = writable("path", path), model.names, _arrays(model)
     _check_memory({name: array.shape for name, array in arrays.items()})
@@ -93,9 +108,9 @@ def save_model(model: Model | Pomdp, path: PathLike) -> None:
     write_archive(path, header, arrays)
 
 
-def load_model(path: PathLike) -> Model:
+def load_model(path: PathLike) -> Model | FactoredModel:
     """Read a file from `save_model`. It is checked as any new model is, and runs no code."""
-    return read_archive(path, FORMAT, VERSION, _model, _check_memory)
+    return read_archive(path, FORMAT, factored_file.VERSION, _model, _check_memory)
 
 
 def _sensor(arrays: dict[str, Array], k: int) -> Noiseless | Shared:
@@ -116,7 +131,9 @@ def _is_success(goal: Shared, arrays: dict[str, Array]) -> bool:
     return "success" in arrays and bool((weights == arrays["success"]).all())
 
 
-def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
+def _model(header: dict[str, Any], arrays: dict[str, Array]) -> Model | FactoredModel:
+    if factored_file.MARK in arrays:
+        return factored_file.restored(header, arrays)
     edges = {name: arrays[name] for name in ("source", "action", "target")}
     rules: dict[str, Any] = {key: header[key] for key in LIMITS}
     rules |= {name: arrays.get(name) for name in ("state_belief", "allowed", "terminal", "success")}
