@@ -36,9 +36,11 @@ Iterations = Annotated[
 Objective = Annotated[str, Option(help="In tmaze: generalised or bethe.")]
 
 
-def read_problem(path: Path) -> dfg.Pomdp | dfg.Model:
+def read_problem(path: Path) -> dfg.Pomdp | dfg.Model | dfg.FactoredModel:
     from dfg.io.opening import format_suffix
 
+    if format_suffix(path) == ".pomdpx":
+        return dfg.io.read_pomdpx(path)
     return dfg.io.read_pomdp(path) if format_suffix(path) == ".pomdp" else dfg.io.load_model(path)
 
 

@@ -1,0 +1,50 @@
+"""Time and peak memory to read each POMDPX file of a folder, and to write it again.
+
+python -m benchmarks.pomdpx_files [FOLDER]
+"""
+
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import dfg
+
+PUBLIC = Path(__file__).resolve().parents[2] / "shared/data/public/pomdpx"
+
+
+def measure(path):
+    """The cells of its row. Times are the process's own, and the peak includes the interpreter."""
+    read, started = dfg.io.read_pomdpx, time.process_time()
+    try:
+        model = read(path)
+    except dfg.DfgError:
+        model = None
+    seconds = time.process_time() - started
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    cells = [path.name, f"{path.stat().st_size / 1000:,.0f}", f"{seconds:.2f}", f"{peak:.0f}"]
+    if model is None:
+        return [*cells, "refused", ""]
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.process_time()
+        dfg.io.write_pomdpx(model, copy := Path(folder, path.name))
+        return [
+            *cells,
+            f"{time.process_time() - started:.2f}",
+            f"{copy.stat().st_size / 1000:,.0f}",
+        ]
+
+
+def main(folder=PUBLIC):
+    print("| file | kB | read, s | peak, MiB | write, s | written, kB |\n" + "|---" * 6 + "|")
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+        for cells in pool.map(measure, sorted(Path(folder).glob("*.pomdpx"))):
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
