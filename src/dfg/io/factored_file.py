@@ -21,6 +21,7 @@ from dfg.model.names import label
 FORMAT, VERSION = "dfg-model", 4
 MARK = "roots"  # a member that no flat model has
 BYTES_PER_ENTRY = 60  # while a model is checked and built
+MOST_AXES = 64  # NumPy's limit
 MEMBERS = dict.fromkeys(("slot", "length", "target", "roots", "controls"), np.int32)
 REAL_MEMBERS = dict.fromkeys(("weight", "numbers", "action_prior"), np.float64)
 SETTINGS = ("max_steps", "horizon", "discount")
@@ -102,17 +103,16 @@ def _listed(plain: Any) -> tuple[Any, ...]:
     return _value(plain)
 
 
-class _Shelf:
+class _PartReader:
     """Hands out a file's parts in their order, each as `FactoredModel` takes it."""
 
     def __init__(self, header: Header, arrays: dict[str, Array]) -> None:
         self.variables, self.actions = _listed(header["variables"]), _listed(header["actions"])
         self.sensors = _value([*header["sensor_names"]])
         self.values, self.outcomes = ([*map(_listed, header[k])] for k in ("values", "outcomes"))
-        if any(
-            len({*names}) < len(names) for names in (self.variables, self.actions, self.sensors)
-        ):
-            raise ValueError("its header lists a name twice.")
+        for names in (self.variables, self.actions, self.sensors):
+            if len({*names}) < len(names):
+                raise ValueError("its header lists a name twice.")
         self._sizes = np.array([*map(len, self.values * 2 + self.outcomes)])
         self._left = {
             name: arrays[name].astype(kind, casting="equiv", copy=False)
@@ -143,13 +143,13 @@ class _Shelf:
         return diagram
 
     def numbers(self, description: Header) -> Array:
-        shape = [*map(int, description["shape"][:64])]
+        shape = [*map(int, description["shape"][:MOST_AXES])]
         return self.take("numbers", math.prod(shape)).reshape(shape)
 
     def _table(self, description: Header, role: Role) -> Any:
         """As a user states one, so that it is checked in the same way."""
         holds, numbers = Holds(description["holds"]), self.numbers(description)
-        given = [self._parent(slot, role) for slot in description["parents"][:64]]
+        given = [self._parent(slot, role) for slot in description["parents"][:MOST_AXES]]
         if holds in (Holds.PROBABILITIES, Holds.COUNTS):
             return Categorical(
                 Dirichlet(numbers) if holds is Holds.COUNTS else numbers, given=given
@@ -169,36 +169,38 @@ class _Shelf:
 
 
 def restored(header: Header, arrays: dict[str, Array]) -> FactoredModel:
-    shelf = _Shelf(header, arrays)
-    n, n_actions, sensors = len(shelf.variables), len(shelf.actions), shelf.sensors
+    reader = _PartReader(header, arrays)
+    n, n_actions, sensors = len(reader.variables), len(reader.actions), reader.sensors
     state, everything = range(n), range(2 * n + len(sensors))
 
     def distributions(
         group: str, what: str, axes: Iterable[Any], slots: range, n_roots: int
     ) -> list[Any]:
         return [
-            shelf.part(part, Role(f"{what} {name}", slots, n_roots, Holds.PROBABILITIES, len(own)))
+            reader.part(part, Role(f"{what} {name}", slots, n_roots, Holds.PROBABILITIES, len(own)))
             for part, (name, own) in zip(header[group], axes, strict=True)
         ]
 
-    variables = [*zip(shelf.variables, shelf.values, strict=True)]
-    outcomes = [*zip(sensors, shelf.outcomes, strict=True)]
+    variables = [*zip(reader.variables, reader.values, strict=True)]
+    outcomes = [*zip(sensors, reader.outcomes, strict=True)]
     starts = distributions("starts", "The start of", variables, range(n, 2 * n), 1)
     steps = distributions("steps", "The step of", variables, range(2 * n), n_actions)
     sensed = distributions("sensors", "Sensor", outcomes, state, n_actions + 1)
     role = Role("A reward", everything, n_actions, Holds.NUMBERS)
-    rest: dict[str, Any] = {"rewards": [shelf.part(term, role) for term in header["rewards"]]}
+    rest: dict[str, Any] = {"rewards": [reader.part(term, role) for term in header["rewards"]]}
     liked = zip(sensors, header["preferences"], strict=True)
-    rest["preferences"] = {name: shelf.numbers(table) for name, table in liked if table}
+    rest["preferences"] = {name: reader.numbers(table) for name, table in liked if table}
     if header["goal_name"] in GOALS:
         role = Role("The goal", state, 1, Holds.NUMBERS, least=0)
-        rest[header["goal_name"]] = [shelf.part(term, role) for term in header["goal"]]
+        rest[header["goal_name"]] = [reader.part(term, role) for term in header["goal"]]
     for name in filter(header.__getitem__, RULES):
         role = Role(name, state, n_actions if name == "allowed" else 1, Holds.FLAGS, 2)
-        rest[name] = shelf.part(header[name], role)
-    prior = shelf.take("action_prior", n_actions).tolist()
-    shelf.check_empty()
+        rest[name] = reader.part(header[name], role)
+    prior = reader.take("action_prior", n_actions).tolist()
+    is_uniform = prior == [1 / n_actions] * n_actions  # rescaling would change its last digits
+    reader.check_empty()
     stated = zip(variables, starts, steps, header["seen"], strict=True)
+    # Only a table that replaces a sensor may lack the outcome None, so tables go in afterwards.
     builder = DiagramBuilder()
     stand_in = builder.finished([builder.certain(0)] * (n_actions + 1))
     named = dict(zip(sensors, sensed, strict=True))
@@ -208,14 +210,11 @@ def restored(header: Header, arrays: dict[str, Array]) -> FactoredModel:
             name: Variable(values, start=start, step=step, seen=seen)
             for (name, values), start, step, seen in stated
         },
-        actions=shelf.actions
-        if prior == [1 / n_actions] * n_actions
-        else dict(zip(shelf.actions, prior, strict=True)),
+        actions=reader.actions if is_uniform else dict(zip(reader.actions, prior, strict=True)),
         sensors=named | dict.fromkeys(tables, stand_in),
         outcomes=dict(outcomes),
         filter_only=[sensors[checks.count("filter_only", k, 0)] for k in header["filter_only"]],
         **rest,
         **{name: header[name] for name in SETTINGS},
     )
-    # Only a table that replaces a sensor may lack the outcome None.
     return model.with_tables(sensors=tables)

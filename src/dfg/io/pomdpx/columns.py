@@ -54,9 +54,8 @@ class Columns(dict[int, Column]):
         return slots
 
     def add_term(self, name: str) -> str:
-        self._declared.append(
-            Element("RewardVar", attributes={"vname": (word := self._names.word(name))})
-        )
+        word = self._names.word(name)
+        self._declared.append(Element("RewardVar", attributes={"vname": word}))
         return word
 
     def declarations(self) -> Element:

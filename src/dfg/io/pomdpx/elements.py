@@ -10,7 +10,7 @@ from xml.parsers import expat
 
 from dfg.core import limits
 from dfg.errors import DfgError
-from dfg.io.opening import PathLike, opened
+from dfg.io.opening import PathLike
 from dfg.io.text import Source
 
 VALUES, TABLE = ("ValueEnum", "NumValues"), ("Var", "Parent", "Parameter")
@@ -49,9 +49,6 @@ class Element:
     def every(self, *tags: str) -> list["Element"]:
         return [child for child in self.children if child.tag in tags]
 
-    def count(self) -> int:
-        return 1 + sum(child.count() for child in self.children)
-
     def markup(self) -> Iterator[str]:
         """In pieces, with a line for each entry."""
         pairs = "".join(f' {key}="{escape(value)}"' for key, value in self.attributes.items())
@@ -63,25 +60,19 @@ class Element:
 
 
 class XmlSource(Source):
-    """A place in it is a line."""
+    """It has a tree in place of a text, and a place in it is a line."""
 
-    def __init__(self, path: PathLike, root: Element | None = None, n_bytes: int = 0) -> None:
-        """From the file, unless its tree is given."""
-        self.path, self.root, self.n_bytes = Path(path), root or Element(""), n_bytes
-        if root is None:
-            with opened(path, limits.POMDPX_BYTES) as file:
-                content = file.read(limits.POMDPX_BYTES.most + 1)
-            self.n_bytes = len(content)
-            limits.POMDPX_BYTES.check(self.n_bytes, str(path))
-            self.root = _TreeBuilder(self).parse(content)
+    def __init__(self, path: PathLike, content: bytes) -> None:
+        self.path, self.n_bytes = Path(path), len(content)
+        limits.POMDPX_BYTES.check(self.n_bytes, str(path))
+        self.root = _TreeBuilder(self).parse(content)
 
     def _where(self, at: int) -> str:
         return f"{self.path}, line {at}"
 
     def optional(self, parent: Element, *tags: str) -> Element:
         """The only child with one of these tags, or an empty one."""
-        found = [child for child in parent.children if child.tag in tags]
-        if len(found) > 1:
+        if len(found := parent.every(*tags)) > 1:
             raise self.error(found[1].line, f"<{parent.tag}> takes only one {_either(tags)}.")
         return found[0] if found else Element("", line=parent.line)
 

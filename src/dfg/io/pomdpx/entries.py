@@ -52,11 +52,11 @@ class Listing:
             names = []
         self.parents = [self._find(name, parent, parent_kinds) for name in names]
         self._check_parents(section, parent)
-        self._columns = self.parents + (self.own if kind != TERM else [])
+        self._is_reward = kind == TERM
+        self._columns = self.parents if self._is_reward else self.parents + self.own
         self.width = len(self.own[0].values) if len(self.own) == 1 else 0
         self._n_cells = math.prod(float(len(x.values)) for x in self.own)
         source.check(var.line, limits.POMDPX_JOINT, self._n_cells)
-        self._least = -math.inf if kind == TERM else 0.0
         self._parsed: dict[str, Sequence[float]] = {}
         listed = source.required(table, "Parameter").children
         instances = [*map(self._instance, listed)]
@@ -118,7 +118,7 @@ class Listing:
 
     def _entry(self, entry: Element, tokens: dict[int, int]) -> Entry:
         table = self._source.required(entry, "ProbTable", "ValueTable")
-        word = table.text.strip()[:9].lower() if self._least == 0 else ""
+        word = "" if self._is_reward else table.text.strip().lower()
         dashes = [column for column, token in tokens.items() if token == EACH]
         strides: dict[int, int] = {}
         numbers: Sequence[float] | None = None
@@ -129,19 +129,19 @@ class Listing:
         else:
             numbers, count = self._numbers(table), 1
             for column in reversed(dashes):
-                strides[column], count = (
-                    count,
-                    min(count * len(self._columns[column].values), 2**62),
-                )
+                strides[column] = count
+                count = min(count * len(self._columns[column].values), 2**62)  # still printable
             if len(numbers) != count:
                 counts = f"{len(numbers):,} numbers, but its <Instance> needs {count:,}"
                 raise self._source.error(table.line, f"this <{table.tag}> has {counts}.")
         cell = tokens.pop(len(self.parents), SAME) if self.width else SAME
         if cell == EACH and word == "uniform":
             cell = SAME
-        for column in {*dashes} - {*strides} if dashes else ():  # all its values are alike
-            tokens.pop(column, None)
-        tests = [(self._level_of[c], token, strides.get(c, 0)) for c, token in tokens.items()]
+        tests = [
+            (self._level_of[column], token, strides.get(column, 0))
+            for column, token in tokens.items()
+            if token != EACH or column in strides  # or else all its values are alike
+        ]
         return Entry(sorted(tests), cell, numbers, table.line)
 
     def _paired(self, dashes: list[int], table: Element) -> int:
@@ -157,9 +157,10 @@ class Listing:
 
     def _numbers(self, table: Element) -> Sequence[float]:
         if (text := table.text) not in self._parsed:
-            values, bad = as_floats(words := text.split(), self._least)
+            least = -math.inf if self._is_reward else 0.0
+            values, bad = as_floats(words := text.split(), least)
             if bad is not None:
                 line = table.line + text.count("\n", 0, word_start(text, bad))
-                self._source.number(words[bad], line, self._least)
+                self._source.number(words[bad], line, least)
             self._parsed[text] = values.data
         return self._parsed[text]

@@ -11,7 +11,7 @@ from dfg.model.factored.diagram import Diagram, DiagramBuilder
 
 
 def factored(pomdp: Pomdp) -> FactoredModel:
-    n_states, builder = len(pomdp.states), DiagramBuilder()
+    n_states = len(pomdp.states)
 
     def by_state(builder: DiagramBuilder, leaves: Sequence[int], *more_roots: int) -> Diagram:
         firsts = range(0, len(leaves), n_states)
@@ -19,13 +19,12 @@ def factored(pomdp: Pomdp) -> FactoredModel:
         return builder.finished([*roots, *more_roots])
 
     def rows(matrix: Any, *blank: int) -> Diagram:
-        builder, cells = (
-            DiagramBuilder(),
-            [*zip(matrix.indices.data, matrix.data.data, strict=True)],
-        )
+        builder = DiagramBuilder()
+        cells = [*zip(matrix.indices.data, matrix.data.data, strict=True)]
         leaves = [builder.leaf(cells[first:end]) for first, end in pairwise(matrix.indptr)]
         return by_state(builder, leaves, *map(builder.certain, blank))
 
+    builder = DiagramBuilder()
     start = builder.finished([builder.leaf((x, p) for x, p in enumerate(pomdp.start.data) if p)])
     step, rest = rows(pomdp.transition), dict[str, Any]()
     if not pomdp.fully_observed:

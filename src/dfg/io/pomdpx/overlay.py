@@ -20,6 +20,7 @@ Path = dict[str, int]  # the value of each parent that was read
 
 STEPS_PER_BYTE = 10
 STEPS_PER_PILE = 10  # what a pile costs beside its entries, which cost one each
+HASHED_PER_STEP, CELLS_PER_STEP = 20, 10  # what is done in bulk is cheaper
 EXACT = 1e-12  # a row this near to 1 is left alone, so that written numbers come back the same
 
 
@@ -27,7 +28,8 @@ class Effort:
     """Counts the work on a file before it is done. A few lines can describe any amount."""
 
     def __init__(self, source: XmlSource) -> None:
-        self._source, self._steps, self._free = source, 0, STEPS_PER_BYTE * source.n_bytes
+        self._source, self._steps = source, 0
+        self._free = STEPS_PER_BYTE * source.n_bytes
         self._most = min(limits.POMDPX_STEPS.most, self._free + limits.POMDPX_GROWTH.most)
 
     def add(self, line: int, steps: int) -> None:
@@ -43,8 +45,9 @@ class Overlay:
     def __init__(
         self, source: XmlSource, effort: Effort, listing: Listing, slots: Sequence[int]
     ) -> None:
-        self._source, self._effort, self._listing, self.slots = source, effort, listing, slots
-        self._entries, self.builder = listing.entries, DiagramBuilder()
+        self._source, self._effort, self._listing = source, effort, listing
+        self._entries = listing.entries
+        self.slots, self.builder = slots, DiagramBuilder()
         self._nodes: dict[Pile, int] = {}
         self._has_warned = False
         # From this many tests on, an entry applies whatever the other parents are.
@@ -118,7 +121,7 @@ class Overlay:
                 chosen[tests[k][1]].append((i, k + 1, offset))
         usual = self._showing(common)
         n_special = size if varying else len(chosen)
-        self.spend(len(pile) + size * (1 + len(usual) // 20))
+        self.spend(len(pile) + size * (1 + len(usual) // HASHED_PER_STEP))
         self.spend(n_special * (2 + len(usual) + len(varying)))
         for value in range(size):
             if varying or value in chosen:
@@ -148,7 +151,7 @@ class Overlay:
             elif cell >= 0 or not width:
                 row[max(cell, 0)] = numbers[offset]
             elif cell == EACH:
-                self.spend(width // 10)
+                self.spend(width // CELLS_PER_STEP)
                 row = {x: p for x, p in enumerate(numbers[offset : offset + width]) if p}
             elif numbers[offset]:
                 row = dict.fromkeys(range(width), numbers[offset])

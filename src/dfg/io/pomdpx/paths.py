@@ -12,6 +12,7 @@ from dfg.model.factored.tables import ACTION
 from dfg.protocol.factored import LEAF
 
 Tokens = dict[int, int]  # for each slot that is not a *, its value or EACH
+Layer = tuple[Tokens, int | None, int]  # some cells, their node or None for identity, what is under
 UNTOUCHED, OTHER = -1, -2  # what some cells hold so far, if not the numbers of a node
 DENSE = 12  # a row's cell costs about as much text as this many zeros
 
@@ -81,13 +82,8 @@ class Paths:
                 children = [*enumerate(self._children(node))]
                 waiting += [(tokens | {slot: x}, child) for x, child in reversed(children)]
 
-    def layers(
-        self, roots: Sequence[int], tokens: Tokens, under: int
-    ) -> Iterator[tuple[Tokens, int | None, int]]:
-        """Leaves, or None for identity, which make the diagram when laid over each other.
-
-        Each comes with its tokens and with what lies under it.
-        """
+    def layers(self, roots: Sequence[int], tokens: Tokens, under: int) -> Iterator[Layer]:
+        """Leaves, or identity, which make the diagram when laid over each other."""
         waiting = self._branch(ACTION, roots, tokens, under)
         while waiting:
             tokens, node, under = waiting.pop()
@@ -103,19 +99,18 @@ class Paths:
 
     def _branch(
         self, slot: int, children: Sequence[int], tokens: Tokens, under: int
-    ) -> list[tuple[Tokens, int | None, int]]:
+    ) -> list[Layer]:
         """What to write for a node, from last to first."""
         counts = Counter(children)
         usual, count = counts.most_common(1)[0]
-        first: list[tuple[Tokens, int | None, int]] = []
+        first: list[Layer] = []
         below = [under] * len(children)
         if slot == self._copied and self._n_staying(children) > count:
-            first, below = (
-                [(tokens, None, under)],
-                [self._certain.get(x, OTHER) for x in range(len(children))],
-            )
+            first = [(tokens, None, under)]
+            below = [self._certain.get(x, OTHER) for x in range(len(children))]
         elif count > counts[under] + 1 or count == len(children):
-            first, below = [(tokens, usual, under)], [usual] * len(children)
+            first = [(tokens, usual, under)]
+            below = [usual] * len(children)
         rest = [(tokens | {slot: x}, c, below[x]) for x, c in enumerate(children) if c != below[x]]
         return [*reversed(rest), *first]
 
@@ -156,9 +151,8 @@ class Paths:
             return
         *others, ending = endings
         yield from self.until_ended(others, tokens)
-        for path, leaf, _ in ending.layers(
-            ending.roots, tokens or {}, ending._certain.get(0, UNTOUCHED)
-        ):
+        goes_on = ending._certain.get(0, UNTOUCHED)
+        for path, leaf, _ in ending.layers(ending.roots, tokens or {}, goes_on):
             if leaf is not None and 0 in ending.row(leaf):
                 yield from self.until_ended(others, path)
             elif self._own is not None and self._copied in path:
@@ -173,9 +167,8 @@ class Paths:
         if len(row) == size and len({*row.values()}) == 1:
             yield Line(tokens, number(row[0]))
         elif size <= DENSE * (len(row) - is_untouched):
-            yield Line(
-                tokens | {slot: EACH}, " ".join(number(row.get(x, 0.0)) for x in range(size))
-            )
+            text = " ".join(number(row.get(x, 0.0)) for x in range(size))
+            yield Line(tokens | {slot: EACH}, text)
         else:
             if not is_untouched:
                 yield Line(tokens, "0")

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dfg.core import limits
 from dfg.core.collector import without_collecting
 from dfg.errors import InvalidInputError
-from dfg.io.opening import PathLike
+from dfg.io.opening import PathLike, opened
 from dfg.io.pomdpx.attachment import attached
 from dfg.io.pomdpx.declarations import Declarations, Declared, with_blank
 from dfg.io.pomdpx.elements import REWARDS, SENSORS, START, STEPS, XmlSource
 from dfg.io.pomdpx.entries import Listing
-from dfg.io.pomdpx.joints import JointStart
+from dfg.io.pomdpx.joint_start import JointStart
 from dfg.io.pomdpx.overlay import Effort, Overlay
 from dfg.model import FactoredModel, Variable
 from dfg.model.factored.diagram import Diagram
@@ -23,7 +23,8 @@ def read_pomdpx(path: PathLike) -> FactoredModel:
     A file from `write_pomdpx` gives the model that was written, unless it has been edited since.
     """
     with without_collecting():
-        source = XmlSource(path)
+        with opened(path, limits.POMDPX_BYTES) as file:
+            source = XmlSource(path, file.read(limits.POMDPX_BYTES.most + 1))
         return attached(source) or TableReader(source).model()
 
 
@@ -31,14 +32,15 @@ class TableReader:
     """The model that a file's tables state."""
 
     def __init__(self, source: XmlSource) -> None:
-        self._source, self._declared, self._effort = source, Declarations(source), Effort(source)
+        self._source = source
+        self._declared = Declarations(source)
+        self._effort = Effort(source)
 
     def model(self) -> FactoredModel:
         source, declared = self._source, self._declared
-        discount, actions, n = self._discount(), declared.actions(), len(declared.earlier)
-        n_functions = n + len(declared.sensors) + len(declared.terms)
-        line = declared.choices[0].line
-        source.check(line, limits.FACTORED_ROOTS, n_functions * len(actions))
+        discount, actions = self._discount(), declared.actions()
+        n_functions = len(declared.later) + len(declared.sensors) + len(declared.terms)
+        source.check(declared.choices[0].line, limits.FACTORED_ROOTS, n_functions * len(actions))
         starts = self._starts()
         steps = [*map(self._diagram, self._listings(STEPS, declared.later))]
         sensors = [*map(self._sensor, self._listings(SENSORS, declared.sensors))]

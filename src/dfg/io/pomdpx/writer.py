@@ -2,9 +2,9 @@
 
 import gzip
 import warnings
-from contextlib import suppress
 
 from dfg.core import limits
+from dfg.core.collector import without_collecting
 from dfg.core.files import replacing, writable
 from dfg.errors import InvalidInputError, TooLargeError
 from dfg.io.opening import PathLike
@@ -15,6 +15,8 @@ from dfg.io.pomdpx.reader import TableReader
 from dfg.io.pomdpx.rendering import Rendering
 from dfg.model import FactoredModel, Pomdp
 from dfg.model.factored.diagram import Diagram
+from dfg.model.factored.scope import Values
+from dfg.model.factored.tables import Table
 from dfg.protocol.factored import LEAF
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -37,16 +39,19 @@ def write_pomdpx(model: FactoredModel | Pomdp, path: PathLike) -> None:
             f"model must be a dfg.FactoredModel or a dfg.Pomdp; got a {type(model).__name__}. "
             "dfg.io.save_model takes any model."
         )
-    path, model = writable("path", path), factored(model) if isinstance(model, Pomdp) else model
+    path = writable("path", path)
+    if isinstance(model, Pomdp):
+        model = factored(model)
     if model.parts.goal_name and not model.compiled.scored:
         message = f"POMDPX has no {model.parts.goal_name}, so other solvers will find no reward in"
         warnings.warn(f"{message} {path}. Give the model rewards or success.", stacklevel=2)
     sections = Rendering(model, path).sections()
     description = Element("Description", "Written by dfg.")
     root = Element("pomdpx", "", [description, *sections], ROOT)
-    limits.POMDPX_ELEMENTS.check(root.count(), str(path))
     content = _encoded(root)
-    if not _tables_suffice(model, XmlSource(path, root, len(content))):
+    with without_collecting():
+        source = XmlSource(path, content)  # which refuses what could not be read again
+    if _says_more_than_tables(model) or not _reads_back(model, source):
         description.text += attachment(model, sections, path)
         content = _encoded(root)
     limits.POMDPX_BYTES.check(len(content), str(path))
@@ -59,26 +64,32 @@ def _encoded(root: Element) -> bytes:
     return "".join([DECLARATION, *root.markup(), "\n"]).encode()
 
 
-def _tables_suffice(model: FactoredModel, source: XmlSource) -> bool:
-    """Whether they read back as the model, with its names."""
+def _says_more_than_tables(model: FactoredModel) -> bool:
     parts = model.parts
-    functions = (*parts.starts, *parts.steps, *parts.sensors, *parts.rewards)
-    beyond = [parts.allowed, parts.terminal, parts.success, parts.goal_name, *parts.preferences]
+    rules = [parts.allowed, parts.terminal, parts.success, parts.goal_name, *parts.preferences]
     settings = [model.max_steps, model.horizon, model.filter_only, len({*model.action_prior}) > 1]
-    if any(beyond) or any(settings) or not all(isinstance(f, Diagram) for f in functions):
-        return False
-    if not parts.rewards or any(start.reads() for start in model.compiled.starts):
-        return False
-    for sensor, outcomes in zip(model.compiled.sensors, model.scope.outcomes, strict=True):
-        first = sensor.roots[-1]
-        shown = sensor.target[sensor.entries(first)].tolist()
-        if sensor.slot[first] != LEAF or shown != [outcomes.position.get(None)]:
-            return False
-    with suppress(TooLargeError):
+    functions = (*parts.starts, *parts.steps, *parts.sensors, *parts.rewards)
+    return (
+        any(rules)
+        or any(settings)
+        or not parts.rewards
+        or any(isinstance(function, Table) for function in functions)  # `with_tables` needs axes
+        or any(start.reads() for start in model.compiled.starts)  # a joint comes back rounded
+        or not all(map(_starts_blank, model.compiled.sensors, model.scope.outcomes))
+    )
+
+
+def _starts_blank(sensor: Diagram, outcomes: Values) -> bool:
+    first = sensor.roots[-1]
+    shown = sensor.target[sensor.entries(first)].tolist()
+    return sensor.slot[first] == LEAF and shown == [outcomes.position.get(None)]
+
+
+def _reads_back(model: FactoredModel, source: XmlSource) -> bool:
+    """Whether the tables can be read within the limits, and give the same names."""
+    try:
         again = TableReader(source).model()
-        return (again.values, again.outcomes, again.actions) == (
-            model.values,
-            model.outcomes,
-            model.actions,
-        )
-    return False
+    except TooLargeError:
+        return False
+    names = "values", "outcomes", "actions"
+    return all(getattr(again, name) == getattr(model, name) for name in names)

@@ -13,7 +13,8 @@ class JointStart:
     """From the diagram of its probabilities, which reads the parents and then Var, in order."""
 
     def __init__(self, overlay: Overlay, listing: Listing) -> None:
-        self._overlay, self._listing, self._slots = overlay, listing, (slots := overlay.slots)
+        self._overlay, self._listing = overlay, listing
+        self._slots = slots = overlay.slots
         (self._root,) = overlay.roots([])
         joint = overlay.builder.finished([self._root])
         level_of = {slot: level for level, slot in enumerate(slots)}
@@ -29,7 +30,8 @@ class JointStart:
     def conditionals(self) -> list[Diagram]:
         """For each variable, its start given the parents and those before it."""
         listing, first = self._listing, len(self._listing.parents)
-        n_cells, links = math.prod(len(x.values) for x in listing.own), self._down_to(first)
+        n_cells = math.prod(len(x.values) for x in listing.own)
+        links = self._down_to(first)
         for node in links:
             if self._level[node] >= first:
                 path = partial(self._path, links, node)
@@ -57,11 +59,12 @@ class JointStart:
     def _conditional(self, level: int) -> Diagram:
         builder, made = DiagramBuilder(), dict[int, int]()
         size = len(self._listing.levels[level].values)
-        for node in filter(self._mean.__getitem__, sorted(self._down_to(level))):
+        for node in sorted(node for node in self._down_to(level) if self._mean[node]):
             children = self._children[node]
             if self._level[node] < level:
-                unreached = next(made[child] for child in children if child in made)
-                children = [made.get(child, unreached) for child in children]
+                # What follows an impossible value never counts, so any sibling will do.
+                sibling = next(made[child] for child in children if child in made)
+                children = [made.get(child, sibling) for child in children]
                 made[node] = builder.branch(self._slots[self._level[node]], children)
                 continue
             self._overlay.spend(STEPS_PER_PILE + size)

@@ -8,13 +8,13 @@ import numpy as np
 from dfg.io.pomdpx.columns import Columns
 from dfg.io.pomdpx.elements import Element
 from dfg.io.pomdpx.paths import Line, Paths, Tokens, number
-from dfg.io.pomdpx.sheets import Sheets
+from dfg.io.pomdpx.tables import TableWriter
 from dfg.model.factored.compiled import Compiled
 from dfg.model.factored.diagram import Diagram, DiagramBuilder
 from dfg.protocol.factored import LEAF
 
 
-class FirstTables:
+class StartTables:
     """A first reading that tells something becomes a seen variable. Variables whose starts
     depend on hidden ones share a joint table with them.
 
@@ -51,15 +51,16 @@ class FirstTables:
                 made[node] = builder.leaf(paths.row(node).items())
         return builder.finished([made[paths.roots[root]]])
 
-    def tables(self, sheets: Sheets) -> list[Element]:
+    def tables(self, writer: TableWriter) -> list[Element]:
         tables = []
         for group in sorted(self._groups()):
             if len(group) > 1:
                 lines = self._joint(group)
             else:
                 own = group[0], len(self._columns[group[0]].values)
-                lines = (paths := Paths(self._starts[group[0]], own)).lines(paths.roots)
-            tables.append(sheets.table(group, lines))
+                paths = Paths(self._starts[group[0]], own)
+                lines = paths.lines(paths.roots)
+            tables.append(writer.probabilities(group, lines, always=()))
         return tables
 
     def _groups(self) -> list[list[int]]:
@@ -69,9 +70,11 @@ class FirstTables:
 
         links = [(parent, v) for v, start in self._starts.items() for parent in start.reads()]
         links += [(v, parent) for parent, v in links if not self._seen[parent]]
-        size, ends = max(self._starts) + 1, np.array(links, np.int32).reshape(-1, 2).T
+        size = max(self._starts) + 1
+        ends = np.array(links, np.int32).reshape(-1, 2).T
         graph = csr_array((np.ones(len(links)), tuple(ends)), (size, size))
-        group_of, groups = connected_components(graph, connection="strong")[1], defaultdict(list)
+        _, group_of = connected_components(graph, connection="strong")
+        groups = defaultdict(list)
         for v in self._starts:
             groups[group_of[v]].append(v)
         return [*groups.values()]
