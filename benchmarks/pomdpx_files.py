@@ -17,25 +17,22 @@ PUBLIC = Path(__file__).resolve().parents[2] / "shared/data/public/pomdpx"
 
 
 def measure(path):
-    """The cells of its row. Times are the process's own, and the peak includes the interpreter."""
-    read, started = dfg.io.read_pomdpx, time.process_time()
+    """The cells of its row. The peak includes the interpreter."""
+    read, started = dfg.io.read_pomdpx, time.perf_counter()
     try:
         model = read(path)
     except dfg.DfgError:
         model = None
-    seconds = time.process_time() - started
+    seconds = time.perf_counter() - started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     cells = [path.name, f"{path.stat().st_size / 1000:,.0f}", f"{seconds:.2f}", f"{peak:.0f}"]
     if model is None:
         return [*cells, "refused", ""]
     with tempfile.TemporaryDirectory() as folder:
-        started = time.process_time()
+        started = time.perf_counter()
         dfg.io.write_pomdpx(model, copy := Path(folder, path.name))
-        return [
-            *cells,
-            f"{time.process_time() - started:.2f}",
-            f"{copy.stat().st_size / 1000:,.0f}",
-        ]
+        seconds = time.perf_counter() - started
+        return [*cells, f"{seconds:.2f}", f"{copy.stat().st_size / 1000:,.0f}"]
 
 
 def main(folder=PUBLIC):

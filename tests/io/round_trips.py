@@ -9,6 +9,7 @@ import pytest
 import dfg
 from dfg.io import factored_file
 from dfg.model.factored.tables import Table
+from tests.factored_models import built
 from tests.io.dense_pomdpx import chances
 from tests.problems import SHARED
 
@@ -21,9 +22,7 @@ def world(name, *sizes):
         pytest.skip("needs the shared worlds")
     spec = importlib.util.spec_from_file_location("worlds", path)
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    stated = getattr(module, name)(*sizes)
-    variables = {name: dfg.Variable(**given) for name, given in stated["variables"].items()}
-    return dfg.FactoredModel(**stated | {"variables": variables})
+    return built(getattr(module, name)(*sizes))
 
 
 def workshop(**changes):

@@ -9,7 +9,7 @@ import pytest
 
 import dfg
 from dfg.model.factored.diagram import DiagramBuilder
-from tests.io.factored_models import WORLDS, assert_identical, exercise, workshop, world
+from tests.io.round_trips import WORLDS, assert_identical, exercise, workshop, world
 from tests.model.test_builder import corridor
 from tests.problems import DATA
 

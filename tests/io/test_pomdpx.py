@@ -9,11 +9,12 @@ import time
 import warnings
 
 import pytest
+from typer.testing import CliRunner
 
 import dfg
-from dfg.cli.options import read_problem
+from dfg.cli import app
 from tests.io.dense_pomdpx import Dense, chances, random_file, row
-from tests.io.factored_models import assert_identical, assert_same_functions, exercise
+from tests.io.round_trips import assert_identical, assert_same_functions, exercise
 from tests.problems import DATA, SHARED
 
 PUBLIC = SHARED / "pomdpx"
@@ -58,8 +59,7 @@ SOLVED = [
 
 @pytest.mark.parametrize("name", [f"{name}.pomdpx" for name in SOLVED if ANSWERS])
 def test_public_value(name):
-    flat = dfg.io.read_pomdpx(PUBLIC / name).flattening.for_lookahead
-    value = dfg.solve(flat, tolerance=1e-3).value
+    value = dfg.solve(dfg.io.read_pomdpx(PUBLIC / name), tolerance=1e-3).value
     assert [value, value] == pytest.approx(ANSWERS[name]["sarsop_bounds"], rel=2e-3)
 
 
@@ -86,7 +86,7 @@ def test_random_files_agree_with_their_full_tables(read, tmp_path):
 
 
 def test_the_sample():
-    model = read_problem(DATA / "ferry.pomdpx")
+    model = dfg.io.read_pomdpx(DATA / "ferry.pomdpx")
     assert [*model.values] == ["bank", "tide", "ice"]
     assert model.values["ice"] == ("s0", "s1", "s2")
     assert model.actions == (("wait", "off"), ("wait", "on"), ("cross", "off"), ("cross", "on"))
@@ -94,6 +94,22 @@ def test_the_sample():
     assert row(model.compiled.sensors[0], -1, []) == {2: 1}
     assert model.scope.seen == (True, False, False)
     assert_agrees(model, FERRY, random.Random(0))
+
+
+def test_an_agent_filters_the_sample():
+    agent = dfg.Agent(dfg.io.read_pomdpx(DATA / "ferry.pomdpx"))
+    agent.observe({"bank": "near"})
+    assert agent.marginals["tide"] == pytest.approx([0.6, 0.4])
+    agent.observe({"bank": "near", "gauge": "deep"}, last_action=("wait", "on"))
+    low, high = 0.1 * (0.6 * 0.7 + 0.4 * 0.4), 0.8 * (0.6 * 0.3 + 0.4 * 0.6)
+    assert agent.marginals["tide"][0] == pytest.approx(low / (low + high))
+
+
+def test_the_command_solves_the_sample():
+    arguments = ["solve", str(DATA / "ferry.pomdpx"), "--horizon", "1", "--json"]
+    found = json.loads(CliRunner().invoke(app, arguments).stdout)
+    # From the near bank, a crossing pays 5 at high tide and -2 at low. From the far, it waits.
+    assert found["value"] == pytest.approx(0.75 * (0.4 * 5 - 0.6 * 2))
 
 
 @pytest.mark.parametrize(
@@ -236,9 +252,8 @@ def test_nothing_is_expanded(read):
 
 
 def test_seen_variables_are_read_first(read):
-    term = read(switches(3, [({0: "s1", 2: "s1"}, 1), ({0: "s0"}, 2)], seen=[2])).compiled.rewards[
-        0
-    ]
+    rules = [({0: "s1", 2: "s1"}, 1), ({0: "s0"}, 2)]
+    (term,) = read(switches(3, rules, seen=[2])).compiled.rewards
     assert term.slot[term.roots[0]] == 2
 
 
@@ -284,21 +299,8 @@ def test_limits(limit, read, set_limit):
 
 def mutated(text, rng):
     pieces = re.findall(r"<[^>]*>|[^<\s]+|\s+", text)
-    odd = [
-        "*",
-        "-",
-        "0",
-        "1e308",
-        "1e-320",
-        "-1",
-        "identity",
-        "uniform",
-        "null",
-        "",
-        "&",
-        "\0",
-        "²",
-    ]
+    odd = ["*", "-", "identity", "uniform", "null", "", "&", "\0"]
+    odd += ["0", "1e308", "1e-320", "-1", "²"]
     for _ in range(rng.randint(1, 2)):
         kind = rng.random()
         places = [i for i, piece in enumerate(pieces) if kind < 0.2 or piece.strip()[:1] not in "<"]

@@ -10,8 +10,9 @@ import pytest
 
 import dfg
 from dfg.io import factored_file
+from tests.factored_models import built, random_world
 from tests.io.dense_pomdpx import Dense, chances, row
-from tests.io.factored_models import WORLDS, assert_identical, workshop, world
+from tests.io.round_trips import WORLDS, assert_identical, workshop, world
 from tests.model.test_allowed import pomdp
 from tests.model.test_builder import corridor
 from tests.problems import DATA
@@ -34,7 +35,7 @@ def tables_alone(model, path):
 
 
 def value(model, **options):
-    solution = dfg.solve(model.flattening.for_lookahead, tolerance=1e-9, **options)
+    solution = dfg.solve(model, tolerance=1e-9, **options)
     assert solution.converged
     return solution.value
 
@@ -73,6 +74,14 @@ def test_the_tables_alone_have_the_same_value(make, path):
     assert value(tables_alone(model, path), horizon=4) == pytest.approx(expected, abs=1e-7)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_random_worlds_come_back_and_keep_their_value(seed, path):
+    written(model := built(random_world(seed, n_variables=3, n_static=seed % 2)), path)
+    assert_identical(dfg.io.read_pomdpx(path), model)
+    expected = value(model, horizon=2)
+    assert value(tables_alone(model, path), horizon=2) == pytest.approx(expected, abs=1e-7)
+
+
 def random_model(rng):
     """From tables with few distinct rows, so that the writer finds much in common."""
     sizes = dict(zip("abc", rng.integers(2, 5, 3).tolist(), strict=True)) | {"action": 3}
@@ -101,10 +110,8 @@ def random_model(rng):
 
 def test_an_ending_is_absorbing_and_pays_nothing(path):
     for seed in range(10):
-        compiled, rng = (
-            (model := random_model(np.random.default_rng(seed))).compiled,
-            random.Random(seed),
-        )
+        model, rng = random_model(np.random.default_rng(seed)), random.Random(seed)
+        compiled = model.compiled
         dense = Dense(written(model, path))
         for _ in range(80):
             u, old = rng.randrange(3), [*map(rng.randrange, compiled.sizes)]
