@@ -30,7 +30,7 @@ class Entry(NamedTuple):
     line: int
 
 
-class Listing:
+class EntryList:
     """Attributes:
     own: what its Var names.
     levels: the variables in the order in which a diagram reads them. Several in Var are

@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from dfg.io.pomdpx.entries import Listing
+from dfg.io.pomdpx.entries import EntryList
 from dfg.io.pomdpx.overlay import STEPS_PER_PILE, Overlay, Path
 from dfg.model.factored.diagram import Diagram, DiagramBuilder
 from dfg.protocol.factored import LEAF
@@ -12,7 +12,7 @@ from dfg.protocol.factored import LEAF
 class JointStart:
     """From the diagram of its probabilities, which reads the parents and then Var, in order."""
 
-    def __init__(self, overlay: Overlay, listing: Listing) -> None:
+    def __init__(self, overlay: Overlay, listing: EntryList) -> None:
         self._overlay, self._listing = overlay, listing
         self._slots = slots = overlay.slots
         (self._root,) = overlay.roots([])

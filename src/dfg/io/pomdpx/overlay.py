@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dfg.core import limits
 from dfg.io.pomdpx.declarations import BLANK, OUTCOME, Declared
 from dfg.io.pomdpx.elements import XmlSource
-from dfg.io.pomdpx.entries import EACH, Listing
+from dfg.io.pomdpx.entries import EACH, EntryList
 from dfg.io.text import SILENT, WARNED
 from dfg.model.factored.diagram import DiagramBuilder
 
@@ -24,7 +24,7 @@ HASHED_PER_STEP, CELLS_PER_STEP = 20, 10  # what is done in bulk is cheaper
 EXACT = 1e-12  # a row this near to 1 is left alone, so that written numbers come back the same
 
 
-class Effort:
+class StepCounter:
     """Counts the work on a file before it is done. A few lines can describe any amount."""
 
     def __init__(self, source: XmlSource) -> None:
@@ -43,9 +43,9 @@ class Overlay:
     """Adds one table's nodes to its `builder`, reading each level from the slot given for it."""
 
     def __init__(
-        self, source: XmlSource, effort: Effort, listing: Listing, slots: Sequence[int]
+        self, source: XmlSource, counter: StepCounter, listing: EntryList, slots: Sequence[int]
     ) -> None:
-        self._source, self._effort, self._listing = source, effort, listing
+        self._source, self._counter, self._listing = source, counter, listing
         self._entries = listing.entries
         self.slots, self.builder = slots, DiagramBuilder()
         self._nodes: dict[Pile, int] = {}
@@ -174,4 +174,4 @@ class Overlay:
             self._has_warned = True
 
     def spend(self, steps: int) -> None:
-        self._effort.add(self._listing.line, steps)
+        self._counter.add(self._listing.line, steps)

@@ -24,7 +24,7 @@ class Line(NamedTuple):
     text: str
 
 
-class Paths:
+class DiagramPaths:
     """The entries of one diagram.
 
     Args:
@@ -143,7 +143,7 @@ class Paths:
         return Line(tokens | {self._copied: EACH, self._own[0]: EACH}, "identity")
 
     def until_ended(
-        self, endings: Sequence["Paths"], tokens: Tokens | None = None
+        self, endings: Sequence["DiagramPaths"], tokens: Tokens | None = None
     ) -> Iterator[Line]:
         """Like `lines`, but nothing happens where one of these flags is set."""
         if not endings:

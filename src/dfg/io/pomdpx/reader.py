@@ -10,9 +10,9 @@ from dfg.io.opening import PathLike, opened
 from dfg.io.pomdpx.attachment import attached
 from dfg.io.pomdpx.declarations import Declarations, Declared, with_blank
 from dfg.io.pomdpx.elements import REWARDS, SENSORS, START, STEPS, XmlSource
-from dfg.io.pomdpx.entries import Listing
+from dfg.io.pomdpx.entries import EntryList
 from dfg.io.pomdpx.joint_start import JointStart
-from dfg.io.pomdpx.overlay import Effort, Overlay
+from dfg.io.pomdpx.overlay import Overlay, StepCounter
 from dfg.model import FactoredModel, Variable
 from dfg.model.factored.diagram import Diagram
 
@@ -34,7 +34,7 @@ class TableReader:
     def __init__(self, source: XmlSource) -> None:
         self._source = source
         self._declared = Declarations(source)
-        self._effort = Effort(source)
+        self._counter = StepCounter(source)
 
     def model(self) -> FactoredModel:
         source, declared = self._source, self._declared
@@ -70,12 +70,12 @@ class TableReader:
             raise self._source.error(element.line, "the discount must be at most 1.")
         return discount or sys.float_info.min  # a model's must be positive
 
-    def _listings(self, tag: str, needed: Sequence[Declared]) -> list[Listing]:
+    def _listings(self, tag: str, needed: Sequence[Declared]) -> list[EntryList]:
         """A section's table for each of these."""
-        source, found = self._source, dict[str, Listing]()
+        source, found = self._source, dict[str, EntryList]()
         section = source.optional(source.root, tag)
         for table in section.children:
-            listing = Listing(source, self._declared, tag, table)
+            listing = EntryList(source, self._declared, tag, table)
             for x in listing.own:
                 if found.setdefault(x.name, listing) is not listing:
                     raise source.error(table.line, f"<{tag}> has a second table for {x.name}.")
@@ -85,16 +85,16 @@ class TableReader:
                 raise source.error(line, f"{x.name} has no table in <{tag}>.")
         return [found[x.name] for x in needed]
 
-    def _overlay(self, listing: Listing, shift: int = 0) -> Overlay:
+    def _overlay(self, listing: EntryList, shift: int = 0) -> Overlay:
         """`shift` leads from the slots of the file's names to those that the model reads."""
         slots = [x.slot + shift for x in listing.levels]
-        return Overlay(self._source, self._effort, listing, slots)
+        return Overlay(self._source, self._counter, listing, slots)
 
-    def _diagram(self, listing: Listing) -> Diagram:
+    def _diagram(self, listing: EntryList) -> Diagram:
         overlay = self._overlay(listing)
         return overlay.builder.finished(overlay.roots(self._declared.choices))
 
-    def _sensor(self, listing: Listing) -> Diagram:
+    def _sensor(self, listing: EntryList) -> Diagram:
         overlay = self._overlay(listing, -len(self._declared.earlier))
         roots = overlay.roots(self._declared.choices)
         blank = overlay.builder.certain(with_blank(listing.own[0].values).index(None))

@@ -9,7 +9,7 @@ import numpy as np
 from dfg.core import limits
 from dfg.io.pomdpx.columns import Columns
 from dfg.io.pomdpx.elements import REWARDS, SENSORS, START, STEPS, Element
-from dfg.io.pomdpx.paths import Line, Paths, number
+from dfg.io.pomdpx.paths import DiagramPaths, Line, number
 from dfg.io.pomdpx.start_tables import StartTables
 from dfg.io.pomdpx.tables import TableWriter
 from dfg.model import FactoredModel
@@ -31,7 +31,9 @@ class Rendering:
         self._columns = Columns(model.scope, self._n_outcomes)
         self._writer = TableWriter(self._columns, path)
         self._starts = StartTables(compiled, self._columns)
-        self._endings = [Paths(flag) for flag in (compiled.terminal, compiled.success) if flag]
+        self._endings = [
+            DiagramPaths(flag) for flag in (compiled.terminal, compiled.success) if flag
+        ]
         self._clock = None
         if (last := model.max_steps) is not None:
             limits.POMDPX_VALUES.check(last + 1, f"{path}, counting to max_steps")
@@ -62,25 +64,26 @@ class Rendering:
         sensor, outcomes = self._compiled.sensors[k], self._model.scope.outcomes[k]
         if outcomes.listed[-1] is not None:
             return len(outcomes)
-        last, paths = len(outcomes) - 1, Paths(sensor)
+        last, paths = len(outcomes) - 1, DiagramPaths(sensor)
         nodes = paths.reachable(paths.roots[:-1], {})
         return last + any(last in paths.row(node) for node in nodes if not nodes[node])
 
     def _step(self, v: int) -> Element:
         step, new = self._compiled.steps[v], self._n + v
-        paths = Paths(step, (new, self._compiled.sizes[v]), v)
+        paths = DiagramPaths(step, (new, self._compiled.sizes[v]), v)
         is_idle = (step.roots == self._compiled.idle[v]).all()
         lines = paths.until_ended([] if is_idle else self._endings)
         return self._writer.probabilities([new], lines, always=(ACTION, v))
 
     def _sensor(self, k: int) -> Element:
         own = 2 * self._n + k
-        paths = Paths(self._compiled.sensors[k].on_next_state(self._n), (own, self._n_outcomes[k]))
+        sensor = self._compiled.sensors[k].on_next_state(self._n)
+        paths = DiagramPaths(sensor, (own, self._n_outcomes[k]))
         return self._writer.probabilities([own], paths.lines(paths.roots[:-1]))
 
     def _reward(self, name: str, term: Diagram) -> Element:
         timed_out = [Line({self._clock[0][0]: self._clock[1]}, "0")] if self._clock else []
-        paths = Paths(term, n_written=dict(enumerate(self._n_outcomes, 2 * self._n)))
+        paths = DiagramPaths(term, n_written=dict(enumerate(self._n_outcomes, 2 * self._n)))
         return self._writer.reward(name, chain(paths.until_ended(self._endings), timed_out))
 
     def _terms(self) -> list[tuple[str, Diagram]]:

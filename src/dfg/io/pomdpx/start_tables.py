@@ -7,7 +7,7 @@ import numpy as np
 
 from dfg.io.pomdpx.columns import Columns
 from dfg.io.pomdpx.elements import Element
-from dfg.io.pomdpx.paths import Line, Paths, Tokens, number
+from dfg.io.pomdpx.paths import DiagramPaths, Line, Tokens, number
 from dfg.io.pomdpx.tables import TableWriter
 from dfg.model.factored.compiled import Compiled
 from dfg.model.factored.diagram import Diagram, DiagramBuilder
@@ -43,7 +43,7 @@ class StartTables:
 
     def _settled(self, diagram: Diagram, root: int) -> Diagram:
         """One root's function, which no longer reads what is certain."""
-        paths, builder, made = Paths(diagram), DiagramBuilder(), dict[int, int]()
+        paths, builder, made = DiagramPaths(diagram), DiagramBuilder(), dict[int, int]()
         for node, children in paths.reachable([paths.roots[root]], self._known).items():
             if children:
                 made[node] = builder.branch(int(diagram.slot[node]), [made[c] for c in children])
@@ -58,7 +58,7 @@ class StartTables:
                 lines = self._joint(group)
             else:
                 own = group[0], len(self._columns[group[0]].values)
-                paths = Paths(self._starts[group[0]], own)
+                paths = DiagramPaths(self._starts[group[0]], own)
                 lines = paths.lines(paths.roots)
             tables.append(writer.probabilities(group, lines, always=()))
         return tables
@@ -81,7 +81,7 @@ class StartTables:
 
     def _joint(self, group: list[int]) -> Iterator[Line]:
         """An entry for each joint value that is possible."""
-        starts = [Paths(self._starts[v]) for v in group]
+        starts = [DiagramPaths(self._starts[v]) for v in group]
         waiting: list[tuple[int, Tokens, float]] = [(0, {}, 1.0)]
         while waiting:
             place, tokens, chance = waiting.pop()
