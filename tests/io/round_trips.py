@@ -1,28 +1,21 @@
 """Factored models for the tests of files, and what it means for two to be the same."""
 
-import importlib.util
 import itertools
 
 import numpy as np
-import pytest
 
 import dfg
+from benchmarks import factored_worlds
 from dfg.io import factored_file
 from dfg.model.factored.tables import Table
 from tests.factored_models import built
 from tests.io.dense_pomdpx import chances
-from tests.problems import SHARED
 
 WORLDS = {"rocks": (7, 8), "plant": (30,), "lake": (8,), "hunt": (10, 3), "ring": (20,)}
 
 
 def world(name, *sizes):
-    path = SHARED.parents[1] / "bench/factored_worlds.py"
-    if not path.exists():
-        pytest.skip("needs the shared worlds")
-    spec = importlib.util.spec_from_file_location("worlds", path)
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return built(getattr(module, name)(*sizes))
+    return built(getattr(factored_worlds, name)(*sizes))
 
 
 def workshop(**changes):
