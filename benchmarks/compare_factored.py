@@ -127,7 +127,8 @@ def _pymdp_agents():
     from pymdp.envs.graph_worlds import generate_connected_clusters
 
     graph = generate_connected_clusters(cluster_size=4, connections=3)[0]
-    for env in envs.TMaze(), envs.GridWorld(shape=(8, 8)), envs.CueChainingEnv(), envs.GraphEnv(graph):
+    grid = envs.GridWorld(shape=(8, 8))
+    for env in envs.TMaze(), grid, envs.CueChainingEnv(), envs.GraphEnv(graph):
         links = {"A_dependencies": env.A_dependencies, "B_dependencies": env.B_dependencies}
         yield type(env).__name__, Agent(A=env.A, B=env.B, D=env.D, **links)
     rng = np.random.default_rng(0)
@@ -140,22 +141,35 @@ def _pymdp_agents():
     yield "10 factors of 4", Agent(A=[chances(4, 4) for _ in own], B=b, A_dependencies=own)
 
 
-def pymdp():
+def _pymdp_seconds(theirs, history):
+    """Jitted: `infer_states` on arrays that are ready, and a whole step from plain numbers."""
     import jax
     import jax.numpy as jnp
 
+    @jax.jit
+    def step(seen, action, beliefs):
+        prior = theirs.update_empirical_prior(jnp.asarray(policies)[action], beliefs)
+        return theirs.infer_states([jnp.array([[y]]) for y in seen], prior)
+
+    policies, infer = theirs.policies.policy_arr, jax.jit(lambda *a: theirs.infer_states(*a))
+    arrays = [[jnp.array([[y]]) for y in seen] for seen, _ in history]
+    beliefs = infer(arrays[0], theirs.D)
+    return (
+        seconds_each(lambda seen: infer(seen, theirs.D)[0], arrays, 9),
+        seconds_each(lambda met: step(met[0], int(met[1]), beliefs)[0], history[1:], 9),
+    )
+
+
+def pymdp():
     warnings.simplefilter("ignore")
     rows = []
     for name, theirs in _pymdp_agents():
         model, importing = timed(lambda t=theirs: dfg.io.from_pymdp(t))
         history = [([*shown.values()], action) for shown, action in wander(model)]
-        infer = jax.jit(lambda seen, prior, t=theirs: t.infer_states(seen, prior))
-        arrays = [[jnp.array([[y]]) for y in seen] for seen, _ in history]
-        peer = seconds_each(lambda seen, f=infer, t=theirs: f(seen, t.D)[0], arrays, 9)
-        ours = step_seconds(model, history)[0]
-        times = importing * 1e3, peer * 1e6, ours * 1e6
-        rows.append([name, *(f"{t:,.0f}" for t in times), f"{peer / ours:.1f}x"])
-    table(["model", "import, ms", "`infer_states`, µs", "`Agent.observe`, µs", "gain"], rows)
+        peers, ours = _pymdp_seconds(theirs, history), step_seconds(model, history)[0]
+        gains = (f"{peer * 1e6:,.0f} ({peer / ours:.1f}x)" for peer in peers)
+        rows.append([name, f"{importing * 1e3:.0f}", f"{ours * 1e6:.0f}", *gains])
+    table(["model", "import, ms", "dfg, µs", "`infer_states`, µs", "pymdp's step, µs"], rows)
 
 
 def deciding():

@@ -26,7 +26,9 @@ def values(extra):
 def table(extra):
     n_rows = limits.FACTORED_TABLE.most // 10_000 + extra
     chances = np.random.default_rng(0).dirichlet(np.ones(10_000), n_rows)
-    return observed({"x": dfg.Variable(n_rows)}, sensors={"y": dfg.Categorical(chances, ["x"])})
+    return observed(
+        {"x": dfg.Variable(n_rows)}, sensors={"y": dfg.Categorical(chances, given=["x"])}
+    )
 
 
 def reads(extra):
@@ -39,7 +41,7 @@ def reads(extra):
 def drifting(name, size, reach):
     """A variable that moves up to `reach` places round a ring."""
     chances = sum(np.roll(np.eye(size), i + 1, 1) for i in range(reach)) / reach
-    return dfg.Variable(size, step=dfg.Categorical(chances, [name]))
+    return dfg.Variable(size, step=dfg.Categorical(chances, given=[name]))
 
 
 def flattened(sizes, reach):

@@ -128,6 +128,20 @@ class Lookahead(_OnBackend):
         dfg.solve(self.model)
 
 
+class FactoredFilter(_OnBackend):
+    def prepare(self):
+        self.agent = dfg.Agent(dfg.envs.make("rocks", size=15, rocks=15).model)
+
+    def run(self):
+        self.agent.reset()
+        for rock in range(15):
+            self.agent.observe({"reading": "good"}, last_action=f"check {rock}")
+
+
+def time_build_factored_model():
+    dfg.envs.make("rocks", size=15, rocks=15)
+
+
 def time_build_model():
     workloads.signposted(20, 8)
 

@@ -5,7 +5,7 @@ import pytest
 
 import dfg
 from dfg.experiments import play, record
-from dfg.planning import Switches, planner, register_method
+from dfg.planning import Switches, register_method, registry
 from dfg.schemes.messages.methods import METHOD_TABLE
 from tests.problems import in_float64, random_problem
 
@@ -13,10 +13,10 @@ from tests.problems import in_float64, random_problem
 @pytest.fixture(autouse=True)
 def _leave_the_registry_as_it_was():
     yield
-    for name in {*planner._FACTORIES} - {*dfg.METHODS, "lookahead", "auto"}:
-        del planner._FACTORIES[name]
+    for name in {*registry._FACTORIES} - {*dfg.METHODS, "lookahead", "auto"}:
+        del registry._FACTORIES[name], registry._FOR_FACTORED[name]
         METHOD_TABLE.pop(name, None)
-    planner._takes.cache_clear()
+    registry._takes.cache_clear()
 
 
 class Sceptic(dfg.Planner):

@@ -108,9 +108,10 @@ class FactoredBelief:
 
     def surviving(self) -> "FactoredBelief":
         compiled = self.model.compiled
-        if not compiled.can_end:
-            return self
-        return self.advanced(None, [compiled.going_on] * len(self))[0]
+        for item in self.items:
+            if any(item.clusters.known[v] == UNKNOWN for v in compiled.read_by_endings):
+                return self.advanced(None, [compiled.going_on] * len(self))[0]
+        return self
 
     def why_impossible(self, outcomes: Array, when: str) -> DfgError:
         scope, item = self.model.scope, self.items[0]

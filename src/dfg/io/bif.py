@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from dfg.core import limits
 from dfg.graph import Categorical, Graph
-from dfg.io.bif_syntax import QUOTED, Probability, Variable, blocks, readings, unquoted
+from dfg.io.bif_syntax import QUOTED, DeclaredVariable, Probability, blocks, readings, unquoted
 from dfg.io.bif_tables import BifTable, States
 from dfg.io.opening import PathLike
 from dfg.io.text import Source
@@ -35,7 +35,7 @@ def read_bif(path: PathLike) -> Graph:
     return graph
 
 
-def _states(source: Source, variables: list[Variable]) -> dict[str, States]:
+def _states(source: Source, variables: list[DeclaredVariable]) -> dict[str, States]:
     if not variables:
         raise source.error(0, "the file has no variable block.")
     states: dict[str, States] = {}

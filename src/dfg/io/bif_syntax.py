@@ -48,7 +48,7 @@ BETWEEN_COMMAS = re.compile(rf"(?:{QUOTED}|[(\[][^()\[\]]*+[)\]]|[^,])++")
 WORD = re.compile(rf'{QUOTED}|[^\s,"]++')
 
 
-class Variable(NamedTuple):
+class DeclaredVariable(NamedTuple):
     at: int
     name: str
     states: list[str]
@@ -61,9 +61,9 @@ class Probability(NamedTuple):
     end: int
 
 
-def blocks(source: Source) -> tuple[list[Variable], list[Probability]]:
+def blocks(source: Source) -> tuple[list[DeclaredVariable], list[Probability]]:
     source.text = text = COMMENT.sub(_without_comment, source.text)
-    variables, probabilities, n_states, at = list[Variable](), list[Probability](), 0, 0
+    variables, probabilities, n_states, at = list[DeclaredVariable](), list[Probability](), 0, 0
     while block := BLOCK.search(text, at):
         at = block.end()
         if block.lastgroup is None:  # the network's name and properties
@@ -130,11 +130,11 @@ def _after(pattern: re.Pattern[str], text: str, at: int) -> int:
     return found.end() if found else at
 
 
-def _variable(source: Source, block: re.Match[str], declared: re.Match[str]) -> Variable:
+def _variable(source: Source, block: re.Match[str], declared: re.Match[str]) -> DeclaredVariable:
     name, count = unquoted(block["name"]), int(declared["count"])
     states = listed(declared["states"], count)
     if not states or len(set(states)) < count:
         raise source.error(
             declared.start(), f"{name} must list {count} distinct states, and at least one."
         )
-    return Variable(block.start(), name, states)
+    return DeclaredVariable(block.start(), name, states)

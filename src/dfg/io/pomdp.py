@@ -10,7 +10,7 @@ from dfg.core import Array, limits
 from dfg.core.arrays import entries_of
 from dfg.io.opening import PathLike
 from dfg.io.overwrites import ANY, Overwrites
-from dfg.io.pomdp_syntax import Statement, statements, tidy
+from dfg.io.pomdp_syntax import FileStatement, statements, tidy
 from dfg.io.text import Source, row_sums
 from dfg.model.pomdp import Pomdp
 
@@ -25,7 +25,7 @@ AXES = {
 
 class _Reader:
     def __init__(self, source: Source) -> None:
-        self.source, self.header = source, dict[str, Statement]()
+        self.source, self.header = source, dict[str, FileStatement]()
         self.sizes = dict.fromkeys(HEADER[2:], 1)
         self.names: dict[str, dict[str, int]] = {}
         for statement in statements(source, of_tables=False):
@@ -37,7 +37,7 @@ class _Reader:
             self.sizes["observations"] = self.sizes["states"]
             self.names["observations"] = self.names["states"]
 
-    def _add_to_header(self, statement: Statement) -> None:
+    def _add_to_header(self, statement: FileStatement) -> None:
         at, keyword = statement.at, statement.keyword
         if keyword not in HEADER + STARTS:
             raise self.source.error(at, f"{keyword[:40].upper() + ':'!r} is not a statement.")
@@ -48,7 +48,7 @@ class _Reader:
         if keyword in self.sizes:
             self._declare(keyword, statement)
 
-    def _declare(self, axis: str, statement: Statement) -> None:
+    def _declare(self, axis: str, statement: FileStatement) -> None:
         words = statement.rest.split(maxsplit=limits.POMDP_ROWS.most)
         counted = len(words) == 1 and words[0].isdecimal()
         sizes = self.sizes | {axis: float(words[0]) if counted else len(words)}
@@ -117,7 +117,7 @@ class _Reader:
             self._write(tables[statement.keyword], statement, start)
         return tables
 
-    def _split(self, statement: Statement) -> tuple[list[int], str]:
+    def _split(self, statement: FileStatement) -> tuple[list[int], str]:
         """A T, O or R statement's indices, and the text of its values."""
         at, key, indices, rest, _ = statement
         if key == "o" and self.is_mdp:
@@ -134,7 +134,7 @@ class _Reader:
         values = words.pop()
         return [*map(self.index, axes, words, repeat(at))], values
 
-    def _write(self, table: Overwrites, statement: Statement, start: Array) -> None:
+    def _write(self, table: Overwrites, statement: FileStatement, start: Array) -> None:
         (index, values), at, key = self._split(statement), statement.at, statement.keyword
         shape, least = table.shape[len(index) :], -math.inf if key == "r" else 0.0
         words = values.split(maxsplit=1)

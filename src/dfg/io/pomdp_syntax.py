@@ -16,7 +16,7 @@ TABLES = frozenset("TORtor")
 LONE_SIGN = re.compile(r"([-+])(?<![^\s:].)(\s++)(?=[\d.])")
 
 
-class Statement(NamedTuple):
+class FileStatement(NamedTuple):
     at: int
     keyword: str
     indices: str  # those that a colon follows, with their colons
@@ -31,7 +31,7 @@ def tidy(source: Source) -> None:
     source.text = LONE_SIGN.sub(r"\2\1", re.sub("#.*", "", source.text))
 
 
-def statements(source: Source, *, of_tables: bool) -> Iterator[Statement]:
+def statements(source: Source, *, of_tables: bool) -> Iterator[FileStatement]:
     """The T, O and R statements, or else all the others."""
     text = source.text
     first = HEAD.search(text)
@@ -42,4 +42,4 @@ def statements(source: Source, *, of_tables: bool) -> Iterator[Statement]:
             continue
         end = following.start() if following else len(text)
         keyword = head[1].lower() if of_tables else " ".join(head[1].lower().split())
-        yield Statement(head.start(), keyword, head[2], text[head.end() : end], end)
+        yield FileStatement(head.start(), keyword, head[2], text[head.end() : end], end)

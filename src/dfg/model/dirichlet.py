@@ -24,7 +24,7 @@ class Dirichlet:
         object.__setattr__(self, "counts", deepcopy(self.counts))
 
 
-class Table(NamedTuple):
+class PlacedTable(NamedTuple):
     values: Array
     is_counts: bool
     valid: Array = True  # for a traced table, whose faults cannot raise
@@ -32,7 +32,7 @@ class Table(NamedTuple):
 
 def read_table(
     backend: Backend, name: str, given: Any, axes: str, axis: int, batch: bool = False
-) -> Table:
+) -> PlacedTable:
     """Probabilities that sum to 1 along `axis`, counted from the end, or `Dirichlet` counts."""
     is_counts = isinstance(given, Dirichlet)
     value = given.counts if is_counts else given
@@ -45,7 +45,7 @@ def read_table(
         if not is_counts:
             valid &= (abs(array.sum(axis) - 1) <= BELIEF_TOLERANCE).all()
         array = backend.xp.where(valid, array, 1.0)
-        return Table(
+        return PlacedTable(
             array if is_counts else array / array.sum(axis, keepdims=True), is_counts, valid
         )
     if not is_counts:
@@ -55,7 +55,7 @@ def read_table(
         raise InvalidInputError(
             f"{entry} is {array[index]}, but Dirichlet counts must be positive."
         )
-    return Table(array.astype(backend.precision()), is_counts)
+    return PlacedTable(array.astype(backend.precision()), is_counts)
 
 
 def is_generalised(objective: Any) -> bool:

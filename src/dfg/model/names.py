@@ -82,6 +82,8 @@ class Axis(Frozen, Sequence[str]):
         """The position that a value stands for: by name, unless it can only be a position."""
         if type(value) is str and value in self._position_of:
             return self._position_of[value]
+        if type(value) is int and 0 <= value < self._size and self.takes_numbers:
+            return value
         if isinstance(value, list) or getattr(value, "ndim", 0) > 0:
             value = self._unwrapped(value)
         if holds_positions(value):

@@ -98,6 +98,10 @@ class Compiled:
     def can_end(self) -> bool:
         return self.terminal is not None or self.success is not None
 
+    @cached_property
+    def read_by_endings(self) -> list[int]:
+        return sorted({v for rule in (self.terminal, self.success) if rule for v in rule.reads()})
+
     @property
     def scored(self) -> bool:
         """Whether there is a reward or a success to play for."""
@@ -195,11 +199,11 @@ class Compiled:
         lowest = np.array(
             [low for name in ("steps", "starts", "readings") for low, _ in placed[name]]
         )
-        kept, idle = self.roots("kept", 1), np.full(n, UNKNOWN)
-        last_use = np.argsort(self.step_order)
+        kept, last_use = self.roots("kept", 1), np.argsort(self.step_order)
         for v, node in enumerate(self.idle):
             if node is not None:
-                kept[0, v] = idle[v] = lowest[v] + node
+                kept[0, v] = lowest[v] + node
+        idle = kept[0].copy()
         for place, v in enumerate(self.step_order):
             for slot in self.steps[v].reads():
                 if slot < n:
