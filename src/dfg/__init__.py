@@ -47,9 +47,11 @@ from dfg.model import (
 from dfg.model.dirichlet import Dirichlet
 from dfg.model.pomdp import Pomdp
 from dfg.planning import Choice, Planner, register_planner
-from dfg.planning.lookahead import Solution, solve
+from dfg.planning.lookahead.solution import Solution
+from dfg.planning.marginal.solution import MarginalSolution
 from dfg.planning.messages import Plan, Trace, plan, trace
 from dfg.planning.policy import Policy, PolicyAgent, infer_policy
+from dfg.planning.solving import solve
 from dfg.schemes.messages.methods import METHODS
 
 if TYPE_CHECKING:
@@ -77,6 +79,7 @@ __all__ = [
     "ImpossibleObservationError",
     "InvalidInputError",
     "Jagged",
+    "MarginalSolution",
     "MissingExtraError",
     "Model",
     "Names",

@@ -24,7 +24,7 @@ def solve(
     backend: terminal.BackendOption = "numba",
     as_json: terminal.JsonOption = False,
 ) -> None:
-    """Bound the best expected reward from the start, and give the first action."""
+    """Find a policy, and give its expected reward from the start and its first action."""
     terminal.use(backend)
     if (
         out is not None
@@ -44,7 +44,7 @@ def solve(
     if out is not None:
         dfg.io.save_solution(found, out)
     if as_json:
-        keys = "value", "upper_bound", "converged", "horizon", "discount", "seconds"
+        keys = "value", "interval", "upper_bound", "converged", "horizon", "discount", "seconds"
         # A factored model's `names` would list its joint values.
         is_named = isinstance(problem, dfg.FactoredModel) or problem.names.actions.given
         action = found.action_name if is_named else found.action
@@ -54,6 +54,9 @@ def solve(
     row = [f"{found.value:.6g}", f"{found.upper_bound:.6g}", found.action_name]
     ending = "the bounds met in" if found.converged else "stopped after"
     header = ["value, at least", "at most", "first action"]
+    if found.interval:
+        header[:1] = "value, estimated", "95% interval"
+        row.insert(1, "{:.4g} to {:.4g}".format(*found.interval))
     terminal.print_table(
         f"{file.name}, {found.method}", header, [row], f"{ending} {found.seconds:.2f} s"
     )

@@ -1,6 +1,7 @@
 """What every command shares: options, progress and the format of scores."""
 
 import json
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
@@ -29,7 +30,9 @@ progress = partial(bars.progress, at_first=" (a first run compiles)")
 
 
 def print_json(document: dict[str, Any]) -> None:
-    print(json.dumps(document, indent=2, allow_nan=False))
+    """JSON has no infinity, so a bound that is not there is null."""
+    finite = {key: None if value == math.inf else value for key, value in document.items()}
+    print(json.dumps(finite, indent=2, allow_nan=False))
 
 
 def print_table(title: str, header: list[str], rows: list[list[str]], caption: str) -> None:

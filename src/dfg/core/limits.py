@@ -85,7 +85,7 @@ BUILD_SENSOR = Limit(
 FACTORED_VARIABLES = Limit("`FactoredModel`", "variables and sensors", 100_000)
 FACTORED_VALUES = Limit("`FactoredModel`", "values of one variable, or actions,", 2_000_000)
 FACTORED_ROOTS = Limit("`FactoredModel`", "functions × actions", 50_000_000)
-FACTORED_TABLE = Limit("`FactoredModel`", "entries in one table", 100_000_000)
+FACTORED_TABLE = Limit("`FactoredModel`", "entries in one table", 50_000_000)
 FUNCTION_READS = Limit(
     "`FactoredModel`",
     "reads by one function, over all its cases for one action,",
@@ -93,7 +93,7 @@ FUNCTION_READS = Limit(
     "Split it into several that each read a few variables: reward terms add, and a variable can "
     "keep a count.",
 )
-_UNLISTED = "Only the filter and the three θ-prior planners work without listing it."
+_UNLISTED = "The filter, the default agent and the three θ-prior planners do not list it."
 FLAT_VALUES = Limit("flattening one", "joint values of x, or of θ,", 2_000_000, _UNLISTED)
 FLAT_ENTRIES = Limit("flattening one", "entries in one table", 25_000_000, _UNLISTED)
 

@@ -45,11 +45,15 @@ def thread_count() -> int:
     return int(setting)
 
 
+def usable_threads() -> int:
+    return int(min(thread_count(), _most.get()))
+
+
 def in_chunks(job: Callable[[int, int], Result], n_items: int, size: int) -> list[Result]:
     """Call `job(first, last)` on runs of `size` items. It should release the GIL."""
     firsts = range(0, n_items, size)
     lasts = [min(first + size, n_items) for first in firsts]
-    n_threads = int(min(len(firsts), thread_count(), _most.get())) if len(firsts) > 1 else 1
+    n_threads = min(len(firsts), usable_threads()) if len(firsts) > 1 else 1
     if n_threads == 1:
         return list(map(job, firsts, lasts))
     with workers(n_threads) as pool:

@@ -71,6 +71,15 @@ def marginals(belief: Clusters, first: Array) -> Array:
     return sums
 
 
+def drawn(belief: Clusters, rng: np.random.Generator, n: int) -> Array:
+    """Joint values, of shape (n, V)."""
+    states = np.tile(belief.known, (n, 1))
+    for slots, values, logs in each_cluster(belief):
+        ends = np.exp(logs).cumsum()
+        states[:, slots] = values[:, ends.searchsorted(ends[-1] * rng.random(n))].T
+    return states
+
+
 def listed(belief: Clusters, strides: Array) -> tuple[Array, Array]:
     """Σ stride · value for each joint value that is possible, and its log probability.
 

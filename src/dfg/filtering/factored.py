@@ -30,6 +30,9 @@ class Item(NamedTuple):
     last: int  # the last action, or their number before the first
     room: int  # below ROOM once it is no longer exact
 
+    def key(self) -> tuple[Any, ...]:
+        return *map(np.ndarray.tobytes, self.clusters), self.last, self.room
+
 
 def filter_step(
     model: FactoredModel, item: Item, shown: Array, move: int, last: int
@@ -87,8 +90,7 @@ class FactoredBelief:
         if len(self) == 1:
             return self, np.zeros(1, int)
         places: dict[Any, int] = {}
-        keys = ((*map(np.ndarray.tobytes, item.clusters), *item[1:]) for item in self.items)
-        position = np.array([places.setdefault(key, len(places)) for key in keys])
+        position = np.array([places.setdefault(item.key(), len(places)) for item in self.items])
         return self.select(np.unique(position, return_index=True)[1]), position
 
     def read(self, observation: Any) -> Array:

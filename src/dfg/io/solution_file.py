@@ -1,14 +1,15 @@
 """A solution in one file, with the tables that it acts by. See docs/files.md."""
 
-from typing import Any
 
 import numpy as np
 
 from dfg.core import Array, checks
 from dfg.core.files import writable
 from dfg.errors import InvalidInputError
+from dfg.io import marginal_file
 from dfg.io.archive import Header, read_archive, write_archive
 from dfg.io.opening import PathLike
+from dfg.io.stored_arrays import StoredArrays, require
 from dfg.model import Names
 from dfg.planning.lookahead import memory, rows
 from dfg.planning.lookahead.dynamic import BestActions
@@ -18,16 +19,21 @@ from dfg.planning.lookahead.problem import FlatProblem, Mdp, Sensing
 from dfg.planning.lookahead.solution import Question, Solution
 from dfg.planning.lookahead.solver import Solved
 from dfg.planning.lookahead.vectors import Vectors
+from dfg.planning.marginal.solution import MarginalSolution
 from dfg.protocol.lookahead import ACTION, N_NOTES, Rows
 from dfg.schemes.lookahead.shelves import Shelves
 from dfg.schemes.lookahead.trials import Bounds
 
-FORMAT, VERSION = "dfg-solution", 1
+FORMAT, VERSION, MARGINAL_VERSION = "dfg-solution", 1, 2  # the second adds nothing to the first
 NAMED = ("states", "actions", "hypotheses", "sensors")
 
 
-def save_solution(solution: Solution, path: PathLike) -> None:
+def save_solution(solution: Solution | MarginalSolution, path: PathLike) -> None:
     """Write a solution of `dfg.solve`. A crash leaves any earlier file as it was."""
+    if isinstance(solution, MarginalSolution):
+        own, tables = marginal_file.stored(solution)
+        own = {"format": FORMAT, "version": MARGINAL_VERSION, **own}
+        return write_archive(writable("path", path), own, tables)
     if not isinstance(solution, Solution):
         raise InvalidInputError(f"solution must come from dfg.solve; got {solution!r}.")
     path, question = writable("path", path), solution.question
@@ -75,51 +81,25 @@ def _bound_arrays(policy: Vectors) -> dict[str, Array]:
     return arrays
 
 
-def load_solution(path: PathLike) -> Solution:
+def load_solution(path: PathLike) -> Solution | MarginalSolution:
     """Read a file from `save_solution`. It runs no code."""
-    return read_archive(path, FORMAT, VERSION, _solution)
+    return read_archive(path, FORMAT, MARGINAL_VERSION, _solution)
 
 
-class _Arrays:
-    """A file's arrays, each checked, since the kernels check no index."""
-
-    def __init__(self, arrays: dict[str, Array]) -> None:
-        self._arrays = arrays
-
-    def floats(self, name: str, *shape: int | None) -> Array:
-        return np.array(checks.finite(name, self._shaped(name, shape)), np.float64, order="C")
-
-    def indices(self, name: str, limit: Array, *shape: int | None, least: int = 0) -> Array:
-        array = self._shaped(name, shape)
-        _require(array.dtype.kind in "iu" and ((least <= array) & (array < limit)).all(), name)
-        return array
-
-    def _shaped(self, name: str, shape: tuple[int | None, ...]) -> Array:
-        array = self._arrays[name]
-        _require(
-            all(size in (own, None) for own, size in zip(array.shape, shape, strict=True)), name
-        )
-        return array
-
-    def matrix(self, name: str, width: int, n_rows: int | None = None) -> Rows:
-        value = self.floats(f"{name}_value", None)
-        start = self.indices(f"{name}_start", len(value) + 1, n_rows and n_rows + 1).astype(
-            np.int64
-        )
-        column = self.indices(f"{name}_column", width, len(value))
-        lengths = np.diff(start, prepend=0)
-        _require(start[0] == 0 and start[-1] == len(value) and (value >= 0).all(), name)
-        _require(((lengths >= 0) & (lengths <= width)).all(), name)
-        return Rows(start.astype(np.uint32), column.astype(np.uint32), value)
+def _matrix(arrays: StoredArrays, name: str, width: int, n_rows: int | None = None) -> Rows:
+    value = arrays.floats(f"{name}_value", None)
+    start = arrays.indices(f"{name}_start", len(value) + 1, n_rows and n_rows + 1).astype(np.int64)
+    column = arrays.indices(f"{name}_column", width, len(value))
+    lengths = np.diff(start, prepend=0)
+    require(start[0] == 0 and start[-1] == len(value) and (value >= 0).all(), name)
+    require(((lengths >= 0) & (lengths <= width)).all(), name)
+    return Rows(start.astype(np.uint32), column.astype(np.uint32), value)
 
 
-def _require(condition: Any, name: str) -> None:
-    if not condition:
-        raise ValueError(f"its {name} does not fit the rest.")
-
-
-def _solution(header: Header, stored: dict[str, Array]) -> Solution:
-    arrays, horizon = _Arrays(stored), header["horizon"]
+def _solution(header: Header, stored: dict[str, Array]) -> Solution | MarginalSolution:
+    if header["method"] == MarginalSolution.method:
+        return marginal_file.restored(header, stored)
+    arrays, horizon = StoredArrays(stored), header["horizon"]
     problem = _problem(header, arrays, start := checks.finite("start", stored["start"]))
     names = Names(**{axis: header[axis] for axis in (*NAMED, "outcomes")})
     sizes = len(start), problem.mdp.reward.shape[1], start[0].size, tuple(header["n_outcomes"])
@@ -137,17 +117,20 @@ def _solution(header: Header, stored: dict[str, Array]) -> Solution:
     return Solution(question, solved, bool(header["converged"]), float(header["seconds"]))
 
 
-def _problem(header: Header, arrays: _Arrays, start: Array) -> FlatProblem:
+def _problem(header: Header, arrays: StoredArrays, start: Array) -> FlatProblem:
     reward = arrays.floats("reward", None, None)
     (n_states, n_actions), n_outcomes = reward.shape, np.array(header["n_outcomes"], int)
     moves, progress = (
-        arrays.matrix("moves", n_states, reward.size),
+        _matrix(arrays, "moves", n_states, reward.size),
         arrays.floats("progress", *reward.shape),
     )
     readings = arrays.indices("readings", n_outcomes, None, len(n_outcomes), least=-1)
-    sights, openings = arrays.matrix("sights", len(readings)), arrays.matrix("openings", n_states)
+    sights, openings = (
+        _matrix(arrays, "sights", len(readings)),
+        _matrix(arrays, "openings", n_states),
+    )
     sensor = arrays.indices("sensor", len(sights.start) - n_states, n_actions).astype(np.int64)
-    _require(not (sensor % n_states).any() and np.diff(openings.start).all(), "sensor")
+    require(not (sensor % n_states).any() and np.diff(openings.start).all(), "sensor")
     return FlatProblem(
         Mdp(moves, reward, progress, float(header["step_discount"])),
         arrays.floats("final", 2, n_states),
@@ -158,18 +141,18 @@ def _problem(header: Header, arrays: _Arrays, start: Array) -> FlatProblem:
     )
 
 
-def _vectors(header: Header, arrays: _Arrays, problem: FlatProblem) -> Vectors:
+def _vectors(header: Header, arrays: StoredArrays, problem: FlatProblem) -> Vectors:
     (n_states, n_actions), openings = problem.mdp.reward.shape, problem.sensing.openings
     block_of, haste = (
         arrays.indices("block_of", n_states, n_states).astype(np.int64),
         arrays.floats("haste", None),
     )
     steps, own = np.diff(block_of, prepend=-1), block_of[openings.column]
-    _require(steps[0] == 1 and np.isin(steps, (0, 1)).all(), "block_of")
-    _require((own == own[openings.start[:-1]][rows.owners(openings)]).all(), "openings")
+    require(steps[0] == 1 and np.isin(steps, (0, 1)).all(), "block_of")
+    require((own == own[openings.start[:-1]][rows.owners(openings)]).all(), "openings")
     process, n_stages = as_process(problem, block_of, haste), len(haste)
     fixed = arrays.floats("fixed", n_stages, n_states, None)
-    _require(fixed.shape[2] >= n_actions, "fixed")
+    require(fixed.shape[2] >= n_actions, "fixed")
     informed = arrays.floats("informed", n_stages, n_states, n_actions)
     vectors, archive, ceiling = memory.bounds_from(fixed, informed, block_of[-1] + 1)
 
@@ -187,5 +170,5 @@ def _vectors(header: Header, arrays: _Arrays, problem: FlatProblem) -> Vectors:
     for shelves in bounds[:2]:
         for _, table in memory.tables(shelves, process.first):
             actions = table[ACTION - N_NOTES]
-            _require(((actions >= 0) & (actions < n_actions)).all(), "actions")
+            require(((actions >= 0) & (actions < n_actions)).all(), "actions")
     return Vectors(process, bounds, float(header["hastened"]), float(header["clock"]))

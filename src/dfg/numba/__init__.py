@@ -43,7 +43,7 @@ from dfg.numba.logspace import (
     safe_log,
 )
 from dfg.numba.lookahead import SLOWNESS, backup, bellman, best_vector, branch, sawtooth
-from dfg.numba.marginal import add_slopes, best_tangent, curve_sum, outcome_chances
+from dfg.numba.marginal import add_slopes, best_tangent, outcome_chances
 from dfg.numba.messages.actions import best_actions, choose, first_action, log_beliefs
 from dfg.numba.messages.edges import sum_by_kind, sum_by_row
 from dfg.numba.messages.entropy import successor_entropy

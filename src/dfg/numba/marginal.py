@@ -5,7 +5,7 @@ import numpy as np
 from dfg.core import Array
 from dfg.numba.support.compiler import apart, unrolled
 from dfg.protocol.factored import LEAF
-from dfg.protocol.marginal import SEGMENTS, Board, Functions, Tangents
+from dfg.protocol.marginal import LANES, Board, Functions, Tangents
 
 UNSEEN = 1e-9  # a smaller probability has no effect in float32
 u64 = np.uint64  # as an index, which Numba then does not test for wrapping around
@@ -82,9 +82,9 @@ def _turn_to(board: Board, context: int, n_factors: int) -> bool:
 @unrolled
 def _row_for(board: Board, place: int) -> tuple[int, bool]:
     """The row of the marginal at this place, and whether it has yet to be filled."""
-    row = u64(board.row_of[u64(place)])
-    if row < u64(board.state.n_rows) and board.owner[row] == place:
-        return np.int64(row), False
+    row = board.row_of[u64(place)]
+    if row < board.state.n_rows and board.owner[u64(row)] == place:
+        return int(row), False
     new = board.state.n_rows
     board.row_of[u64(place)], board.owner[u64(new)] = new, place
     board.state.n_rows += 1
@@ -120,7 +120,7 @@ def best_tangent(
     if is_new:
         board.state.count = tangents.count[u64(context)]
     count = board.state.count
-    lanes = (count + 7) // 8 * 8
+    lanes = (count + LANES - 1) // LANES * LANES
     if is_new:
         values = slopes[-1]
         for k in range(lanes):
@@ -159,33 +159,4 @@ def _first_largest(bits: Array, count: int, scores: Array) -> tuple[float, int]:
     top, best = np.int32(top ^ (top >> 31 & 0x7FFFFFFF)), np.int32(count)
     for k in range(count):
         best = min(best, np.int32(k) if bits[k] == top else np.int32(count))
-    return np.float64(scores[best]), np.int64(best)
-
-
-@unrolled
-def _area(slopes: Array, p: float) -> float:
-    area = 0.0
-    for j in range(SEGMENTS):
-        low, width = (j / SEGMENTS) ** 2, (2 * j + 1) / SEGMENTS**2
-        part = min(max(p - low, 0.0), width)
-        area += part * (slopes[j] + (slopes[j + 1] - slopes[j]) * part * (0.5 / width))
-    return area
-
-
-@apart
-def curve_sum(
-    curves: Array, context: int, first: Array, at: Array, store: Array, board: Board
-) -> float:
-    own, m = curves[u64(context)], len(first) - 1
-    is_new, total = _turn_to(board, context, m), own[-1, 0]
-    for i in range(m):
-        if is_new or board.owner[u64(board.shown[i])] != at[i]:
-            row, is_empty = _row_for(board, at[i])
-            if is_empty:
-                term = 0.0
-                for d in range(first[i], first[i + 1]):
-                    term += _area(own[u64(d)], store[u64(at[i] + d - first[i])])
-                board.terms[u64(row)] = term
-            board.shown[i] = row
-        total += board.terms[u64(board.shown[i])]
-    return total
+    return np.float64(scores[best]), int(best)

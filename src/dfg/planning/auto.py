@@ -5,10 +5,12 @@ from typing import Any
 
 from dfg.errors import TooLargeError
 from dfg.model import FactoredModel
-from dfg.planning.lookahead.planner import LookaheadPlanner, flattened_lookahead
+from dfg.planning.factored import FactoredLookahead
+from dfg.planning.lookahead.planner import LookaheadPlanner
+from dfg.planning.messages.unlisted import for_factored
 from dfg.planning.oversized import best_that_fits
-from dfg.planning.planner import AUTO, Choice, OnProgress, Planner
-from dfg.schemes.messages.methods import DEFAULT_METHOD
+from dfg.planning.planner import AUTO, OnProgress, Planner
+from dfg.schemes.messages.methods import CAUTIOUS_METHOD, DEFAULT_METHOD
 
 FOR_MESSAGES = ("iterations", "damping", "sharpness", "joint")
 
@@ -36,20 +38,21 @@ class AutoPlanner(LookaheadPlanner):
         return self._fallback[1]
 
 
-class FactoredAutoPlanner(Planner):
-    """It lists nothing until the first step, so an agent that only observes never does."""
-
-    recedes = False
+class FactoredAutoPlanner(FactoredLookahead):
+    """Look-ahead; and message passing for a goal that it cannot follow in so large a model."""
 
     def __init__(self, model: FactoredModel, **options: Any) -> None:
-        self._model, self._options = model, options
-        self.solution = options.get("solution")
+        super().__init__(model, **options)
+        self._horizon = options.get("horizon")
 
     def starting_from(
         self, belief: Any, steps_left: int | None, observes_first: bool, on_progress: OnProgress
     ) -> Planner:
-        planner = flattened_lookahead(self._model, **self._options)
-        return planner.starting_from(belief, steps_left, observes_first, on_progress)
-
-    def choose(self, belief: Any, steps_left: int | None) -> Choice:
-        return self.starting_from(belief, steps_left, False, None).choose(belief, steps_left)
+        try:
+            return super().starting_from(belief, steps_left, observes_first, on_progress)
+        except TooLargeError:
+            if not (goal_name := next(iter(self.goals), self.model.parts.goal_name)):
+                raise
+        method = CAUTIOUS_METHOD if goal_name == "cautious_goal" else DEFAULT_METHOD
+        options = {"horizon": self._horizon, "max_steps": steps_left, **self.goals}
+        return for_factored(self.model, method=method, **options)

@@ -7,6 +7,7 @@ import numpy as np
 from dfg.core import Array, checks
 from dfg.core.status import Status
 from dfg.errors import InvalidInputError
+from dfg.filtering.factored import FactoredBelief
 from dfg.filtering.flat import FlatBelief, product_belief
 from dfg.model import Model
 from dfg.planning.lookahead.lookup import Lookup
@@ -103,16 +104,47 @@ def auto_plan(
         is_known = np.count_nonzero(belief.log_joint > -np.inf) == 1
         if not (is_known and planner.facts().get("planner") == Lookup.method):
             planner = fresh
-        planners[i] = planner = planner.starting_from(belief, horizon, False, None)
-        actions[i] = planner.choose(belief, horizon).action[0]
-        if actions[i] < 0 and not batch:
-            raise planner.why_stuck(belief, horizon)
-        status = planner.solution.status if planner.solution else Status.NOT_CONVERGED
-        statuses[i] = Status.NO_OPEN_ACTION if actions[i] < 0 else status
-    probs, zeros = np.eye(model.n_actions + 1, model.n_actions)[actions], np.zeros(n_items)
-    decision = Decision(probs, actions, zeros, zeros, np.ones(n_items, int), statuses)
-    plan = AutoPlan(model, decision, planners, horizon)
+        planner, actions[i], statuses[i] = _decided(planner, belief, horizon, not batch)
+        planners[i] = planner
+    plan = _as_plan(model, actions, statuses, planners, horizon)
     return plan if batch else plan[0]
+
+
+def factored_auto_plan(fresh: Planner, belief: FactoredBelief, horizon: int | None) -> AutoPlan:
+    model = belief.model
+    horizon = model.max_steps if horizon is None else checks.count("horizon", horizon, 1)
+    if belief.advanced(None, [model.compiled.going_on])[1][0] == -np.inf:
+        raise _has_ended()
+    planner, action, status = _decided(fresh, belief.surviving(), horizon, True)
+    return _as_plan(model, np.array([action]), np.array([status]), [planner], horizon)[0]
+
+
+def _decided(
+    planner: Planner, belief: Any, horizon: int | None, raises: bool
+) -> tuple[Planner, int, int]:
+    """The planner once it has started, its action and the status."""
+    planner = planner.starting_from(belief, horizon, False, None)
+    if (action := planner.choose(belief, horizon).action[0]) >= 0:
+        return (
+            planner,
+            action,
+            planner.solution.status if planner.solution else Status.NOT_CONVERGED,
+        )
+    if raises:
+        raise planner.why_stuck(belief, horizon)
+    return planner, action, Status.NO_OPEN_ACTION
+
+
+def _as_plan(
+    model: Any, actions: Array, statuses: Array, planners: list[Planner], horizon: int | None
+) -> AutoPlan:
+    probs, zeros = np.eye(model.n_actions + 1, model.n_actions)[actions], np.zeros(len(actions))
+    decision = Decision(probs, actions, zeros, zeros, np.ones(len(actions), int), statuses)
+    return AutoPlan(model, decision, planners, horizon)
+
+
+def _has_ended() -> InvalidInputError:
+    return InvalidInputError("The episode has already ended in every state of the belief.")
 
 
 def _living_belief(model: Model, state: Array, theta: Array) -> FlatBelief:
@@ -120,5 +152,5 @@ def _living_belief(model: Model, state: Array, theta: Array) -> FlatBelief:
     checks.check_belief("theta_belief", theta)
     belief = product_belief(model, state / state.sum(), theta / theta.sum()).surviving()
     if not ((belief.log_joint > -np.inf) & ~model.ends_at(belief.states)).any():
-        raise InvalidInputError("The episode has already ended in every state of the belief.")
+        raise _has_ended()
     return belief

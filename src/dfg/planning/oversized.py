@@ -10,6 +10,7 @@ from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
 from dfg.model.objective import Objective
 from dfg.model.simulator import Simulation
+from dfg.planning.audition import audition
 from dfg.planning.lookahead.averaged import AveragedPlanner
 from dfg.planning.messages.planner import MessagePlanner
 from dfg.planning.messages.settings import by_messages
@@ -64,17 +65,4 @@ def _audition(planner: Planner, objective: Objective, start: FlatBelief) -> floa
     drawn = [rng.choice(len(weights), p=weights / weights.sum()) for rng in generators]
     position, thetas = np.divmod(drawn, model.n_hypotheses)
     world = Simulation(model, generators, (start.states[position].astype(np.int64), thetas))
-    playing, steps, total = np.arange(n), np.zeros(n, int), 0.0
-    belief, actions = start.select(0 * playing), None
-    for step in range(longest):
-        going = ~model.rules.ends(world.states[playing], thetas[playing])
-        if not going.any():
-            break
-        belief = belief.advanced(actions, world.observe(playing))[0].select(going).surviving()
-        playing, steps_left = playing[going], objective.horizon and objective.horizon - step
-        here, actions = world.states[playing], planner.choose(belief, steps_left).action.clip(0)
-        world.act(playing, actions)
-        paid = objective.for_move(here, actions, world.states[playing], thetas[playing])
-        total += objective.discount**step * paid.sum()
-        steps[playing] += 1
-    return total + objective.after_ending(world.states, thetas, steps).sum()
+    return float(audition(planner, objective, world, start, True, longest).sum())

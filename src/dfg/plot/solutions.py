@@ -10,20 +10,25 @@ from matplotlib.figure import Figure
 from dfg.core import checks
 from dfg.errors import InvalidInputError
 from dfg.model import Names
-from dfg.planning.lookahead import Solution
+from dfg.planning.lookahead.solution import Solution
 from dfg.planning.lookahead.unfolding import END, START, Link, Situation, unfold
+from dfg.planning.marginal.solution import MarginalSolution
 from dfg.plot.canvas import new_figure, short
 
 MOST_NODES, MOST_LINES = 100, 2
 BEND, LONG_BEND = 0.15, 0.4  # of an arrow, so that two between the same nodes do not overlap
 
 
-def policy_graph(solution: Solution, most_nodes: int = 16) -> Figure:
+def policy_graph(solution: Solution | MarginalSolution, most_nodes: int = 16) -> Figure:
     """The likeliest situations that a solution meets from its start, and its action in each.
 
     A node shows the action and the likeliest state, and an arrow what is seen and its chance. Steps
     with the same action and nearly the same belief share a node.
     """
+    if isinstance(solution, MarginalSolution):
+        raise InvalidInputError(
+            "A solution on marginals has too many situations for a graph. Draw an episode of it."
+        )
     if not isinstance(solution, Solution):
         raise InvalidInputError(f"solution must come from dfg.solve; got {solution!r}.")
     names = solution.question.names

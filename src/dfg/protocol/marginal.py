@@ -4,7 +4,7 @@ A belief is a *context*, the joint value of some seen variables, and a marginal 
 other variables, its *factors*. Slot i is factor i before an action, and m + i after it. The
 marginals of one belief take D numbers, end to end.
 
-As in `protocol.lookahead`, the primitives allocate nothing, and only the oracle and Numba have them.
+As in `protocol.lookahead`, the primitives allocate nothing, and JAX does not have them.
 """
 
 from typing import Any, NamedTuple, Protocol
@@ -28,8 +28,7 @@ NONE = -1
 # One way for an action to go: the instructions from `first` up to `last`, and the next context.
 MOVE = fields("first last context", "chance")
 
-# A curve's slope is linear between the probabilities (j / SEGMENTS)², which are closest near 0.
-SEGMENTS = 6
+LANES = 8  # tangents are scored this many at a time, so K is a multiple of it
 BOARD = fields("context n_rows count")
 
 
@@ -61,7 +60,9 @@ class MarginalProcess(NamedTuple):
 class Tangents(NamedTuple):
     """For each of C contexts, up to K planes that each touched the value at its origin."""
 
-    slopes: Array  # (C, D + 1, K) float32; each factor's are 0 on average at the origin, then the value
+    slopes: (
+        Array  # (C, D + 1, K) float32; each factor's are 0 on average at the origin, then the value
+    )
     count: Array  # (C,)
     doubt: float  # the charge for each product of two factors' effects
 
@@ -74,7 +75,6 @@ class Board(NamedTuple):
     owner: Array  # (rows,) the reverse
     shown: Array  # (m,) the row that each factor has in the sums
     rows: Array  # (rows + 4, K) float32: each marginal's effects, and four rows of sums
-    terms: Array  # (rows,)
 
 
 class MarginalBackend(Control, Protocol):
@@ -100,6 +100,3 @@ class MarginalBackend(Control, Protocol):
     def best_tangent(
         self, tangents: Tangents, context: int, first: Array, at: Array, store: Array, board: Board
     ) -> tuple[float, int]: ...
-    def curve_sum(
-        self, curves: Array, context: int, first: Array, at: Array, store: Array, board: Board
-    ) -> float: ...

@@ -15,7 +15,6 @@ class Lake(FieldWorld):
     """A look is right 85% of the time. Each episode draws its own holes, which may bar the way."""
 
     name = "lake"
-    method = "precise-info-seeking"  # "auto" would have to list every set of holes
     legend = "H hole, G goal"
     belief_caption = "P(hole)"
 

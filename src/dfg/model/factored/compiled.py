@@ -102,6 +102,23 @@ class Compiled:
     def read_by_endings(self) -> list[int]:
         return sorted({v for rule in (self.terminal, self.success) if rule for v in rule.reads()})
 
+    @cached_property
+    def ties_variables(self) -> bool:
+        """Whether some function can make two hidden variables depend on each other."""
+        n, is_hidden = len(self.sizes), [not seen for seen in self.scope.seen]
+        owned = [*enumerate(self.starts), *enumerate(self.steps)]
+        readings = [(LEAF, rule) for rule in (*self.sensors, self.terminal, self.success) if rule]
+        for v, diagram in owned + readings:
+            own = v if v != LEAF and is_hidden[v] else None
+            above: list[set[int]] = [set() for _ in diagram.slot]  # the hidden reads on the way
+            for node in np.flatnonzero(diagram.slot != LEAF)[::-1].tolist():
+                read = {diagram.slot[node] % n} if is_hidden[diagram.slot[node] % n] else set()
+                if read and len(above[node] | read | ({own} - {None})) > 1:
+                    return True
+                for child in set(diagram.target[diagram.entries(node)].tolist()):
+                    above[child] |= above[node] | read
+        return False
+
     @property
     def scored(self) -> bool:
         """Whether there is a reward or a success to play for."""

@@ -28,24 +28,37 @@ def _slots(compiled: Compiled, before: Array, after: Array) -> Array:
 class FactoredSimulation:
     """Each episode has all of its luck from its own generator."""
 
-    def __init__(self, model: FactoredModel, generators: Sequence[Generator]) -> None:
+    def __init__(
+        self,
+        model: FactoredModel,
+        generators: Sequence[Generator],
+        start: tuple[Array, int] | None = None,
+    ) -> None:
+        """`start` is the variables (N, V) and the last action, in place of the model's start."""
         self._compiled, self._generators = model.compiled, generators
         scope, n = model.scope, len(generators)
         self._is_shown = np.array([*scope.seen, *[True] * len(scope.sensors)])
         self.states, self.thetas = np.zeros((n, len(self._is_shown)), np.int32), np.zeros(n, int)
-        self.act(np.arange(n), np.full(n, model.n_actions))
+        move = last = model.n_actions
+        if start is not None:
+            self.states[:, : len(scope.seen)], last = start
+            move = model.n_actions + 1
+        self._draw(np.arange(n), np.full(n, move), np.full(n, last))
 
     def observe(self, playing: Array) -> Array:
         return np.where(self._is_shown, self.states[playing], np.int64(UNKNOWN))
 
     def act(self, playing: Array, actions: Array) -> None:
+        self._draw(playing, actions, actions)
+
+    def _draw(self, playing: Array, moves: Array, lasts: Array) -> None:
         compiled, run, n = self._compiled, active().run, len(self._compiled.sizes)
         forest, wiring, width = compiled.forest, compiled.wiring, self.states.shape[1]
         luck = np.array([self._generators[i].random(width) for i in playing]).T
         values = _slots(compiled, self.states[playing], self.states[playing])
-        run(simulation.sample, forest, wiring.steps[actions].T.ravel(), luck[:n].ravel(), values, n)
+        run(simulation.sample, forest, wiring.steps[moves].T.ravel(), luck[:n].ravel(), values, n)
         values[:n] = values[n : 2 * n]
-        roots = wiring.readings[actions, : width - n].T.ravel()
+        roots = wiring.readings[lasts, : width - n].T.ravel()
         run(simulation.sample, forest, roots, luck[n:].ravel(), values, 2 * n)
         self.states[playing] = values[n:].T
 
@@ -96,15 +109,18 @@ class FactoredObjective(Objective):
     """Its `utility` only says whether a goal is for every step."""
 
     @classmethod
-    def played_in(cls, model: FactoredModel, horizon: int | None) -> Self:
+    def played_in(
+        cls, model: FactoredModel, horizon: int | None, discount: float | None = None
+    ) -> Self:
+        discount = discount or model.discount
         rules, name = FactoredRules(model), model.parts.goal_name
         if rules.scored:
-            return cls(rules, None, False, horizon, model.discount)
+            return cls(rules, None, False, horizon, discount)
         if name is None:
             raise InvalidInputError("The model has no rewards, no success and no goal to play for.")
-        check_bounded(horizon, model.discount)
+        check_bounded(horizon, discount)
         is_logged = name != "terminal_goal"
-        return cls(rules, is_logged, is_logged or horizon is None, horizon, model.discount)
+        return cls(rules, is_logged, is_logged or horizon is None, horizon, discount)
 
     def _goal_at(self, states: Array, thetas: Array) -> Array:
         if self.utility is None:

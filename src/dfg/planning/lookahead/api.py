@@ -1,4 +1,4 @@
-"""`dfg.solve`."""
+"""Solving a problem whose states are listed."""
 
 import time
 from typing import Any
@@ -8,8 +8,7 @@ import numpy as np
 from dfg.backend import get_backend
 from dfg.core import checks
 from dfg.errors import InvalidInputError
-from dfg.filtering.first import first_factored_belief
-from dfg.model import AnyModel, FactoredModel, Model
+from dfg.model import Model
 from dfg.model.goals import Goal
 from dfg.model.objective import Objective
 from dfg.model.pomdp import Pomdp
@@ -20,15 +19,8 @@ from dfg.planning.lookahead.listing import check_grid
 from dfg.planning.lookahead.problem import FlatProblem, from_model, from_pomdp
 from dfg.planning.lookahead.progress import endings
 from dfg.planning.lookahead.scale import Scale
-from dfg.planning.lookahead.solution import Question, Solution
-from dfg.planning.lookahead.solver import (
-    TOLERANCE,
-    Effort,
-    Solved,
-    compile_kernels,
-    searched,
-    solve_flat,
-)
+from dfg.planning.lookahead.solution import Answer, Question, Solution
+from dfg.planning.lookahead.solver import Effort, Solved, compile_kernels, searched, solve_flat
 from dfg.planning.lookahead.vectors import Vectors
 from dfg.planning.planner import OnProgress
 
@@ -39,55 +31,18 @@ SEEN_LONG_RUN, HIDDEN_LONG_RUN, CROSSINGS = 1_000_000, 100, 5
 SENSORS_SHARE = 0.5  # of the time, at most, until the sensors are combined
 
 
-def solve(
-    problem: AnyModel,
-    state_belief: Any = None,
-    theta_belief: Any = None,
-    *,
-    horizon: int | None = None,
-    seconds: float | None = None,
-    tolerance: float = TOLERANCE,
-    solution: Solution | None = None,
-    on_progress: OnProgress = None,
+def solve_listed(
+    problem: Model | Pomdp,
+    beliefs: tuple[Any, Any],
+    horizon: int | None,
+    tolerance: float,
+    solution: Solution | None,
+    seconds: float | None,
+    on_progress: OnProgress,
 ) -> Solution:
-    """Find the best policy that the budget allows, with bounds on the best possible reward.
-
-    It is exact dynamic programming if nothing that matters is hidden, and else point-based value
-    iteration. A model is solved for the reward or success of its rules, or else for its goal. It
-    shows one observation before the first action, as to an `Agent`.
-
-    Args:
-        state_belief, theta_belief: where to start; by default, where the problem does.
-        horizon: the number of actions. By default a model's `max_steps`, or else no end, which
-            needs a discount below 1 or a policy that surely ends.
-        seconds: take at most this long, not counting compilation. Without it the search ends when
-            it stops improving, within about three seconds, and at the same place in every run.
-        tolerance: stop once the bounds are this close, relative to their size.
-        solution: an earlier one to go on from, with its start and horizon. It is left as it was.
-        on_progress: called with each advance, as a share of the budget.
-
-    Raises:
-        InvalidInputError, TooLargeError.
-    """
-    tolerance = checks.positive("tolerance", tolerance, 1)
-    horizon = None if horizon is None else checks.count("horizon", horizon, 1)
-    if not isinstance(problem, Model | FactoredModel | Pomdp):
-        raise InvalidInputError(
-            f"problem must be a dfg.Pomdp, a dfg.Model or a dfg.FactoredModel; got {problem!r}."
-        )
-    if isinstance(problem, FactoredModel):
-        flat = problem.flattening.for_lookahead
-        if not (state_belief is theta_belief is None):
-            belief = first_factored_belief(problem, state_belief, theta_belief)
-            state_belief, theta_belief = belief.state_marginals()[0], belief.theta_marginals()[0]
-        problem = flat
+    """`dfg.solve`, once its arguments are checked."""
+    state_belief, theta_belief = beliefs
     if solution is not None:
-        check_fits(solution, problem, None)
-        if not (state_belief is theta_belief is None and horizon in (None, solution.horizon)):
-            raise InvalidInputError(
-                "Going on from a solution keeps its start and horizon. Leave those out, or leave "
-                "out solution."
-            )
         question = solution.question
     elif isinstance(problem, Model):
         check_grid(problem)
@@ -100,7 +55,7 @@ def solve(
         start = problem.start if state_belief is None else state_belief
         start = problem.states.belief("state_belief", start)
         question = Question(start, True, horizon, problem.discount, problem.names)
-    effort = Effort(new_budget(read_seconds(seconds)), tolerance, True, on_progress)
+    effort = Effort(new_budget(seconds), tolerance, True, on_progress)
     if solution is not None and isinstance(solution.solved.policy, Vectors):
         return _as_solution(question, searched(solution.solved, effort), effort)
     return answer(problem, None, question, effort)
@@ -159,9 +114,9 @@ def _as_solution(question: Question, solved: Solved, effort: Effort) -> Solution
     return Solution(question, solved, converged, time.monotonic() - effort.budget.started)
 
 
-def check_fits(solution: Any, problem: Pomdp | Model, goal: Goal | None) -> None:
+def check_fits(solution: Any, problem: Any, goal: Goal | None) -> None:
     """Refuse a solution that was found for another problem."""
-    if not isinstance(solution, Solution):
+    if not isinstance(solution, Answer):
         raise InvalidInputError(
             f"solution must come from dfg.solve or dfg.io.load_solution; got {solution!r}."
         )
@@ -171,7 +126,9 @@ def check_fits(solution: Any, problem: Pomdp | Model, goal: Goal | None) -> None
         )
 
 
-def _difference(solution: Solution, problem: Pomdp | Model, goal: Goal | None) -> str | None:
+def _difference(solution: Any, problem: Any, goal: Goal | None) -> str | None:
+    if not isinstance(solution, Solution):
+        return solution.difference_from(problem) if goal is None else "goal"
     question, old = solution.question, solution.solved.problem
     if isinstance(problem, Pomdp):
         shape, discount = problem.start.shape, problem.discount

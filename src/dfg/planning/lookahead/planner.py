@@ -12,10 +12,9 @@ import numpy as np
 from dfg.core import checks
 from dfg.errors import DfgError
 from dfg.filtering.flat import FlatBelief
-from dfg.model import FactoredModel, Model
+from dfg.model import Model
 from dfg.model.objective import stated_goal
 from dfg.planning.diagnosis import none_open
-from dfg.planning.flattened import Flattened
 from dfg.planning.lookahead.api import (
     answer,
     can_end,
@@ -37,10 +36,10 @@ REMEMBERED = 4  # solutions for each model, which later agents and episodes reus
 SAME_START = 1e-6
 LEAST_LOG = -690.0  # a state that is possible keeps a weight
 
-_SHELVES: WeakKeyDictionary[Any, Callable[[Hashable], list[Solution]]] = WeakKeyDictionary()
+_SHELVES: WeakKeyDictionary[Any, Callable[[Hashable], list[Any]]] = WeakKeyDictionary()
 
 
-def _shelf(owner: Any, key: Hashable) -> list[Solution]:
+def shelf_for(owner: Any, key: Hashable) -> list[Any]:
     """A list that holds this request's solution, if the owner has met it lately."""
     return _SHELVES.setdefault(owner, lru_cache(REMEMBERED)(lambda _: []))(key)
 
@@ -90,7 +89,7 @@ class LookaheadPlanner(Planner):
         problem, start = self._pomdp or self.model, self._start(belief)
         places = np.flatnonzero(start)
         key = places.tobytes(), start.flat[places].tobytes(), observes_first, steps_left
-        if not (shelf := _shelf(self if self._override else problem, (key, self._seconds))):
+        if not (shelf := shelf_for(self if self._override else problem, (key, self._seconds))):
             span = steps_left, self._pomdp.discount if self._pomdp else self.model.rules.discount
             question = Question(start, observes_first, *span, problem.names)
             shelf.append(self._solved(question, on_progress))
@@ -150,18 +149,19 @@ class LookaheadPlanner(Planner):
         return none_open(belief)
 
     def facts(self) -> dict[str, Any]:
-        if (solution := self.solution) is None:
-            return {}
-        summary = f"best possible from {solution.value:.4g} to {solution.upper_bound:.4g}"
-        if solution.discount < 1:
-            summary += f" at discount {solution.discount:g}"
-        if solution.discount < self.model.rules.discount == 1:
-            summary += ", which stands for the long run"
-        names = "horizon", "value", "upper_bound", "discount"
-        facts = {name: getattr(solution, name) for name in names}
-        return {"planner": solution.method, "summary": summary, **facts}
+        return summarised(self.solution, self.model.rules.discount)
 
 
-def flattened_lookahead(model: FactoredModel, **options: Any) -> Planner:
-    flat = model.flattening.for_lookahead
-    return Flattened(LookaheadPlanner(flat, **options), flat)
+def summarised(solution: Any, stated_discount: float) -> dict[str, Any]:
+    if solution is None:
+        return {}
+    summary = f"best possible from {solution.value:.4g} to {solution.upper_bound:.4g}"
+    if solution.is_estimate:
+        summary = "simulated at {:.4g} to {:.4g}".format(*solution.interval)
+    if solution.discount < 1:
+        summary += f" at discount {solution.discount:g}"
+    if solution.discount < stated_discount == 1:
+        summary += ", which stands for the long run"
+    names = "horizon", "value", "interval", "upper_bound", "discount"
+    facts = {name: getattr(solution, name) for name in names}
+    return {"planner": solution.method, "summary": summary, **facts}

@@ -26,7 +26,36 @@ class Question(NamedTuple):
     names: Names
 
 
-class Solution:
+class Answer:
+    """What every kind of solution shows. `interval` is None if `value` is a bound."""
+
+    method: str
+    value: float
+    upper_bound: float
+    action_name: Any
+    interval: tuple[float, float] | None = None
+
+    ok = property(is_ok)
+    converged = property(has_converged)
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.interval is not None
+
+    def _facts(self) -> dict[str, str]:
+        facts = {"value": f"{self.value:.6g}", "upper bound": f"{self.upper_bound:.6g}"}
+        if self.interval:
+            facts["value"] += " (estimated: {:.4g} to {:.4g})".format(*self.interval)
+        return facts | {"action": self.action_name}
+
+    def __repr__(self) -> str:
+        return f"<Solution by {self.method}: {', '.join(map(' '.join, self._facts().items()))}>"
+
+    def _repr_html_(self) -> str:
+        return html_table(f"Solution by {self.method}", self._facts())
+
+
+class Solution(Answer):
     """A policy over beliefs, and bounds on the best expected reward from the start.
 
     A belief is (S,) for a `Pomdp`, and else (S, H). With a finite horizon, `steps_left` counts the
@@ -56,9 +85,6 @@ class Solution:
         self._order = as_index(problem.places.argsort(kind="stable"))
         self._places = problem.places[self._order]
         self._is_shut = None if problem.is_open.all() else 1.0 * ~problem.is_open
-
-    ok = property(is_ok)
-    converged = property(has_converged)
 
     @cached_property
     def action(self) -> Any:
@@ -168,13 +194,3 @@ class Solution:
                 "the start that was solved for."
             )
         return held._replace(weight=held.weight / held.weight.sum())
-
-    def _facts(self) -> dict[str, str]:
-        bounds = {"value": f"{self.value:.6g}", "upper bound": f"{self.upper_bound:.6g}"}
-        return bounds | {"action": self.action_name}
-
-    def __repr__(self) -> str:
-        return f"<Solution by {self.method}: {', '.join(map(' '.join, self._facts().items()))}>"
-
-    def _repr_html_(self) -> str:
-        return html_table(f"Solution by {self.method}", self._facts())

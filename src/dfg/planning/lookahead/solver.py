@@ -88,7 +88,7 @@ def searched(before: Solved, effort: Effort) -> Solved:
     lower = max(lower, _unhastened(search.lower, policy.hastened))
     endless_cost = Scale.of(problem).floor / (1 - SEARCHED_ONE)
     if problem.mdp.discount == SEARCHED_ONE and lower < -endless_cost:
-        raise _never_ends()
+        raise never_ends()
     upper = min(upper, _unhastened(search.upper, policy.hastened))
     return Solved(problem, policy, lower, max(lower, upper))
 
@@ -114,7 +114,7 @@ def _informed(
         return problem, dynamic.by_stage(mdp, problem.final, horizon, budget)
     table = dynamic.without_dawdling(mdp, dynamic.settled(mdp, budget), budget)
     if mdp.discount == NEARLY_ONE and dynamic.pays_for_ever(mdp, table, problem.start):
-        raise _never_ends()
+        raise never_ends()
     return problem, table
 
 
@@ -123,7 +123,7 @@ def _check_rewards(rewards: Array, n_steps: float) -> None:
         raise InvalidInputError(f"Rewards can add up to {largest:.3g}. Scale them down.")
 
 
-def _never_ends() -> NeverEndsError:
+def never_ends() -> NeverEndsError:
     return NeverEndsError(
         "The discount is 1 and the best policy may never end, so rewards can add up without end. "
         "Give a horizon."

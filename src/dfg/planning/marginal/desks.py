@@ -5,9 +5,9 @@ import numpy as np
 from dfg.planning.lookahead.memory import records
 from dfg.protocol.marginal import BOARD, GIVEN, NONE, READ, Board, MarginalProcess
 from dfg.schemes.marginal import circles, episodes
-from dfg.schemes.marginal.circles import Survey
 from dfg.schemes.marginal.branches import BRANCH, TREE, Tree
-from dfg.schemes.marginal.episodes import WALKER, Trail
+from dfg.schemes.marginal.circles import Survey
+from dfg.schemes.marginal.episodes import EPISODE_WALKER, Trail
 from dfg.schemes.marginal.tape import INPUTS, TAPE, Tape
 from dfg.schemes.marginal.values import Desk
 
@@ -16,7 +16,7 @@ PLACES, LINKS_EACH, QUIET = 96, 16, 0.02
 SPARE_ROWS = 64  # of the board, for marginals that come back
 
 
-def new_desk(process: MarginalProcess, n_actions: int, width: int) -> Desk:
+def new_desk(process: MarginalProcess, width: int) -> Desk:
     """`width` is the most tangents in a context."""
     functions, first, instructions = process.functions, process.first, process.instructions
     index, m = functions.index, len(first) - 1
@@ -34,7 +34,8 @@ def new_desk(process: MarginalProcess, n_actions: int, width: int) -> Desk:
     n_stored = 2 * ((n_paths + 3) * path + int(first[-1]))
     tape = Tape(
         records(1, TAPE)[0],
-        *np.zeros((2, n_stored + 1)),
+        np.zeros(n_stored + 1),
+        np.zeros(n_stored + 1),
         np.zeros(n_stored, np.int32),
         np.full(len(index), NONE),
         np.zeros((len(functions.slot), 2)),
@@ -47,16 +48,14 @@ def new_desk(process: MarginalProcess, n_actions: int, width: int) -> Desk:
         records(1, TREE)[0], records(n_branches, BRANCH), np.zeros((n_branches, 2 * m), np.int32)
     )
     tree.state.most_paths, n_rows = n_paths, 2 * m + SPARE_ROWS
-    tree.state.forking = 1 / 24
     board = Board(
         records(1, BOARD)[0],
         np.zeros(n_stored, np.int32),
         np.zeros(n_rows, np.int32),
         np.zeros(m, np.int32),
         np.zeros((n_rows + 4, width), np.float32),
-        np.zeros(n_rows),
     )
-    return Desk(tape, tree, board, records(1, WALKER)[0])
+    return Desk(tape, tree, board, records(1, EPISODE_WALKER)[0], np.zeros(first[-1]), np.zeros(m))
 
 
 def new_survey(process: MarginalProcess) -> Survey:
@@ -75,5 +74,7 @@ def new_survey(process: MarginalProcess) -> Survey:
 
 def new_trail(n_steps: int, n_values: int) -> Trail:
     return Trail(
-        records(n_steps, episodes.STEP), np.zeros((n_steps + 1, n_values)), np.zeros((n_steps + 1, n_values))
+        records(n_steps, episodes.TRAIL_STEP),
+        np.zeros((n_steps + 1, n_values)),
+        np.zeros((n_steps + 1, n_values)),
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfg.model.factored.diagram import Diagram, DiagramBuilder
+from dfg.planning.marginal.problem import Diagrams
 from dfg.protocol.factored import LEAF
 
 # A value function is learnt for each context, so variables are left out once there are so many.
@@ -19,17 +20,23 @@ Context = tuple[int, ...]
 class Layout(NamedTuple):
     sizes: Sequence[int]
     in_context: list[int]
-    factors: list[int]
 
     @classmethod
-    def of(cls, sizes: Sequence[int], seen: Sequence[bool], n_actions: int) -> "Layout":
-        chosen, product = list[int](), 1
-        for v in sorted(np.flatnonzero(seen).tolist(), key=lambda v: -sizes[v]):
+    def of(cls, problem: Diagrams) -> "Layout":
+        """The larger variables come first, and the clock last."""
+        sizes, chosen, product = problem.sizes, list[int](), 1
+        seen = np.flatnonzero(problem.seen).tolist()
+        for v in sorted(seen, key=lambda v: (v == problem.clock, -sizes[v])):
             most = MOST_WITH_FLAGS if sizes[v] <= 2 else MOST_CONTEXTS
-            if (not chosen or product * sizes[v] <= most) and product * sizes[v] * n_actions <= MOST_ROWS:
+            grown = product * sizes[v]
+            if (not chosen or grown <= most) and grown * problem.n_actions <= MOST_ROWS:
                 chosen.append(v)
-                product *= sizes[v]
-        return cls(sizes, sorted(chosen), [v for v in range(len(sizes)) if v not in chosen])
+                product = grown
+        return cls(sizes, sorted(chosen))
+
+    @property
+    def factors(self) -> list[int]:
+        return [v for v in range(len(self.sizes)) if v not in self.in_context]
 
     def slots(self) -> tuple[dict[int, int], dict[int, tuple[int, int]]]:
         """From the model's slots: to a factor's, and to a moment and a place in the context."""
@@ -54,6 +61,9 @@ class Restriction:
         self._builder, self._factors, self._context = builder, factor_slots, context_slots
         self._slot, self._start, self._target, self._weight, self.roots = (
             part.tolist() for part in diagram
+        )
+        self.reads_next = bool(
+            (diagram.slot >= (len(factor_slots) + len(context_slots)) // 2).any()
         )
         self._made: dict[tuple[int, Context | None, Context | None], int] = {}
         self._needs: list[int] = []  # for each node, the moments whose context it may read
@@ -92,8 +102,3 @@ class Restriction:
                 branch = self._builder.branch(self._factors[slot], [made[key] for key in children])
                 made[waiting.pop()] = branch
         return made[wanted]
-
-    def reads_next(self, action: int, before: Context) -> bool:
-        """Whether it may need the next context."""
-        node = self.roots[action % len(self.roots)]
-        return bool(self._needs[node] & AFTER)

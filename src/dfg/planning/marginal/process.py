@@ -9,28 +9,16 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.core.arrays import as_index
-from dfg.model.factored.diagram import Diagram, DiagramBuilder
+from dfg.model.factored.diagram import DiagramBuilder
 from dfg.planning.lookahead.memory import records
 from dfg.planning.marginal.layout import Context, Layout, Restriction
+from dfg.planning.marginal.problem import Diagrams
 from dfg.protocol import marginal
 from dfg.protocol.factored import LEAF
 from dfg.protocol.marginal import GIVEN, LATER, NONE, PAY, READ, STEP, Functions, MarginalProcess
 
 # With more joint outcomes than this, the readings that every action gives are left for later.
 MOST_OUTCOMES, MOST_READ = 64, 12
-
-
-class Diagrams(NamedTuple):
-    """A problem. Sensors and endings read the slots of the next state, and rewards only one state's."""
-
-    sizes: Sequence[int]
-    seen: Sequence[bool]
-    n_actions: int
-    steps: Sequence[Diagram]
-    sensors: Sequence[Diagram]
-    rewards: Sequence[Diagram]
-    endings: Sequence[Diagram]
-    allowed: Diagram | None
 
 
 class Instruction(NamedTuple):
@@ -58,13 +46,14 @@ class Shape(NamedTuple):
 class Translation:
     """Attributes:
     contexts: the number of each that can be reached from those given.
+    depth: the most steps that it takes to reach one.
     floor: a reward that some action pays at least, in every context.
     is_exact: whether marginals that start independent stay so.
     """
 
     def __init__(self, problem: Diagrams, layout: Layout, starts: Iterable[Context]) -> None:
         self._problem, self._layout, self._builder = problem, layout, DiagramBuilder()
-        self._m, slots = len(layout.factors), layout.slots()
+        self._factors, slots = layout.factors, layout.slots()
         self._steps, self._sensors, self._rewards, self._endings, self._allowed = (
             [Restriction(diagram, self._builder, *slots) for diagram in diagrams if diagram]
             for diagrams in (*problem[3:7], [problem.allowed])
@@ -81,11 +70,14 @@ class Translation:
                 self._moving[action].append(i)
         self.contexts = {context: c for c, context in enumerate(dict.fromkeys(starts))}
         self._waiting, self.floor, self.is_exact = [*self.contexts], math.inf, True
-        self._rows = [row for context in self._waiting for row in self._rows_in(context)]
+        self._rows, self.depth = list[tuple[list[Move], int]](), 0
+        while self._waiting:
+            ring, self._waiting, self.depth = self._waiting, [], self.depth + 1
+            self._rows += [row for context in ring for row in self._rows_in(context)]
 
     def _shape(self, root: int) -> Shape:
         if root not in self._shapes:
-            members, inputs, outcomes, is_certain, least = [root], {}, set(), True, math.inf
+            members, inputs, outcomes, is_certain, least = [root], dict[int, None](), set[int](), True, math.inf
             met = {root}
             for node in members:
                 slot, targets, weights = self._builder.parts(node)
@@ -108,7 +100,7 @@ class Translation:
         allowed, payments, moves = {}, {}, {}
         for action in range(self._problem.n_actions):
             flags = [rule.node(action, context) for rule in self._allowed]
-            if all(self._shape(node).outcomes != [0] for node in flags):
+            if self._problem.is_open[action] and all(self._shape(n).outcomes != [0] for n in flags):
                 allowed[action] = next((n for n in flags if self._shape(n).inputs), NONE)
                 payments[action] = self._payments(action, context, None)
                 moves[action] = [*self._moves(action, context)]
@@ -119,7 +111,9 @@ class Translation:
             if action not in moves:
                 rows.append(([], NONE))
                 continue
-            floors.append(self._least(payments[action]) + min(self._least(m[0]) for m in moves[action]))
+            floors.append(
+                self._least(payments[action]) + min(self._least(m[0]) for m in moves[action])
+            )
             own = [self._within_reason(move, always) for move in moves[action]]
             if paid := _without(payments[action], shared):
                 own.append(Move(paid))
@@ -134,17 +128,10 @@ class Translation:
         """Those that need no next state, or with `after`, those that do."""
         nodes = (
             term.node(action, before, after or ())
-            for term, stated in zip(self._rewards, self._reads_next, strict=True)
-            if stated == (after is not None)
+            for term in self._rewards
+            if term.reads_next == (after is not None)
         )
         return [Instruction(PAY, n) for n in nodes if self._shape(n).inputs or self._shape(n).least]
-
-    @property
-    def _reads_next(self) -> list[bool]:
-        if not hasattr(self, "_rn"):
-            n = len(self._problem.sizes)
-            self._rn = [bool((term.slot >= n).any()) for term in self._problem.rewards]
-        return self._rn
 
     def _moves(self, action: int, before: Context) -> Iterator[Move]:
         nodes = [self._steps[v].node(action, before) for v in self._layout.in_context]
@@ -174,7 +161,7 @@ class Translation:
         """The factors' steps. Those that are seen come first, since the others may read them."""
         telling, seen, hidden = [], [], []
         for i in self._moving[action]:
-            node = self._steps[self._layout.factors[i]].node(action, before, after)
+            node = self._steps[self._factors[i]].node(action, before, after)
             if node == self._idle[i]:
                 continue
             if self._is_hidden[i]:
@@ -195,7 +182,9 @@ class Translation:
         if math.prod(len(self._shape(own.node).outcomes) for own in reads) <= MOST_OUTCOMES:
             return move
         common = {*always}
-        telling = (r for r in reads if r not in common or (r.target != NONE and self._hidden(r.node)))
+        telling = (
+            r for r in reads if r not in common or (r.target != NONE and self._hidden(r.node))
+        )
         later = {*reads} - {*itertools.islice(telling if len(reads) > 1 else reads, MOST_READ)}
         kept = (own._replace(kind=LATER) if own in later else own for own in move.instructions)
         return move._replace(instructions=tuple(kept))
@@ -257,7 +246,9 @@ def _common(lists: Iterable[Sequence[Instruction]]) -> tuple[Instruction, ...]:
     return tuple(own for own in dict.fromkeys(first) if own in shared)
 
 
-def _without(listed: Sequence[Instruction], shared: Sequence[Instruction]) -> tuple[Instruction, ...]:
+def _without(
+    listed: Sequence[Instruction], shared: Sequence[Instruction]
+) -> tuple[Instruction, ...]:
     """Two terms may be the same function, so each of the shared is taken out only once."""
     rest = [*listed]
     for own in shared:

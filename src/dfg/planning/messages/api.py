@@ -80,9 +80,18 @@ def plan(
     if isinstance(model, FactoredModel):
         named = (name for name, given in zip(KINDS, goals, strict=True) if given is not None)
         method = method_for_factored(model, next(named, None)) if method is None else method
-        model, factored, state_belief, theta_belief = _on_factored(
-            model, method, goals, state_belief, theta_belief
-        )
+        beliefs = state_belief, theta_belief
+        is_plain = all(given is None for given in (*goals, iterations, damping, sharpness))
+        if (
+            is_plain
+            and method == AUTO
+            and all(b is None or is_by_variable(model, b) for b in beliefs)
+        ):
+            from dfg.planning.auto_plan import factored_auto_plan  # which builds on this package
+
+            start = first_factored_belief(model, *beliefs)
+            return factored_auto_plan(make_planner(AUTO, model, {}, {}), start, horizon)
+        model, factored, state_belief, theta_belief = _on_factored(model, method, goals, *beliefs)
     model = as_model(model)
     if not (goal is terminal_goal is cautious_goal is goal_per_item is None):
         override = model.read_goal(*goals, backend=active())

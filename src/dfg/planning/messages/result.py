@@ -37,12 +37,12 @@ class Plan:
     @property
     def action(self) -> Array:
         """The most probable first action. Those tied to within rounding give the lowest."""
-        return self.model.names.actions.marked(self._decision.action)
+        return self.model.action_axis.marked(self._decision.action)
 
     @property
     def action_name(self) -> Any:
         """What the model calls that action, or None where there is none. A batch has a list."""
-        names = np.array([*self.model.names.actions, None], object)
+        names = np.array([*self.model.action_axis, None], object)
         return names[np.asarray(self.action)[None]].tolist()[0]
 
     @property
@@ -144,7 +144,7 @@ class Plan:
         facts = {}
         for action, p in enumerate(self.action_probs.tolist()):
             chosen = " ← chosen" if action == int(self.action) else ""
-            facts[f"action {self.model.names.actions[action]}"] = (
+            facts[f"action {self.model.action_axis[action]}"] = (
                 f"{p:.3f} {'█' * round(20 * p)}{chosen}"
             )
         facts |= {"free energy": f"{self.free_energy:.4g}", "ending": self._ending()}

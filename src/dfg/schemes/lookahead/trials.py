@@ -24,6 +24,7 @@ from dfg.schemes.lookahead.lower import (
 )
 from dfg.schemes.lookahead.shelves import Shelves, note_at
 from dfg.schemes.lookahead.upper import Ceiling, informed_value, lower_ceiling, upper_value
+from dfg.schemes.luck import uniform
 
 # Each rehearsal has one of these rates. At that rate it turns from the best known policy to the
 # best action for its true state, or back. It acts at random at a share of that rate, and more often
@@ -178,7 +179,7 @@ def _walk(
             excess = upper - lower - walker.margin * choices.rows[row].chance
             if excess > ROUNDING * abs(lower) and choices.rows[row].chance > walker.negligible:
                 total += excess
-                chosen = row if _luck(walker) * total <= excess else chosen
+                chosen = row if uniform(walker) * total <= excess else chosen
     elif count > 0:
         chosen = _simulated(process, walker, action, choices, count)
     goes_on = chosen >= 0 and _append(path, walker.depth, choices, chosen, walker.negligible)
@@ -188,8 +189,8 @@ def _walk(
 def _begin(walker: Any) -> None:
     walker.n_trials += 1
     walker.margin = walker.target
-    walker.exploration = EXPLORATION_RATES[int(_luck(walker) * len(EXPLORATION_RATES))]
-    walker.is_informed = _luck(walker) < walker.exploration
+    walker.exploration = EXPLORATION_RATES[int(uniform(walker) * len(EXPLORATION_RATES))]
+    walker.is_informed = uniform(walker) < walker.exploration
 
 
 def _rehearsed_action(
@@ -207,9 +208,9 @@ def _rehearsed_action(
         action = 0
         for other in range(n_actions):
             action = other if table[walker.state, other] > table[walker.state, action] else action
-    if _luck(walker) < walker.exploration * RANDOM_SHARE + RANDOM_AT_FIRST / walker.depth:
-        action = int(_luck(walker) * n_actions)
-    if _luck(walker) < walker.exploration:
+    if uniform(walker) < walker.exploration * RANDOM_SHARE + RANDOM_AT_FIRST / walker.depth:
+        action = int(uniform(walker) * n_actions)
+    if uniform(walker) < walker.exploration:
         walker.is_informed = 1 - walker.is_informed
     is_usable = action < n_actions and mean_of(table, action, path, row) > UNTHINKABLE
     return action if is_usable else informed
@@ -219,7 +220,11 @@ def _simulated(process: Process, walker: Any, action: int, choices: Beliefs, cou
     """Move the true state, or draw the first; the branch that it shows, or -1 at the end."""
     target, chosen, total = -1, -1, 0.0
     if action >= 0:
-        moves, row, left = process.moves, walker.state * len(process.sensor) + action, _luck(walker)
+        moves, row, left = (
+            process.moves,
+            walker.state * len(process.sensor) + action,
+            uniform(walker),
+        )
         for e in range(moves.start[row], moves.start[row + 1]):
             left -= moves.value[e]
             if left < 0 and target < 0:
@@ -228,7 +233,7 @@ def _simulated(process: Process, walker: Any, action: int, choices: Beliefs, cou
         for e in range(choices.rows[row].start, choices.rows[row].end):
             if action < 0 or choices.state[e] == target:
                 total += choices.weight[e]
-                if _luck(walker) * total <= choices.weight[e]:
+                if uniform(walker) * total <= choices.weight[e]:
                     chosen, walker.state = row, choices.state[e]
     return chosen
 
@@ -247,9 +252,3 @@ def _append(out: Beliefs, n: int, beliefs: Beliefs, row: int, negligible: float)
         out.weight[e] /= total
     out.rows[n].start, out.rows[n].end, out.rows[n].block = start, end, given.block
     return end > start
-
-
-def _luck(walker: Any) -> float:
-    """Uniform in (0, 1), by Lehmer's generator, which is the same in Python and compiled."""
-    walker.seed = walker.seed * 48271 % 2147483647
-    return walker.seed / 2147483647

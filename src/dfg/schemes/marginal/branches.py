@@ -4,15 +4,24 @@ from typing import Any, NamedTuple
 
 from dfg.core import Array
 from dfg.protocol.lookahead import fields
-from dfg.protocol.marginal import GIVEN, LATER, NONE, PAY, READ, STEP, MarginalBackend, MarginalProcess
+from dfg.protocol.marginal import (
+    GIVEN,
+    LATER,
+    NONE,
+    PAY,
+    READ,
+    STEP,
+    MarginalBackend,
+    MarginalProcess,
+)
 from dfg.schemes.marginal.tape import CHANCES, Tape, condition, evaluated, zeros
 
 IMPOSSIBLE = 1e-13  # a branch that is less likely is left out
-FORKING = 1 / 24  # and one that is less likely than this, within its move, reads no more
 
 # A branch runs its move's instructions from `next` on. `chance` is a place in the store. A leaf
 # has the next `context`, and leaves the readings from `unread` on unread.
 BRANCH = fields("move next parent chance context unread vector", "mass worth value")
+# A branch that is less likely than `forking`, within its move, reads no more.
 TREE = fields("n_branches n_paths most_paths", "forking")
 
 
@@ -41,13 +50,19 @@ def grow(
     return reward
 
 
-def _run(backend: MarginalBackend, process: MarginalProcess, tape: Tape, tree: Tree, b: int) -> float:
+def _run(
+    backend: MarginalBackend, process: MarginalProcess, tape: Tape, tree: Tree, b: int
+) -> float:
     """Follow a branch until it forks or is a leaf. Gives what it is paid."""
     branch, at, m = tree.branches[b], tree.at[b], len(process.first) - 1
     move, functions = process.moves[branch.move], process.functions
     branch.worth, branch.context = 0.0, NONE
     for i in range(branch.next, move.last):
-        kind, f, target = process.instructions[i].kind, process.instructions[i].function, process.instructions[i].target
+        kind, f, target = (
+            process.instructions[i].kind,
+            process.instructions[i].function,
+            process.instructions[i].target,
+        )
         size = functions.index[f].size
         if kind == LATER or (kind == READ and not _may_fork(tree, branch, move, size)):
             branch.unread = i if branch.unread == NONE else branch.unread
@@ -65,7 +80,9 @@ def _run(backend: MarginalBackend, process: MarginalProcess, tape: Tape, tree: T
             for y in range(target if kind == GIVEN else 0, target + 1 if kind == GIVEN else size):
                 if branch.mass * tape.store[place + y] > IMPOSSIBLE:
                     child = tree.at[_fork(tree, b, i + 1, place + y, tape.store[place + y])]
-                    take(backend, process, tape, record, y, NONE if kind == GIVEN else target, child)
+                    take(
+                        backend, process, tape, record, y, NONE if kind == GIVEN else target, child
+                    )
             return branch.worth
     branch.context = move.context
     return branch.worth

@@ -61,7 +61,9 @@ def decide(
 
 def _place_of(survey: Survey, context: int) -> int:
     place = survey.place_of[context]
-    return place if place < survey.state.n_places and survey.places[place].context == context else NONE
+    return (
+        place if place < survey.state.n_places and survey.places[place].context == context else NONE
+    )
 
 
 def _visit(
@@ -120,7 +122,11 @@ def _link(discount: float, desk: Desk, survey: Survey) -> None:
             leaf = tree.branches[b]
             if leaf.context != NONE:
                 link = survey.links[state.n_links]
-                link.context, link.weight, link.value = leaf.context, discount * leaf.mass, leaf.value
+                link.context, link.weight, link.value = (
+                    leaf.context,
+                    discount * leaf.mass,
+                    leaf.value,
+                )
                 state.n_links += 1
 
 

@@ -52,7 +52,10 @@ def evaluated(
     own, records, record = functions.index[f], tape.records, tape.latest[f]
     n_inputs = own.last_input - own.first_input
     for j in range(n_inputs):
-        if record != NONE and records[record + INPUTS + j] != at[functions.inputs[own.first_input + j]]:
+        if (
+            record != NONE
+            and records[record + INPUTS + j] != at[functions.inputs[own.first_input + j]]
+        ):
             record = NONE
     if record != NONE:
         return record

@@ -1,26 +1,29 @@
 """The value of each action by one step of look-ahead, and the tangent of the best."""
 
-import math
 from typing import Any, NamedTuple
 
 from dfg.core import Array
-from dfg.protocol.marginal import NONE, SEGMENTS, Board, MarginalBackend, MarginalProcess, Tangents
+from dfg.protocol.marginal import NONE, Board, MarginalBackend, MarginalProcess, Tangents
 from dfg.schemes.marginal.branches import Tree, credit_chances, grow
+from dfg.schemes.marginal.curves import curve_sum, slope_of
 from dfg.schemes.marginal.tape import CHANCES, Tape, centre, evaluated, pull_back, rewind
 
 SHUT = float("-inf")
 # Of each marginal, spread over all its values so that a tangent has a slope for those ruled out.
 SMOOTHING = 1e-6
+# About how many nanoseconds each takes, for a budget that is counted.
+BRANCH_WORK, STORED_WORK, TANGENT_WORK, SLOPE_WORK, CURVE_WORK = 150, 10, 0.5, 0.2, 10
 
 
 class Values(NamedTuple):
-    """A value function: tangents, or if `sums` has rows, a sum of features of the marginals."""
+    """A value function: tangents, or a sum of curves if that has any rows."""
 
     tangents: Tangents
-    origins: Array  # (C, K, D)
-    last_used: Array  # (C, K)
-    actions: Array  # (C, K)
-    curves: Array  # (C, D + 1, SEGMENTS + 1)
+    origins: Array  # (C, K, D) float32
+    last_used: Array  # (C, K) by the clock
+    written: Array  # (C, K) by the count of writes, or BUSY
+    clock: Array  # (2,) the episodes that it has learnt from, and the tangents written
+    curves: Array  # (C, D + 1, SEGMENTS + 1); the last row begins with a constant
 
 
 class Desk(NamedTuple):
@@ -30,6 +33,8 @@ class Desk(NamedTuple):
     tree: Tree
     board: Board
     walker: Any
+    origin: Array  # (D,)
+    terms: Array  # (m,) of a sum of curves
 
 
 def begin(process: MarginalProcess, desk: Desk, belief: Array, smoothing: float) -> None:
@@ -55,16 +60,24 @@ def value_at(
     backend: MarginalBackend, first: Array, values: Values, desk: Desk, context: int, at: Array
 ) -> tuple[float, int]:
     """Also the tangent that gives it."""
-    store = desk.tape.store
-    if len(values.curves):
-        return backend.curve_sum(values.curves, context, first, at, store, desk.board), 0
-    return backend.best_tangent(values.tangents, context, first, at, store, desk.board)
+    store, board = desk.tape.store, desk.board
+    if len(values.curves) == 0:
+        count = values.tangents.count[context]
+        is_new = board.state.context != context
+        desk.walker.work += count * (TANGENT_WORK + is_new * first[-1] * SLOPE_WORK)
+        return backend.best_tangent(values.tangents, context, first, at, store, board)
+    if board.state.context != context:
+        board.state.context = context
+        desk.walker.work += CURVE_WORK * first[-1]
+        for i in range(len(board.shown)):
+            board.shown[i] = NONE
+    return curve_sum(values.curves[context], first, at, store, board.shown, desk.terms), 0
 
 
 def _row_value(
     backend: MarginalBackend, process: MarginalProcess, values: Values, desk: Desk, row: int
 ) -> float:
-    tree, first = desk.tree, process.first
+    tree, first, n_stored = desk.tree, process.first, desk.tape.state.n_stored
     total = grow(backend, process, desk.tape, tree, row)
     for b in range(tree.state.n_branches):
         leaf = tree.branches[b]
@@ -72,7 +85,8 @@ def _row_value(
             at = tree.at[b, len(first) - 1 :]
             leaf.value, leaf.vector = value_at(backend, first, values, desk, leaf.context, at)
             total += process.discount * leaf.mass * leaf.value
-    desk.walker.work += tree.state.n_branches
+    desk.walker.work += tree.state.n_branches * (BRANCH_WORK + len(first))
+    desk.walker.work += STORED_WORK * (desk.tape.state.n_stored - n_stored)
     return total
 
 
@@ -83,7 +97,9 @@ def _is_open(backend: MarginalBackend, process: MarginalProcess, tape: Tape, row
     return tape.store[tape.records[record + CHANCES]] == 0
 
 
-def shared_reward(backend: MarginalBackend, process: MarginalProcess, desk: Desk, context: int) -> float:
+def shared_reward(
+    backend: MarginalBackend, process: MarginalProcess, desk: Desk, context: int
+) -> float:
     """What every action pays."""
     make_room(process, desk)
     return grow(backend, process, desk.tape, desk.tree, (context + 1) * (process.n_actions + 1) - 1)
@@ -126,9 +142,11 @@ def differentiate(
     belief: Array,
     action: int,
 ) -> float:
-    """An action's value at a belief. Its slopes are left at the start of the tape's."""
+    """An action's value at a belief, whose slopes are left at the start of the tape's; or SHUT if
+    another thread changed a tangent that it was reading."""
     tape, tree, first = desk.tape, desk.tree, process.first
     n_actions, m, total = process.n_actions, len(first) - 1, 0.0
+    n_written = values.clock[1]
     begin(process, desk, belief, SMOOTHING)
     for own in (n_actions, action):
         total += _row_value(backend, process, values, desk, context * (n_actions + 1) + own)
@@ -137,8 +155,10 @@ def differentiate(
             if leaf.context != NONE:
                 weight = process.discount * leaf.mass
                 leaf.worth += weight * leaf.value
-                values.last_used[leaf.context, leaf.vector] = desk.walker.n_episodes
+                values.last_used[leaf.context, leaf.vector] = values.clock[0]
                 _add_slopes(values, first, tape, leaf, tree.at[b, m:], weight)
+                if values.written[leaf.context, leaf.vector] > n_written:
+                    return SHUT
         credit_chances(tape, tree)
     pull_back(backend, process.functions, first, tape)
     for i in range(m):
@@ -146,7 +166,9 @@ def differentiate(
     return total
 
 
-def _add_slopes(values: Values, first: Array, tape: Tape, leaf: Any, at: Array, weight: float) -> None:
+def _add_slopes(
+    values: Values, first: Array, tape: Tape, leaf: Any, at: Array, weight: float
+) -> None:
     for i in range(len(at)):
         place = at[i] - first[i]
         for d in range(first[i], first[i + 1]):
@@ -155,23 +177,3 @@ def _add_slopes(values: Values, first: Array, tape: Tape, leaf: Any, at: Array, 
             else:
                 slope = values.tangents.slopes[leaf.context, d, leaf.vector]
             tape.slopes[place + d] += weight * slope
-
-
-def segment_of(p: float) -> tuple[int, float]:
-    """Also how far along it."""
-    j = min(int(math.sqrt(p) * SEGMENTS), SEGMENTS - 1)
-    return j, (p * SEGMENTS**2 - j * j) / (2 * j + 1)
-
-
-def area_of(slopes: Array, p: float) -> float:
-    area = 0.0
-    for j in range(SEGMENTS):
-        low, width = (j / SEGMENTS) ** 2, (2 * j + 1) / SEGMENTS**2
-        part = min(max(p - low, 0.0), width)
-        area += part * (slopes[j] + (slopes[j + 1] - slopes[j]) * part * (0.5 / width))
-    return area
-
-
-def slope_of(curve: Array, p: float) -> float:
-    j, along = segment_of(p)
-    return float(curve[j] + along * (curve[j + 1] - curve[j]))

@@ -1,0 +1,80 @@
+"""Solving a factored model on its marginals."""
+
+import time
+from contextlib import AbstractContextManager
+from functools import cache
+
+import numpy as np
+
+from dfg.backend import get_backend, searching, use_backend
+from dfg.filtering import clusters
+from dfg.filtering.factored import FactoredBelief
+from dfg.filtering.first import first_factored_belief
+from dfg.model import FactoredModel, Variable
+from dfg.planning.marginal.allowance import Allowance
+from dfg.planning.marginal.estimate import estimate
+from dfg.planning.marginal.learners import KINDS, Walker, new_values
+from dfg.planning.marginal.openings import Openings
+from dfg.planning.marginal.policy import MarginalPolicy
+from dfg.planning.marginal.race import race
+from dfg.planning.marginal.scoring import Scorer
+from dfg.planning.marginal.solution import MarginalSolution
+from dfg.planning.marginal.task import MarginalTask
+from dfg.planning.planner import OnProgress
+
+USUAL_SECONDS = 20.0  # counted ones, at most
+# The share of the budget for the estimate: in belief space, and with the real filter.
+EXACT_SHARE, INEXACT_SHARE = 0.04, 0.12
+SLACK = 0.02  # of the seconds, for the last episodes to finish in
+
+
+def solve_marginals(
+    start: FactoredBelief,
+    observes_first: bool,
+    horizon: int | None,
+    seconds: float | None,
+    on_progress: OnProgress = None,
+    earlier: MarginalPolicy | None = None,
+) -> MarginalSolution:
+    with _searching_backend():
+        compile_kernels()
+        started, (item,) = time.monotonic(), start.items
+        item = item._replace(clusters=item.clusters._replace(logs=item.clusters.logs.astype(float)))
+        start, model = FactoredBelief(start.model, (item,)), start.model
+        marginals = clusters.marginals(item.clusters, model.compiled.first_value)
+        task = earlier.task if earlier else MarginalTask(model, horizon, marginals)
+        scorer = Scorer(openings := Openings(task, start, observes_first))
+        allowance = Allowance(USUAL_SECONDS / searching().SLOWNESS ** 1.5, True)
+        if seconds is not None:
+            left = (1 - SLACK) * seconds - (time.monotonic() - started)
+            allowance = Allowance(max(left, 1e-9), False)
+        share = EXACT_SHARE if openings.is_exact else INEXACT_SHARE
+        advance = on_progress or (lambda _: None)
+        racing = allowance.part(1 - share), earlier, lambda part: advance(part * (1 - share))
+        policy = race(scorer, *racing)
+        found = estimate(policy, openings, scorer, allowance.part(share))
+        advance(share)
+    return MarginalSolution(policy, start, observes_first, found, time.monotonic() - started)
+
+
+def _searching_backend() -> AbstractContextManager[None]:
+    """JAX would take the filter's steps one primitive at a time."""
+    return use_backend("reference" if get_backend() == "reference" else "numba")
+
+
+def compile_kernels() -> None:
+    """Use every kernel once, so that compiling takes nothing from a time budget."""
+    with _searching_backend():
+        _compile_on(get_backend())
+
+
+@cache
+def _compile_on(_: str) -> None:
+    import scipy.special  # noqa: F401  # which takes a tenth of a second
+
+    model = FactoredModel(variables={"x": Variable(2)}, actions=[0], rewards=lambda s, _: s["x"])
+    start = first_factored_belief(model, None, None)
+    task = MarginalTask(model, 1, clusters.marginals(start.items[0].clusters, np.array([0, 2])))
+    point, seed = next(Openings(task, start, True).endless(0))
+    assert not isinstance(point, float)
+    Walker(task, 1).score(new_values(task, KINDS[0]), point, seed)

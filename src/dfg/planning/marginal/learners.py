@@ -1,0 +1,118 @@
+"""The three kinds of value function, and a thread's episodes with one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dfg.backend import searching
+from dfg.core import Array
+from dfg.planning.marginal import desks
+from dfg.planning.marginal.task import FADED, MarginalTask, Point
+from dfg.protocol.marginal import LANES, Tangents
+from dfg.schemes.marginal import episodes
+from dfg.schemes.marginal.curves import SEGMENTS
+from dfg.schemes.marginal.values import Values
+
+FORKING, NEVER = 1 / 24, 2.0  # the least chance of a branch that reads on
+MOST_SLOPES = 12_000_000
+LONGEST_LESSON = 400  # steps
+SETTLING = 500  # episodes, after which a curve bends half as far
+
+
+class Kind(NamedTuple):
+    """`width` is the most tangents in a context, or 0 for curves. `doubt` is relative to the value.
+    The rest is as in the schemes."""
+
+    name: str
+    width: int
+    doubt: float
+    forking: float
+    exploration: float
+    revealing: float
+    jumping: float
+    renewal: float = 0.0
+    rate: float = 0.0
+    fading: float = 0.02
+    varies: bool = False
+
+
+# A plan that heeds readings has products of factors in its value, which a tangent leaves out. One
+# that is blind to them has few, so it can be trusted far from its origin. Curves have no plan at
+# all, but value each factor as if it could have a plan of its own.
+KINDS = (
+    Kind("tangents", 136, 1.0, FORKING, 0.3, 0.3, 0.05, renewal=1.0),
+    Kind("blind tangents", 264, 0.0, NEVER, 0.1, 0.1, 0.05, renewal=0.1),
+    Kind("curves", 0, 0.0, FORKING, 0.15, 0.3, 0.05, rate=0.02, fading=0.3),
+)
+
+
+def new_values(task: MarginalTask, kind: Kind, least_width: int = 1) -> Values:
+    n_contexts, n_values = len(task.contexts), int(task.process.first[-1])
+    fitting = MOST_SLOPES // (n_contexts * (n_values + 1)) // LANES * LANES
+    width = min(kind.width, max(fitting, -(-least_width // LANES) * LANES))
+    slopes = np.zeros((n_contexts, n_values + 1, width), np.float32)
+    slopes[:, -1, :1] = task.floor
+    return Values(
+        Tangents(slopes, np.ones(n_contexts, np.int64), 0.0),
+        np.zeros((n_contexts, width, n_values), np.float32),
+        np.zeros((n_contexts, max(width, 1)), np.int64),
+        np.zeros((n_contexts, max(width, 1)), np.int64),
+        np.zeros(2, np.int64),
+        np.zeros((0 if width else n_contexts, n_values + 1, SEGMENTS + 1)),
+    )
+
+
+def copied(values: Values) -> Values:
+    slopes, count, doubt = values.tangents
+    return Values(Tangents(slopes.copy(), count.copy(), doubt), *(own.copy() for own in values[1:]))
+
+
+class Walker:
+    """Plays episodes in belief space. Each thread needs its own."""
+
+    def __init__(self, task: MarginalTask, longest: int) -> None:
+        self._task, self._backend, process = task, searching(), task.process
+        self._desk = desks.new_desk(process, max(kind.width for kind in KINDS))
+        self._survey, self._longest = desks.new_survey(process), longest
+        self._trail = desks.new_trail(longest, int(process.first[-1]))
+        self._state = self._desk.walker
+        self._state.seed = 1
+
+    @property
+    def work(self) -> float:
+        """About how many seconds its episodes would have taken, on Numba."""
+        return float(self._state.work) * 1e-9
+
+    def _play(self, values: Values, start: Point) -> float:
+        self._trail.steps["context"][0], self._trail.beliefs[0] = start
+        tables = self._task.process, values, self._desk, self._survey, self._trail
+        return self._backend.run(episodes.play, *tables)
+
+    def _set(self, kind: Kind | None) -> None:
+        """To learn by a kind of value function, or to play in earnest."""
+        state, task = self._state, self._task
+        state.learns, self._desk.tree.state.forking = (1, kind.forking) if kind else (0, FORKING)
+        state.longest = min(self._longest, LONGEST_LESSON) if kind else self._longest
+        state.discount = task.process.discount if kind else task.discount
+        state.faded = kind.fading if kind else FADED
+        for name in "exploration", "revealing", "jumping", "renewal":
+            state[name] = getattr(kind, name) if kind else 0.0
+
+    def learn(self, values: Values, kind: Kind, start: Point, seed: int) -> None:
+        self._set(kind)
+        self._state.faded = kind.fading ** (2 * (seed % 997 + 1) / 997) if kind.varies else kind.fading
+        self._state.seed, self._state.rate = seed, kind.rate / (1 + values.clock[0] / SETTLING)
+        self._play(values, start)
+
+    def score(self, values: Values, start: Point, seed: int) -> float:
+        self._set(None)
+        self._state.seed = seed
+        return self._play(values, start)
+
+    def decide(self, values: Values, start: Point) -> tuple[int, Array]:
+        """The action, or NONE if none is open; and the value of each."""
+        self._set(None)
+        self._state.longest = 1
+        self._play(values, start)
+        # The start is the first place of the survey.
+        return int(self._trail.steps["action"][0]), self._survey.options["value"][0].copy()
