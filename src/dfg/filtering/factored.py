@@ -14,12 +14,13 @@ from dfg.filtering.evidence import read_factored
 from dfg.filtering.flat import FlatBelief
 from dfg.model import FactoredModel, Model
 from dfg.model.factored.compiled import Digits
+from dfg.model.factored.simulator import FactoredSimulation
 from dfg.protocol.factored import UNKNOWN, Clusters
 from dfg.schemes.factored import filtering
 
 ALWAYS_EXACT = 100_000  # joint values of a model
 # The values (variables × joint values) that a table may grow to: in such a model, and in others.
-ROOM_IF_SMALL, ROOM = 2**24, 2**22
+ROOM_IF_SMALL, ROOM = 2**24, 2**18
 TOLERANCE = {np.dtype(kind): float(np.finfo(kind).eps) ** 0.7 for kind in (np.float32, np.float64)}
 
 
@@ -29,6 +30,9 @@ class Item(NamedTuple):
     clusters: Clusters
     last: int  # the last action, or their number before the first
     room: int  # below ROOM once it is no longer exact
+
+    def is_tied(self) -> bool:
+        return len(self.clusters.members) > len(self.clusters.shapes) // 2
 
     def key(self) -> tuple[Any, ...]:
         return *map(np.ndarray.tobytes, self.clusters), self.last, self.room
@@ -127,6 +131,13 @@ class FactoredBelief:
         if filter_step(self.model, item, alone, stay, item.last)[1] > -np.inf:
             culprit += ", with the rest of what was seen,"
         return impossible(culprit, when)
+
+    def worlds(self, rng: np.random.Generator, n: int) -> FactoredSimulation:
+        """Episodes in states that are drawn from its one item."""
+        (item,) = self.items
+        return FactoredSimulation(
+            self.model, [rng] * n, (clusters.drawn(item.clusters, rng, n), item.last)
+        )
 
     def exact(self) -> Array:
         return np.array([item.room >= ROOM for item in self.items])

@@ -64,7 +64,7 @@ def restored(header: Header, members: dict[str, Array]) -> MarginalSolution:
     last = checks.count("last_action", header["last_action"], 0, model.n_actions)
     room = checks.count("room", header["room"], 1, ROOM_IF_SMALL)
     start = FactoredBelief(model, (Item(_start(model, arrays), last, room),))
-    require(policy.serves(task.marginals_of(start.items[0]), horizon), "start")
+    require(policy.serves(start.items[0], horizon), "start")
     mean, half, episodes = checks.finite("estimate", header["estimate"]).tolist()
     upper = math.inf if header["upper_bound"] is None else float(header["upper_bound"])
     found = (mean, half, int(episodes)), float(header["seconds"]), upper

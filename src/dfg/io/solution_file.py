@@ -1,6 +1,5 @@
 """A solution in one file, with the tables that it acts by. See docs/files.md."""
 
-
 import numpy as np
 
 from dfg.core import Array, checks

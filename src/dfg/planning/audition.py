@@ -17,8 +17,8 @@ def audition(
     start: Belief,
     observes_first: bool,
     n_steps: int,
-) -> Array:
-    """The reward of each episode of a simulation, which began in states drawn from `start`."""
+) -> tuple[Array, Array]:
+    """The reward and the steps of each episode of a simulation that began as `start` says."""
     n, thetas = len(worlds.states), worlds.thetas
     playing, steps, rewards = (
         np.arange(n),
@@ -45,4 +45,4 @@ def audition(
         paid = objective.for_move(here, actions, worlds.states[playing], thetas[playing])
         rewards[playing] += objective.discount**step * paid
         steps[playing] += 1
-    return rewards + objective.after_ending(worlds.states, thetas, steps)
+    return rewards + objective.after_ending(worlds.states, thetas, steps), steps

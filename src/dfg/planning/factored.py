@@ -121,7 +121,7 @@ class FactoredLookahead(Planner):
         start = belief, steps_left, observes_first
         if isinstance(self.solution, MarginalSolution):
             policy, (item,) = self.solution.policy, belief.surviving().items
-            if policy.serves(policy.task.marginals_of(item), steps_left):
+            if policy.serves(item, steps_left):
                 return self
         elif self.solution is not None or self.goals:
             return (self._chosen or self._listed(self._seconds)).starting_from(*start, on_progress)

@@ -65,4 +65,4 @@ def _audition(planner: Planner, objective: Objective, start: FlatBelief) -> floa
     drawn = [rng.choice(len(weights), p=weights / weights.sum()) for rng in generators]
     position, thetas = np.divmod(drawn, model.n_hypotheses)
     world = Simulation(model, generators, (start.states[position].astype(np.int64), thetas))
-    return float(audition(planner, objective, world, start, True, longest).sum())
+    return float(audition(planner, objective, world, start, True, longest)[0].sum())

@@ -45,6 +45,7 @@ from dfg.reference.logspace import (
     safe_log,
 )
 from dfg.reference.lookahead import SLOWNESS, backup, bellman, best_vector, branch, sawtooth
+from dfg.reference.marginal import add_slopes, best_tangent, outcome_chances
 from dfg.reference.messages.actions import best_actions, choose, first_action, log_beliefs
 from dfg.reference.messages.edges import sum_by_kind, sum_by_row
 from dfg.reference.messages.entropy import successor_entropy

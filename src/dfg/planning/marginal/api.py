@@ -4,10 +4,7 @@ import time
 from contextlib import AbstractContextManager
 from functools import cache
 
-import numpy as np
-
 from dfg.backend import get_backend, searching, use_backend
-from dfg.filtering import clusters
 from dfg.filtering.factored import FactoredBelief
 from dfg.filtering.first import first_factored_belief
 from dfg.model import FactoredModel, Variable
@@ -16,7 +13,7 @@ from dfg.planning.marginal.estimate import estimate
 from dfg.planning.marginal.learners import KINDS, Walker, new_values
 from dfg.planning.marginal.openings import Openings
 from dfg.planning.marginal.policy import MarginalPolicy
-from dfg.planning.marginal.race import race
+from dfg.planning.marginal.race import Race
 from dfg.planning.marginal.scoring import Scorer
 from dfg.planning.marginal.solution import MarginalSolution
 from dfg.planning.marginal.task import MarginalTask
@@ -41,8 +38,7 @@ def solve_marginals(
         started, (item,) = time.monotonic(), start.items
         item = item._replace(clusters=item.clusters._replace(logs=item.clusters.logs.astype(float)))
         start, model = FactoredBelief(start.model, (item,)), start.model
-        marginals = clusters.marginals(item.clusters, model.compiled.first_value)
-        task = earlier.task if earlier else MarginalTask(model, horizon, marginals)
+        task = earlier.task if earlier else MarginalTask(model, horizon, item)
         scorer = Scorer(openings := Openings(task, start, observes_first))
         allowance = Allowance(USUAL_SECONDS / searching().SLOWNESS ** 1.5, True)
         if seconds is not None:
@@ -50,8 +46,8 @@ def solve_marginals(
             allowance = Allowance(max(left, 1e-9), False)
         share = EXACT_SHARE if openings.is_exact else INEXACT_SHARE
         advance = on_progress or (lambda _: None)
-        racing = allowance.part(1 - share), earlier, lambda part: advance(part * (1 - share))
-        policy = race(scorer, *racing)
+        racing = allowance.part(1 - share), lambda part: advance(part * (1 - share))
+        policy = Race(scorer, earlier).run(*racing)
         found = estimate(policy, openings, scorer, allowance.part(share))
         advance(share)
     return MarginalSolution(policy, start, observes_first, found, time.monotonic() - started)
@@ -74,7 +70,7 @@ def _compile_on(_: str) -> None:
 
     model = FactoredModel(variables={"x": Variable(2)}, actions=[0], rewards=lambda s, _: s["x"])
     start = first_factored_belief(model, None, None)
-    task = MarginalTask(model, 1, clusters.marginals(start.items[0].clusters, np.array([0, 2])))
+    task = MarginalTask(model, 1, start.items[0])
     point, seed = next(Openings(task, start, True).endless(0))
     assert not isinstance(point, float)
     Walker(task, 1).score(new_values(task, KINDS[0]), point, seed)

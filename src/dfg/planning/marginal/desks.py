@@ -12,7 +12,7 @@ from dfg.schemes.marginal.tape import INPUTS, TAPE, Tape
 from dfg.schemes.marginal.values import Desk
 
 USUAL_PATHS, MOST_STORED = 256, 4_000_000
-PLACES, LINKS_EACH, QUIET = 96, 16, 0.02
+PLACES, LINKS_EACH = 96, 16  # so that the longest decision takes a few milliseconds
 SPARE_ROWS = 64  # of the board, for marginals that come back
 
 
@@ -58,7 +58,7 @@ def new_desk(process: MarginalProcess, width: int) -> Desk:
     return Desk(tape, tree, board, records(1, EPISODE_WALKER)[0], np.zeros(first[-1]), np.zeros(m))
 
 
-def new_survey(process: MarginalProcess) -> Survey:
+def new_survey(process: MarginalProcess, quiet: float) -> Survey:
     n_contexts, shape = len(process.allowed) // (process.n_actions + 1), (PLACES, process.n_actions)
     survey = Survey(
         records(1, circles.SURVEY)[0],
@@ -67,8 +67,9 @@ def new_survey(process: MarginalProcess) -> Survey:
         records(shape, circles.OPTION),
         records(LINKS_EACH * PLACES * process.n_actions, circles.LINK),
         np.zeros(PLACES, np.int64),
+        np.zeros(len(process.allowed), bool),
     )
-    survey.state.quiet = min(QUIET, 2 * (1 - process.discount))
+    survey.state.quiet = quiet
     return survey
 
 

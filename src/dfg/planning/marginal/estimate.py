@@ -23,7 +23,7 @@ def estimate(
     from scipy.special import stdtrit
 
     if openings.is_exact:
-        (returns,) = scorer.scores([policy.values], ESTIMATING, allowance)
+        (returns,) = scorer.scores([policy.values], (ESTIMATING,), allowance)
     else:
         returns = _in_the_model(policy, openings, allowance)
     n = len(returns)
@@ -37,13 +37,14 @@ def estimate(
 def _in_the_model(policy: MarginalPolicy, openings: Openings, allowance: Allowance) -> Array:
     """Where marginals leave something out, only the real simulator and filter are to be trusted."""
     task, rng, returns = policy.task, np.random.default_rng(ESTIMATING), list[float]()
-    started, size = time.monotonic(), FIRST_BATCH
+    started, size, n_steps = time.monotonic(), FIRST_BATCH, 0
     while size > 0:
-        played = openings.worlds(rng, size), openings.start, openings.observes_first, task.n_steps
-        returns += audition(policy, openings.objective, *played).tolist()
+        played = openings.start.worlds(rng, size), openings.start, openings.observes_first
+        rewards, steps = audition(policy, openings.objective, *played, task.n_steps)
+        returns, n_steps = returns + rewards.tolist(), n_steps + size + int(steps.sum())
         spent = time.monotonic() - started
         if allowance.is_counted:
-            spent = len(returns) * task.n_steps * len(task.layout.sizes) * STEP_SECONDS
+            spent = n_steps * len(task.layout.sizes) * STEP_SECONDS
         affordable = int((allowance.seconds - spent) / spent * len(returns))
         size = min(affordable, 2 * len(returns), LARGEST_BATCH, MOST_AUDITIONS - len(returns))
     return np.array(returns)

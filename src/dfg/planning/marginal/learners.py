@@ -1,5 +1,6 @@
 """The three kinds of value function, and a thread's episodes with one."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,14 @@ from dfg.core import Array
 from dfg.planning.marginal import desks
 from dfg.planning.marginal.task import FADED, MarginalTask, Point
 from dfg.protocol.marginal import LANES, Tangents
+from dfg.schemes.luck import MODULUS
 from dfg.schemes.marginal import episodes
 from dfg.schemes.marginal.curves import SEGMENTS
 from dfg.schemes.marginal.values import Values
 
 FORKING, NEVER = 1 / 24, 2.0  # the least chance of a branch that reads on
-MOST_SLOPES = 12_000_000
+# Tangents in a context; in all, if the contexts are few; and their numbers, at most.
+USUAL_WIDTH, ALL_TANGENTS, MOST_SLOPES = 136, 26_000, 12_000_000
 LONGEST_LESSON = 400  # steps
 SETTLING = 500  # episodes, after which a curve bends half as far
 
@@ -32,24 +35,24 @@ class Kind(NamedTuple):
     jumping: float
     renewal: float = 0.0
     rate: float = 0.0
-    fading: float = 0.02
-    varies: bool = False
+    fading: float = 0.01
 
 
 # A plan that heeds readings has products of factors in its value, which a tangent leaves out. One
 # that is blind to them has few, so it can be trusted far from its origin. Curves have no plan at
 # all, but value each factor as if it could have a plan of its own.
 KINDS = (
-    Kind("tangents", 136, 1.0, FORKING, 0.3, 0.3, 0.05, renewal=1.0),
-    Kind("blind tangents", 264, 0.0, NEVER, 0.1, 0.1, 0.05, renewal=0.1),
-    Kind("curves", 0, 0.0, FORKING, 0.15, 0.3, 0.05, rate=0.02, fading=0.3),
+    Kind("tangents", 392, 1.0, FORKING, 0.3, 0.3, 0.05, renewal=0.3),
+    Kind("blind tangents", 264, 0.0, NEVER, 0.1, 0.1, 0.05, renewal=0.1, fading=0.001),
+    Kind("curves", 0, 0.0, FORKING, 0.15, 0.3, 0.05, rate=0.05),
 )
 
 
 def new_values(task: MarginalTask, kind: Kind, least_width: int = 1) -> Values:
     n_contexts, n_values = len(task.contexts), int(task.process.first[-1])
-    fitting = MOST_SLOPES // (n_contexts * (n_values + 1)) // LANES * LANES
-    width = min(kind.width, max(fitting, -(-least_width // LANES) * LANES))
+    wanted = max(USUAL_WIDTH, ALL_TANGENTS // n_contexts)
+    fitting = min(wanted, MOST_SLOPES // (n_contexts * (n_values + 1)))
+    width = min(kind.width, math.ceil(max(fitting, least_width) / LANES) * LANES)
     slopes = np.zeros((n_contexts, n_values + 1, width), np.float32)
     slopes[:, -1, :1] = task.floor
     return Values(
@@ -73,7 +76,7 @@ class Walker:
     def __init__(self, task: MarginalTask, longest: int) -> None:
         self._task, self._backend, process = task, searching(), task.process
         self._desk = desks.new_desk(process, max(kind.width for kind in KINDS))
-        self._survey, self._longest = desks.new_survey(process), longest
+        self._survey, self._longest = desks.new_survey(process, task.quiet), longest
         self._trail = desks.new_trail(longest, int(process.first[-1]))
         self._state = self._desk.walker
         self._state.seed = 1
@@ -94,14 +97,14 @@ class Walker:
         state.learns, self._desk.tree.state.forking = (1, kind.forking) if kind else (0, FORKING)
         state.longest = min(self._longest, LONGEST_LESSON) if kind else self._longest
         state.discount = task.process.discount if kind else task.discount
-        state.faded = kind.fading if kind else FADED
+        state.faded = FADED
         for name in "exploration", "revealing", "jumping", "renewal":
             state[name] = getattr(kind, name) if kind else 0.0
 
     def learn(self, values: Values, kind: Kind, start: Point, seed: int) -> None:
         self._set(kind)
-        self._state.faded = kind.fading ** (2 * (seed % 997 + 1) / 997) if kind.varies else kind.fading
         self._state.seed, self._state.rate = seed, kind.rate / (1 + values.clock[0] / SETTLING)
+        self._state.faded = kind.fading ** (seed / MODULUS)  # the first steps matter most
         self._play(values, start)
 
     def score(self, values: Values, start: Point, seed: int) -> float:
@@ -109,10 +112,16 @@ class Walker:
         self._state.seed = seed
         return self._play(values, start)
 
-    def decide(self, values: Values, start: Point) -> tuple[int, Array]:
-        """The action, or NONE if none is open; and the value of each."""
+    def decide(self, values: Values, start: Point, muted: list[int]) -> tuple[int, Array, int]:
+        """The action, or NONE if none is open; the value of each; and the survey's way out."""
         self._set(None)
-        self._state.longest = 1
+        self._state.longest, survey = 1, self._survey
+        survey.is_muted[muted] = True
         self._play(values, start)
+        survey.is_muted[muted] = False
         # The start is the first place of the survey.
-        return int(self._trail.steps["action"][0]), self._survey.options["value"][0].copy()
+        return (
+            int(survey.places["action"][0]),
+            survey.options["value"][0].copy(),
+            int(survey.state.way_out),
+        )

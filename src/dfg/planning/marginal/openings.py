@@ -6,9 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from dfg.core.arrays import distinct
-from dfg.filtering import clusters
 from dfg.filtering.factored import FactoredBelief
-from dfg.model.factored.simulator import FactoredObjective, FactoredSimulation
+from dfg.model.factored.simulator import FactoredObjective
 from dfg.planning.marginal.task import MarginalTask, Point
 from dfg.protocol.factored import UNKNOWN
 from dfg.schemes.luck import MODULUS
@@ -26,14 +25,9 @@ class Openings:
         self.task, self.start, self.observes_first = task, start, observes_first
         self.objective = FactoredObjective.played_in(task.model, task.horizon, task.discount)
         self._points: dict[bytes, Point] = {}
-        (self._item,) = start.items
-        is_tied = next(clusters.each_cluster(self._item.clusters, 2), None) is not None
-        is_unseen = (self._item.clusters.known == UNKNOWN) & task.model.scope.seen
-        self.is_exact = task.is_exact and not is_tied and (observes_first or not is_unseen.any())
-
-    def worlds(self, rng: Generator, n: int) -> FactoredSimulation:
-        states = clusters.drawn(self._item.clusters, rng, n)
-        return FactoredSimulation(self.task.model, [rng] * n, (states, self._item.last))
+        (item,) = start.items
+        is_unseen = ((item.clusters.known == UNKNOWN) & task.model.scope.seen).any()
+        self.is_exact = task.is_exact and not item.is_tied() and (observes_first or not is_unseen)
 
     def endless(self, *seed: int) -> Iterator[tuple[Point | float, int]]:
         """Each with a seed for its episode."""
@@ -44,7 +38,7 @@ class Openings:
 
     def _draw(self, rng: Generator, n: int) -> Iterator[Point | float]:
         """A number is the reward of an episode that has ended at its start."""
-        worlds = self.worlds(rng, n)
+        worlds = self.start.worlds(rng, n)
         shown, position = distinct(worlds.observe(np.arange(n)))
         if not self.observes_first:  # but an episode needs to have its seen variables known
             shown[:, len(self.task.model.scope.seen) :] = UNKNOWN
@@ -58,7 +52,7 @@ class Openings:
     def _after(self, shown: np.ndarray) -> Point:
         if (point := self._points.get(key := shown.tobytes())) is None:
             (item,) = self.start.advanced(None, shown[None])[0].surviving().items
-            ((_, point),) = self.task.points(self.task.marginals_of(item), self.task.horizon)
+            ((_, point),) = self.task.points(item, self.task.horizon)
             if len(self._points) < REMEMBERED:
                 self._points[key] = point
         return point

@@ -77,7 +77,13 @@ class Translation:
 
     def _shape(self, root: int) -> Shape:
         if root not in self._shapes:
-            members, inputs, outcomes, is_certain, least = [root], dict[int, None](), set[int](), True, math.inf
+            members, inputs, outcomes, is_certain, least = (
+                [root],
+                dict[int, None](),
+                set[int](),
+                True,
+                math.inf,
+            )
             met = {root}
             for node in members:
                 slot, targets, weights = self._builder.parts(node)

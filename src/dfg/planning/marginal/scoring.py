@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from dfg.planning.marginal.openings import Openings
 from dfg.planning.marginal.task import Point
 from dfg.schemes.marginal.values import Values
 
-FEWEST_EPISODES, MOST_EPISODES = 2, 1000  # for each job
+FEWEST_JOBS, MOST_EPISODES = 2, 1000  # each job plays one episode at least
 
 
 class Scorer:
@@ -24,19 +25,18 @@ class Scorer:
         self.openings, task = openings, openings.task
         self.walkers = defaultdict[int, Walker](partial(Walker, task, task.n_steps))
 
-    def scores(self, listed: list[Values], purpose: int, allowance: Allowance) -> list[Array]:
-        """The returns of each value function. All have the same luck, for the same purpose."""
+    def scores(self, listed: list[Values], luck: tuple[int, ...], allowance: Allowance) -> Array:
+        """A row of returns for each value function, with the same luck in each column."""
 
-        def job(i: int, share: Allowance) -> list[float]:
-            turn, which = divmod(i, len(listed))
-            walker, luck = self.walkers[i], self.openings.endless(purpose, turn)
-            ticks = zip(
-                range(MOST_EPISODES), share.ticks(walker, FEWEST_EPISODES), luck, strict=False
-            )
+        def job(i: int, share: Allowance) -> list[list[float]]:
+            walker = self.walkers[i]
+            starts = islice(self.openings.endless(*luck, i), MOST_EPISODES)
             return [
-                walker.score(listed[which], start, seed) if isinstance(start, Point) else start
-                for _, _, (start, seed) in ticks
+                [
+                    walker.score(values, start, seed) if isinstance(start, Point) else start
+                    for values in listed
+                ]
+                for _, (start, seed) in zip(share.ticks(walker, 1), starts, strict=False)
             ]
 
-        found = allowance.side_by_side(job, allowance.n_jobs(len(listed)))
-        return [np.concatenate(found[i :: len(listed)]) for i in range(len(listed))]
+        return np.concatenate(allowance.side_by_side(job, allowance.n_jobs(FEWEST_JOBS))).T

@@ -62,7 +62,7 @@ class MarginalSolution(Answer):
         action = int(self.policy.choose(self.start.surviving(), self.horizon).action[0])
         if action < 0:  # what is seen first will open one
             task = self.policy.task
-            points = task.points(task.marginals_of(self.start.items[0]), self.horizon)
+            points = task.points(self.start.items[0], self.horizon)
             action = int(task.is_open([max(points, key=lambda pair: pair[0])[1]]).argmax())
         return self.model.action_axis.marked(action)
 
@@ -93,12 +93,12 @@ class MarginalSolution(Answer):
         for name in belief:
             self.model.scope.variables.of(name)
         (item,) = first_factored_belief(self.model, belief, None).surviving().items
-        if not self.policy.serves(marginals := self.policy.task.marginals_of(item), steps_left):
+        if not self.policy.serves(item, steps_left):
             raise InvalidInputError(
                 "In this belief the episode has ended, or its seen variables cannot be reached "
                 "from the start that was solved for."
             )
-        return self.policy.decide(marginals, steps_left)
+        return self.policy.decide(item, steps_left)
 
     def difference_from(self, other: Any) -> str | None:
         """The first part in which a model differs from its own, but for the start."""

@@ -22,7 +22,7 @@ IMPOSSIBLE = 1e-13  # a branch that is less likely is left out
 # has the next `context`, and leaves the readings from `unread` on unread.
 BRANCH = fields("move next parent chance context unread vector", "mass worth value")
 # A branch that is less likely than `forking`, within its move, reads no more.
-TREE = fields("n_branches n_paths most_paths", "forking")
+TREE = fields("n_branches n_paths most_paths has_read", "forking")
 
 
 class Tree(NamedTuple):
@@ -37,6 +37,7 @@ def grow(
     """From the belief at the start of the store. Gives the expected reward."""
     m, state, reward = len(process.first) - 1, tree.state, 0.0
     state.n_branches = state.n_paths = process.first_move[row + 1] - process.first_move[row]
+    state.has_read = False
     for b in range(state.n_branches):
         root, move = tree.branches[b], process.first_move[row] + b
         root.move, root.next, root.parent = move, process.moves[move].first, NONE
@@ -77,6 +78,7 @@ def _run(
             at[m + target] = place
         else:
             tree.state.n_paths -= 1
+            tree.state.has_read |= kind == READ
             for y in range(target if kind == GIVEN else 0, target + 1 if kind == GIVEN else size):
                 if branch.mass * tape.store[place + y] > IMPOSSIBLE:
                     child = tree.at[_fork(tree, b, i + 1, place + y, tape.store[place + y])]

@@ -11,15 +11,16 @@ from typing import Any, NamedTuple
 from dfg.core import Array
 from dfg.protocol.lookahead import fields
 from dfg.protocol.marginal import NONE, MarginalBackend, MarginalProcess
-from dfg.schemes.marginal.values import SHUT, Desk, Values, action_value, shared_reward
+from dfg.schemes.marginal.values import SHUT, Desk, Values, action_value, row_of, shared_reward
 
 STILL = 1e-7  # a smaller drift of the marginals is rounding
 SETTLING_WORK, SETTLED = 300_000, 1e-5
 
-SURVEY = fields("n_places n_links round is_trapped", "quiet")
-PLACE = fields("context greedy action round", "value")
-# An action's `links` are its leaves, if it is quiet.
-OPTION = fields("first_link last_link", "value")
+# `quiet` is the expected change, in total variation, that counts as none. `way_out` is the row of
+# the first action ahead that is not quiet, if that is for what it reads.
+SURVEY = fields("n_places n_links round is_trapped way_out", "quiet")
+PLACE = fields("context action round", "value")
+OPTION = fields("first_link last_link reads", "value")  # a quiet one has a link for each leaf
 LINK = fields("context", "weight value")
 
 
@@ -32,6 +33,7 @@ class Survey(NamedTuple):
     options: Array  # (places, A)
     links: Array
     queue: Array  # (places,)
+    is_muted: Array  # (rows,) whether it is quiet, whatever the marginals say
 
 
 def forget(survey: Survey) -> None:
@@ -46,24 +48,23 @@ def decide(
     survey: Survey,
     context: int,
 ) -> int:
-    """The place of a context, whose `action` is the one to take."""
+    """The place of a context, whose `action` is the one to take with the belief that was begun."""
     if 2 * survey.state.n_places > len(survey.places):
         forget(survey)
     root = _visit(backend, process, values, desk, survey, context)
-    place = survey.places[root]
-    place.action, survey.state.is_trapped = place.greedy, 0
-    if place.greedy != NONE and not _spread(backend, process, values, desk, survey, root, True):
+    leads_out = _spread(backend, process, values, desk, survey, root, True)
+    if not leads_out:
         _spread(backend, process, values, desk, survey, root, False)
         _settle(survey, 1 - process.discount)
-        survey.state.is_trapped = 1
+        leads_out = _spread(backend, process, values, desk, survey, root, True)
+    survey.state.is_trapped = not leads_out
     return root
 
 
 def _place_of(survey: Survey, context: int) -> int:
-    place = survey.place_of[context]
-    return (
-        place if place < survey.state.n_places and survey.places[place].context == context else NONE
-    )
+    place = int(survey.place_of[context])
+    is_current = place < survey.state.n_places and survey.places[place].context == context
+    return place if is_current else NONE
 
 
 def _visit(
@@ -81,16 +82,19 @@ def _visit(
     found = survey.place_of[context] = state.n_places
     state.n_places += 1
     place, shared = survey.places[found], shared_reward(backend, process, desk, context)
-    place.context, place.greedy, place.value = context, NONE, SHUT
+    place.context, place.action, place.value = context, NONE, SHUT
     for action in range(process.n_actions):
-        option = survey.options[found, action]
+        option, is_muted = (
+            survey.options[found, action],
+            survey.is_muted[row_of(process, context, action)],
+        )
         option.value = shared + action_value(backend, process, values, desk, context, action)
-        option.first_link = state.n_links
-        if option.value > SHUT and _is_quiet(process.first, desk, state.quiet):
+        option.first_link, option.reads = state.n_links, desk.tree.state.has_read
+        if option.value > SHUT and (is_muted or _is_quiet(process.first, desk, state.quiet)):
             _link(process.discount, desk, survey)
         option.last_link = state.n_links
         if option.value > place.value:
-            place.greedy, place.value = action, option.value
+            place.action, place.value = action, option.value
     return found
 
 
@@ -102,32 +106,29 @@ def _is_quiet(first: Array, desk: Desk, most: float) -> bool:
         leaf = tree.branches[b]
         if leaf.context == NONE:
             continue
+        if leaf.unread != NONE:  # which may change anything
+            distance += leaf.mass
         for i in range(m):
-            if tree.at[b, m + i] != first[i]:
+            if tree.at[b, m + i] != first[i] and distance <= most:
                 for d in range(first[i], first[i + 1]):
                     change = leaf.mass * (store[tree.at[b, m + i] - first[i] + d] - store[d])
                     # The roots keep the changes of different values from cancelling.
                     distance, drift = distance + abs(change) / 2, drift + change * math.sqrt(d)
-                if distance > most or leaf.unread != NONE:
-                    return False
-        if leaf.unread != NONE and leaf.mass > most:
+        if distance > most:
             return False
     return abs(drift) < STILL
 
 
 def _link(discount: float, desk: Desk, survey: Survey) -> None:
     tree, state = desk.tree, survey.state
-    if state.n_links + tree.state.n_branches <= len(survey.links):
-        for b in range(tree.state.n_branches):
-            leaf = tree.branches[b]
-            if leaf.context != NONE:
-                link = survey.links[state.n_links]
-                link.context, link.weight, link.value = (
-                    leaf.context,
-                    discount * leaf.mass,
-                    leaf.value,
-                )
-                state.n_links += 1
+    if state.n_links + tree.state.n_branches > len(survey.links):
+        return
+    for b in range(tree.state.n_branches):
+        leaf = tree.branches[b]
+        if leaf.context != NONE:
+            link = survey.links[state.n_links]
+            link.context, link.weight, link.value = leaf.context, discount * leaf.mass, leaf.value
+            state.n_links += 1
 
 
 def _spread(
@@ -137,40 +138,42 @@ def _spread(
     desk: Desk,
     survey: Survey,
     root: int,
-    is_greedy: bool,
+    follows_best: bool,
 ) -> bool:
-    """Visit where quiet actions lead: all, or the greedy ones until one of them leads out."""
-    survey.state.round += 1
-    survey.queue[0], survey.places[root].round, n_queued, i = root, survey.state.round, 1, 0
+    """Visit where quiet actions lead: all, or the best ones until one of them leads out."""
+    state, n_queued, i = survey.state, 1, 0
+    state.round, state.way_out = state.round + 1, NONE
+    survey.queue[0], survey.places[root].round = root, state.round
     while i < n_queued:
-        here, i = survey.queue[i], i + 1
-        options, greedy = survey.options[here], survey.places[here].greedy
+        place, options, i = survey.places[survey.queue[i]], survey.options[survey.queue[i]], i + 1
         first, last = options[0].first_link, options[-1].last_link
-        if is_greedy:
-            first, last = options[greedy].first_link, options[greedy].last_link
-        if is_greedy and first == last:
+        if follows_best and place.action != NONE:
+            first, last = options[place.action].first_link, options[place.action].last_link
+            if first == last and options[place.action].reads:
+                state.way_out = row_of(process, place.context, place.action)
+        if follows_best and first == last:
             return True
         for link in range(first, last):
             there = _visit(backend, process, values, desk, survey, survey.links[link].context)
-            if there == NONE and is_greedy:
+            if there == NONE and follows_best:
                 return True
-            if there != NONE and survey.places[there].round != survey.state.round:
-                survey.queue[n_queued], survey.places[there].round = there, survey.state.round
+            if there != NONE and survey.places[there].round != state.round:
+                survey.queue[n_queued], survey.places[there].round = there, state.round
                 n_queued += 1
     return False
 
 
 def _settle(survey: Survey, impatience: float) -> None:
     """Value iteration on the places. A circle keeps its value only if it pays."""
-    state, scale = survey.state, 0.0
-    for p in range(state.n_places):
-        if survey.places[p].greedy != NONE:
-            scale = max(scale, abs(survey.options[p, survey.places[p].greedy].value))
-    for _ in range(1 + SETTLING_WORK // (state.n_places * survey.options.shape[1] + state.n_links)):
+    places, n_actions, scale = survey.places[: survey.state.n_places], survey.options.shape[1], 0.0
+    for place in places:
+        if place.action != NONE:
+            scale = max(scale, abs(place.value))
+    for _ in range(1 + SETTLING_WORK // (len(places) * n_actions + survey.state.n_links)):
         change = 0.0
-        for p in range(state.n_places):
-            place, best = survey.places[p], SHUT
-            for action in range(survey.options.shape[1]):
+        for p in range(len(places)):
+            place, best = places[p], SHUT
+            for action in range(n_actions):
                 value = _settled_value(survey, survey.options[p, action])
                 if value > best:
                     place.action, best = action, value
@@ -182,9 +185,8 @@ def _settle(survey: Survey, impatience: float) -> None:
 
 def _settled_value(survey: Survey, option: Any) -> float:
     value = float(option.value)
-    for i in range(option.first_link, option.last_link):
-        link = survey.links[i]
+    for link in survey.links[option.first_link : option.last_link]:
         there = _place_of(survey, link.context)
-        if there != NONE and survey.places[there].greedy != NONE:
+        if there != NONE and survey.places[there].action != NONE:
             value += link.weight * (survey.places[there].value - link.value)
     return value

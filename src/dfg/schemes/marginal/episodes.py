@@ -17,11 +17,13 @@ from dfg.schemes.marginal.values import (
     Values,
     begin,
     make_room,
+    row_of,
     shared_reward,
     value_at,
 )
 
 LONGEST_HOLD = 8  # steps of one random action
+ROAMING = 0.7
 
 # An episode ends after `longest` steps, or once the rest weighs less than `faded`. It is scored
 # with `discount`. It acts at random at some share of the rate `exploration`, and at the share
@@ -93,7 +95,7 @@ def _walk(
         if place.action == NONE:
             break
         if held == 0 and uniform(walker) < rate:
-            action = int(uniform(walker) * process.n_actions)
+            action = _random_action(process, walker, context)
             held = int(min(1 / uniform(walker), LONGEST_HOLD))
         is_held = held > 0 and options[action].value > SHUT
         action, held = (action, held - 1) if is_held else (place.action, 0)
@@ -105,6 +107,18 @@ def _walk(
         if survey.state.is_trapped and weight * abs(place.value) < walker.faded * scale:
             break
     return total, t
+
+
+def _random_action(process: MarginalProcess, walker: Any, context: int) -> int:
+    """Most often one that leaves the context, since few may, and they are what finds new routes."""
+    roams, action = uniform(walker) < ROAMING, 0
+    for _ in range(process.n_actions if roams else 1):
+        action = int(uniform(walker) * process.n_actions)
+        row = row_of(process, context, action)
+        for move in process.moves[process.first_move[row] : process.first_move[row + 1]]:
+            if move.context != context and move.context != NONE:
+                return action
+    return action
 
 
 def _advance(
@@ -120,9 +134,7 @@ def _advance(
     tape, tree, step, first = desk.tape, desk.tree, trail.steps[t], process.first
     step.reward = shared_reward(backend, process, desk, step.context)
     make_room(process, desk)
-    step.reward += grow(
-        backend, process, tape, tree, step.context * (process.n_actions + 1) + action
-    )
+    step.reward += grow(backend, process, tape, tree, row_of(process, step.context, action))
     step.survival, step.value, step.next_context, chosen = 0.0, 0.0, NONE, NONE
     for b in range(tree.state.n_branches):
         if tree.branches[b].context != NONE:

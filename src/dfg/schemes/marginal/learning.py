@@ -6,7 +6,15 @@ from dfg.core import Array
 from dfg.protocol.marginal import NONE, MarginalBackend, MarginalProcess
 from dfg.schemes.luck import uniform
 from dfg.schemes.marginal.curves import height_of, slope_of, steepen
-from dfg.schemes.marginal.values import SHUT, Desk, Values, begin, best_action, differentiate, value_at
+from dfg.schemes.marginal.values import (
+    SHUT,
+    Desk,
+    Values,
+    begin,
+    best_action,
+    differentiate,
+    value_at,
+)
 
 LEAST_GAIN = 1e-4  # relative, for a new tangent
 LEVEL_RATE = 0.2

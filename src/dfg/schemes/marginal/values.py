@@ -12,7 +12,14 @@ SHUT = float("-inf")
 # Of each marginal, spread over all its values so that a tangent has a slope for those ruled out.
 SMOOTHING = 1e-6
 # About how many nanoseconds each takes, for a budget that is counted.
-BRANCH_WORK, STORED_WORK, TANGENT_WORK, SLOPE_WORK, CURVE_WORK = 150, 10, 0.5, 0.2, 10
+BELIEF_WORK, BRANCH_WORK, STORED_WORK, TANGENT_WORK, SLOPE_WORK, CURVE_WORK = (
+    30,
+    200,
+    15,
+    0.5,
+    0.2,
+    10,
+)
 
 
 class Values(NamedTuple):
@@ -37,6 +44,10 @@ class Desk(NamedTuple):
     terms: Array  # (m,) of a sum of curves
 
 
+def row_of(process: MarginalProcess, context: int, action: int) -> int:
+    return context * (process.n_actions + 1) + action
+
+
 def begin(process: MarginalProcess, desk: Desk, belief: Array, smoothing: float) -> None:
     """Put a belief at the start of the store."""
     first, tape = process.first, desk.tape
@@ -45,6 +56,7 @@ def begin(process: MarginalProcess, desk: Desk, belief: Array, smoothing: float)
         for d in range(first[i], first[i + 1]):
             tape.store[d], tape.slopes[d] = (1 - smoothing) * belief[d] + spread, 0.0
     rewind(tape, first[-1])
+    desk.walker.work += BELIEF_WORK * first[-1]
     desk.board.state.context = NONE
 
 
@@ -102,7 +114,7 @@ def shared_reward(
 ) -> float:
     """What every action pays."""
     make_room(process, desk)
-    return grow(backend, process, desk.tape, desk.tree, (context + 1) * (process.n_actions + 1) - 1)
+    return grow(backend, process, desk.tape, desk.tree, row_of(process, context, process.n_actions))
 
 
 def action_value(
@@ -114,7 +126,7 @@ def action_value(
     action: int,
 ) -> float:
     """For the belief that was begun, and without the shared reward."""
-    row = context * (process.n_actions + 1) + action
+    row = row_of(process, context, action)
     make_room(process, desk)
     if not _is_open(backend, process, desk.tape, row):
         return SHUT
@@ -149,7 +161,7 @@ def differentiate(
     n_written = values.clock[1]
     begin(process, desk, belief, SMOOTHING)
     for own in (n_actions, action):
-        total += _row_value(backend, process, values, desk, context * (n_actions + 1) + own)
+        total += _row_value(backend, process, values, desk, row_of(process, context, own))
         for b in range(tree.state.n_branches):
             leaf = tree.branches[b]
             if leaf.context != NONE:
