@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfg.agent.loop import Course
+from dfg.backend import get_backend
 from dfg.core import Array, checks, limits
 from dfg.envs import World
-from dfg.envs.world import Ongoing, as_world
+from dfg.envs.world import FactoredWorld, Ongoing, as_world
+from dfg.experiments.processes import can_move
+from dfg.experiments.sharing import SharedRun
 from dfg.filtering import Belief
 from dfg.model import AnyModel
 from dfg.planning import Choice, make_planner
@@ -32,6 +35,9 @@ class Episodes(_EpisodeArrays):
     """`number`, `theta`, `last_state`, `success`, `reward` and `steps`, for each episode."""
 
     planner: str | None = None  # the name of the one that played
+
+    def select(self, items: Array) -> "Episodes":
+        return Episodes(*(None if column is None else column[items] for column in self))
 
 
 class Frame(NamedTuple):
@@ -81,7 +87,15 @@ class Player:
         self.planner = make_planner(method, world.model, options, world.defaults(method) | given)
         if options.get("horizon") is not None and not self.planner.recedes and method != AUTO:
             raise unused("horizon", method)
+        self._options, self._defaults = options, given
         self._start: Course | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy makes its own planner, which follows this one's solution."""
+        options = self._options
+        if (solution := self.planner.solution) is not None:
+            options = options | {"solution": solution, "seconds": None}
+        return Player, (self.world, self.method, options, self._defaults)
 
     def start(self, on_progress: OnProgress = None) -> Course:
         """Let the planner do what it does beforehand, once for all the episodes."""
@@ -101,30 +115,54 @@ class Player:
         batch_size: int | None = None,
         on_frame: OnFrame = None,
         on_progress: OnProgress = None,
+        *,
+        alone: bool = False,
     ) -> Episodes:
+        """`alone` starts no other process, however long it takes."""
         model, first = self.world.model, checks.count("first_episode", first_episode, 0)
         numbers = np.arange(first, first + limits.EPISODES.read("episodes", episodes))
         if batch_size is None:
             batch_size = min(max(BATCH_VALUES // (model.n_states * model.n_hypotheses), 16), 1000)
         size = checks.count("batch_size", batch_size, 1)
-        batches = [
-            self._play_batch(numbers[i : i + size], None if i else on_frame, on_progress)
-            for i in range(0, len(numbers), size)
-        ]
+        if alone or not self._gains_from_processes():
+            batches = [
+                self.play_batch(numbers[i : i + size], None if i else on_frame, on_progress)
+                for i in range(0, len(numbers), size)
+            ]
+        else:
+            batches = SharedRun(self.play_batch, numbers, size, on_progress).batches(on_frame)
         played = Episodes(*map(np.concatenate, zip(*batches, strict=True)))
+        played = played.select(played.number.argsort(kind="stable"))
         last_state, theta = self.world.numbered(played.last_state, played.theta)
         success = None if self.world.rules.success is None else played.success
         played = played._replace(theta=theta, last_state=last_state, success=success)
         played.planner = self.planner.facts().get("planner", self.method)
         return played
 
-    def _play_batch(self, numbers: Array, on_frame: OnFrame, on_progress: OnProgress) -> Episodes:
+    def _gains_from_processes(self) -> bool:
+        # On a flat model, message passing already spreads each batch over threads.
+        is_threaded = self.start().planner.recedes and not isinstance(self.world, FactoredWorld)
+        return can_move(self.method, get_backend()) and not is_threaded
+
+    def play_batch(
+        self,
+        numbers: Array,
+        on_frame: OnFrame = None,
+        on_progress: OnProgress = None,
+        keeps: Callable[[Array, int], Array] | None = None,
+    ) -> Episodes:
+        """Side by side. Before each step, `keeps(numbers, step)` may leave some out for good."""
         world, n = self.world, len(numbers)
         course, ongoing = self.start().select(np.zeros(n, int)), world.begin(numbers)
         objective = world.objective()
         rewards, steps = objective.at_start(ongoing.states, ongoing.thetas), np.zeros(n, int)
-        playing, n_rounds = np.arange(n), world.max_steps + 1
+        playing, is_kept, n_rounds = np.arange(n), np.ones(n, bool), world.max_steps + 1
         for step in range(n_rounds):
+            if keeps and not (kept := keeps(numbers[playing], step)).all():
+                is_kept[playing] = kept
+                if not kept.any():
+                    break
+                playing, course = playing[kept], course.select(kept)
             here, truth = ongoing.states[playing], ongoing.thetas[playing]
             course, log_evidence = course.observed(ongoing.observe(playing))
             seen, choice = course.belief, None
@@ -149,7 +187,8 @@ class Player:
             steps[playing] += 1
         success = world.is_success(ongoing.states, ongoing.thetas)
         rewards += objective.after_ending(ongoing.states, ongoing.thetas, steps)
-        return Episodes(numbers, ongoing.thetas, ongoing.states, success, rewards, steps)
+        played = Episodes(numbers, ongoing.thetas, ongoing.states, success, rewards, steps)
+        return played.select(is_kept)
 
     def _frame(
         self, episode: int, step: int, ongoing: Ongoing, belief: Belief, choice: Choice | None
@@ -194,8 +233,9 @@ def play(
 ) -> Episodes:
     """Play episodes. Episode i draws all of its luck from the seed i.
 
-    Results therefore depend on neither `batch_size` nor the number of threads. Without
-    `iterations`, the θ-prior methods are solved outright and the others use the paper's number.
+    Results therefore depend on neither `batch_size` nor the number of cores, all of which a long
+    run uses unless `DFG_NUM_THREADS` says otherwise. Without `iterations`, the θ-prior methods are
+    solved outright and the others use the paper's number.
     An episode ends as a failure if its goal is out of reach, or if it shows something that the
     model holds impossible.
 
