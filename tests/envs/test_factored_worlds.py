@@ -107,12 +107,12 @@ def test_things_are_not_for_a_file():
 def test_a_sweep_gives_each_world_its_own_options(tmp_path):
     names = ["rocks", "hunt", "lake"]
     settings = grid(names, size=2, rocks=1, things=[1, 2], layout_seed=[0, 1])
-    assert [setting[:4] for setting in settings] == [
-        ("rocks", 2, 1, 0),
-        ("rocks", 2, 1, 1),
-        ("hunt", 2, 1, 0),
-        ("hunt", 2, 2, 0),
-        ("lake", 2, None, 0),
+    assert [(s.env, s.size, s.rocks, s.things, s.layout_seed) for s in settings] == [
+        ("rocks", 2, 1, None, 0),
+        ("rocks", 2, 1, None, 1),
+        ("hunt", 2, None, 1, 0),
+        ("hunt", 2, None, 2, 0),
+        ("lake", 2, None, None, 0),
     ]
     assert describe(settings[2:4]) == ["auto, things 1", "auto, things 2"]
     results = sweep(settings, tmp_path / "out.csv", 3)

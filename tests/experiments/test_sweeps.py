@@ -12,7 +12,10 @@ from distributed import LocalCluster
 from filelock import FileLock
 
 import dfg
-from dfg.experiments import grid, jobs, play, read, sweep
+from dfg.experiments import grid, play, read, sweep
+from dfg.experiments.cluster import on_cluster
+from dfg.experiments.jobs import Job, Kit
+from dfg.experiments.results import COLUMNS
 from tests import problems
 from tests.commands import command, refused
 
@@ -59,7 +62,7 @@ def test_pandas_opens_one_row_for_each_episode(settings, tmp_path):
     sweep(settings, tmp_path / "out.csv", 30)
     table = pd.read_csv(tmp_path / "out.csv")
     assert len(table) == 8 * 30
-    assert set(table["format"]) == {"dfg-sweep-1"}
+    assert set(table["format"]) == {"dfg-sweep-2"}
     assert f"dfg={dfg.__version__}" in table["versions"][0]
     rows = table.query("env == 'wumpus' and method == 'dyn-channel' and damping == 0.5")
     expected = play(dfg.envs.Wumpus(), 30, method="dyn-channel", iterations=3, damping=0.5)
@@ -87,7 +90,7 @@ def test_a_file_cut_anywhere_resumes_to_the_same_bytes(settings, tmp_path):
 def test_a_stored_file_of_format_1_opens():
     results = read(problems.DATA / "sweep-1.csv")
     assert len(results) == 8
-    assert results[0].setting == ("rocksample", 4, 3, 0, "aif-mp", None, 12, None, "numba")
+    assert [results[0].setting] == grid("rocksample")
     assert results[0][1:6] == (0, 6, True, 5.0, 9)
 
 
@@ -105,12 +108,12 @@ def test_a_file_saved_by_other_programs_reads_the_same(settings, tmp_path):
     ("spoil", "message"),
     [
         (lambda text: "my notes\n", "not a sweep's result file"),
-        (lambda text: text.replace("sweep-1", "sweep-2"), "line 2 has format 'dfg-sweep-2'"),
+        (lambda text: text.replace("sweep-2", "sweep-3"), "line 2 has format 'dfg-sweep-3'"),
         (
-            lambda text: text.replace("wumpus,5", "wumpus,five"),
+            lambda text: text.replace("wumpus,,5", "wumpus,,five"),
             "line 2: 'five' is not a valid size",
         ),
-        (lambda text: text.replace("wumpus,5", "wumpus,6"), "outside this sweep"),
+        (lambda text: text.replace("wumpus,,5", "wumpus,,6"), "outside this sweep"),
         (lambda text: text + text.splitlines()[1] + "\n", "repeats episode 0"),
     ],
 )
@@ -186,13 +189,10 @@ def as_a_spreadsheet_saves(path, delimiter, encoding):
     header, *rows = csv.reader(path.read_text().splitlines())
     table = [["My study"], [], ["who", *header, "Notes"]]
     for i, row in enumerate(rows):
-        row[5], row[11], row[12] = (
-            row[5].replace(".", ","),
-            row[11].upper(),
-            row[12].replace(".", ","),
-        )
+        for column in map(header.index, ["damping", "success", "reward"]):
+            row[column] = row[column].replace(".", ",").upper()
         table.append([f"Zoë {i}", *row, *['one; "two",\nthree'] * (i == 1)])
-    table.append([""] * 17 + ["to do"])
+    table.append([""] * (len(COLUMNS) + 1) + ["to do"])
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows(table)
 
@@ -217,7 +217,7 @@ def test_a_spreadsheets_file_resumes_and_loses_nothing(settings, tmp_path, delim
 def test_a_file_with_notes_resumes_wherever_its_last_line_is_cut(settings, tmp_path):
     path = tmp_path / "out.csv"
     sweep(settings[:1], path, 1)
-    path.write_text(path.read_text().replace("format", "format,a,b").replace("p-1", "p-1,x,y"))
+    path.write_text(path.read_text().replace("format", "format,a,b").replace("p-2", "p-2,x,y"))
     kept = path.stat().st_size
     sweep(settings[:1], path, 2)
     whole = path.read_bytes()
@@ -269,13 +269,13 @@ def test_a_cluster_without_dfg_is_refused_before_any_work(settings, tmp_path, mo
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=1, **options) as cluster, cluster.get_client() as client:
         address = cluster.scheduler_address
-        with jobs.on_cluster(address) as finished:  # as if the worker joined after the check
+        with on_cluster(address) as runner:  # as if the worker joined after the check
             client.run(forget_dfg)
             with pytest.raises(dfg.DfgError, match="could not finish a job"):
-                next(finished([jobs.Job(settings[0], 0, 1)]))
+                next(runner.played([Job(settings[0], 0, 1)], Kit))
         with pytest.raises(dfg.DfgError, match=r"worker at tcp.* cannot import dfg"):
             sweep(settings, path, scheduler=address)
-        monkeypatch.setitem(sys.modules, "dfg.experiments.jobs", None)  # the scheduler is here
+        monkeypatch.setitem(sys.modules, "dfg.experiments.cluster", None)  # the scheduler is here
         result = command("sweep", "wumpus", "--out", path, "--scheduler", address)
         refused(result, "scheduler cannot import dfg")
     assert not path.exists()

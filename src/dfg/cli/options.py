@@ -1,13 +1,13 @@
 """The arguments that several commands take."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-import dfg
 from dfg import envs
+from dfg.envs.files import model_path
+from dfg.envs.files import read_problem as read_problem
 from dfg.errors import InvalidInputError
 from dfg.schemes.messages.methods import METHODS
 
@@ -36,14 +36,6 @@ Iterations = Annotated[
 Objective = Annotated[str, Option(help="In tmaze: generalised or bethe.")]
 
 
-def read_problem(path: Path) -> dfg.Pomdp | dfg.Model | dfg.FactoredModel:
-    from dfg.io.opening import format_suffix
-
-    if format_suffix(path) == ".pomdpx":
-        return dfg.io.read_pomdpx(path)
-    return dfg.io.read_pomdp(path) if format_suffix(path) == ".pomdp" else dfg.io.load_model(path)
-
-
 def open_world(
     env: str,
     layout_seed: int,
@@ -57,11 +49,7 @@ def open_world(
         return envs.make(env, layout_seed=layout_seed, size=size, rocks=rocks, things=things)
     if env in envs.WORLDS:
         raise InvalidInputError("--max-steps is only for a model file.")
-    if not (path := Path(os.path.expanduser(env))).exists():
-        raise InvalidInputError(
-            f"Unknown world {env!r}, and no such file. Choose from {', '.join(envs.WORLDS)}, "
-            "tmaze, or give a model file."
-        )
+    path = model_path(env, "tmaze")
     if layout_seed or not (size is rocks is things is None):
         raise InvalidInputError(
             "--layout-seed, --size, --rocks and --things are not for a model file."

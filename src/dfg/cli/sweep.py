@@ -1,13 +1,14 @@
 """``dfg sweep``."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from dfg.cli import terminal
-from dfg.experiments import sweeps
+from dfg.cli import options, terminal
+from dfg.experiments import grid, sweeps
 from dfg.experiments.summary import describe, summarise
 
 Values = list[str] | None
@@ -18,11 +19,21 @@ def _option(text: str) -> Any:
     return typer.Option(help=text, metavar="A,B,…")
 
 
+def _names(text: str) -> list[str]:
+    """A comma separates names, unless it is part of a file's."""
+    is_file = os.path.isfile(os.path.expanduser(text))
+    return [text] if is_file else terminal.values("ENV", [text], str, default=False)
+
+
 def sweep(
-    env: Annotated[list[str], typer.Argument(metavar="ENV...", help="One or more worlds.")],
+    env: Annotated[
+        list[str], typer.Argument(metavar="ENV...", help=f"Each a world, or {options.FILES}.")
+    ],
     out: Annotated[Path, typer.Option(help="The CSV file to write, or to resume.")] = USUAL_FILE,
     method: Annotated[Values, _option("Planners; by default, each world's.")] = None,
     layout_seed: Annotated[Values, _option("Layouts; 0 by default.")] = None,
+    seconds: Annotated[Values, _option("Budgets for solving; 'default' has no clock.")] = None,
+    max_steps: Annotated[Values, _option("For files; by default as saved, or else 100.")] = None,
     damping: Annotated[Values, _option("Dampings, for methods that iterate channels.")] = None,
     horizon: Annotated[Values, _option("Horizons.")] = None,
     iterations: Annotated[Values, _option("Iterations; 'default' is outright if possible.")] = None,
@@ -39,6 +50,8 @@ def sweep(
     given = {
         "method": terminal.values("--method", method, str),
         "layout_seed": terminal.values("--layout-seed", layout_seed, int),
+        "seconds": terminal.values("--seconds", seconds, float),
+        "max_steps": terminal.values("--max-steps", max_steps, int),
         "damping": terminal.values("--damping", damping, float),
         "horizon": terminal.values("--horizon", horizon, int),
         "iterations": terminal.values("--iterations", iterations, int),
@@ -47,7 +60,7 @@ def sweep(
         "things": terminal.values("--things", things, int),
     }
     axes = {name: values for name, values in given.items() if values}
-    settings = sweeps.grid(terminal.values("ENV", env, str), **axes)
+    settings = grid([name for text in env for name in _names(text)], **axes)
     out = out.expanduser()
     resuming = out.exists()
     try:

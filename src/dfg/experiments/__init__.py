@@ -2,10 +2,11 @@
 
 from dfg.experiments.episodes import Episodes, Frame, play, record, solve_world
 from dfg.experiments.estimates import Estimate, scores
+from dfg.experiments.grids import grid
 from dfg.experiments.paper import reproduce
 from dfg.experiments.results import read
 from dfg.experiments.summary import summarise
-from dfg.experiments.sweeps import grid, sweep
+from dfg.experiments.sweeps import sweep
 
 __all__ = [
     "Episodes",

@@ -1,24 +1,28 @@
-"""A sweep's units of work, and running them on local cores or on a Dask cluster."""
+"""A sweep's units of work, wherever they run: solving a setting, and playing some episodes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, as_completed
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from threading import Lock
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from dfg import envs
 from dfg.backend import use_backend
-from dfg.core.extras import require
 from dfg.core.interrupts import checkpoint
-from dfg.core.threads import at_most, thread_count, workers
-from dfg.envs.world import FactoredWorld
-from dfg.errors import ClusterError
+from dfg.core.threads import at_most
+from dfg.envs.world import FactoredWorld, World
 from dfg.experiments.episodes import Player
-from dfg.experiments.results import EpisodeResult, Setting, count_name
+from dfg.experiments.processes import pack
+from dfg.experiments.results import EpisodeResult
+from dfg.experiments.settings import Setting, naming, world_of
+from dfg.planning.lookahead.planner import LOOKAHEAD
+from dfg.planning.planner import AUTO, OnProgress
 
-CONNECT_SECONDS = 10
+SOLVING = (AUTO, LOOKAHEAD)  # the methods whose solution is found once, for all of a setting's jobs
+SOLVER_THREADS = 2  # what look-ahead on listed states can use
+PIECES_FOR_A_CORE, SMALLEST_PIECE = 2, 4  # each has its overhead
 
 
 class Job(NamedTuple):
@@ -26,13 +30,16 @@ class Job(NamedTuple):
     first_episode: int
     episodes: int
 
+    def pieces(self, size: int) -> list["Job"]:
+        end = self.first_episode + self.episodes
+        firsts = range(self.first_episode, end, size)
+        return [Job(self.setting, first, min(size, end - first)) for first in firsts]
 
-Runner = Callable[[Sequence[Job]], Iterator[list[EpisodeResult]]]
 
-
-@lru_cache(maxsize=8)
-def world_of(env: str, size: int | None, count: int | None, layout_seed: int) -> envs.World:
-    return envs.make(env, size=size, layout_seed=layout_seed, **{count_name(env): count})
+def piece_size(jobs: Sequence[Job], n_cores: int) -> int:
+    """Small enough for every core to have work."""
+    n_episodes = sum(job.episodes for job in jobs)
+    return max(math.ceil(n_episodes / (PIECES_FOR_A_CORE * n_cores)), SMALLEST_PIECE)
 
 
 @cache
@@ -43,89 +50,76 @@ def _versions(backend: str) -> str:
     return " ".join(f"{package}={version(package)}" for package in packages)
 
 
-def run(job: Job) -> list[EpisodeResult]:
-    """Play a job's episodes in this thread, in float64 whatever the backend."""
-    setting = job.setting
-    with ExitStack() as stack:
-        stack.enter_context(use_backend(setting.backend))
-        stack.enter_context(at_most(1))
-        if setting.backend == "jax":
-            import jax
+class Kit:
+    """A setting, with all that another machine needs to play it. Threads may share one."""
 
-            stack.enter_context(jax.enable_x64(True))
-        how = {name: getattr(setting, name) for name in ("horizon", "iterations", "damping")}
-        player = Player(world_of(*setting[:4]), setting.method, {}, how)
-        played = player.play(job.episodes, job.first_episode, on_progress=lambda _: checkpoint())
-    gaps = np.full(job.episodes, None)
-    theta = gaps if isinstance(player.world, FactoredWorld) else played.theta
-    success = gaps if played.success is None else played.success
-    columns = played.number, theta, success, played.reward, played.steps
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    return [EpisodeResult._make((setting, *row, _versions(setting.backend))) for row in rows]
+    def __init__(self, setting: Setting, solution: Any = None, world: World | None = None) -> None:
+        self.setting, self._solution = setting, solution
+        self._world = world or world_of(setting.place)
+        self._started: Player | None = None
+        self._lock = Lock()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A bundled world is built again from its name, but a file may not be there.
+        return Kit, (self.setting, self._solution, self._world if self.setting.digest else None)
 
-@contextmanager
-def locally() -> Iterator[Runner]:
-    """Threads are enough, since the kernels release the GIL; and none can outlive a kill."""
+    @cached_property
+    def packed(self) -> bytes:
+        return pack(self.play)
 
-    def finished(jobs: Sequence[Job]) -> Iterator[list[EpisodeResult]]:
-        for future in as_completed([pool.submit(run, job) for job in jobs]):
-            yield future.result()
+    @contextmanager
+    def _playing(self) -> Iterator[Player]:
+        """Its player, in float64 whatever the backend."""
+        with ExitStack() as stack:
+            stack.enter_context(use_backend(self.setting.backend))
+            stack.enter_context(naming(self.setting.place))
+            if self.setting.backend == "jax":
+                import jax
 
-    with workers(thread_count()) as pool:
-        yield finished
+                stack.enter_context(jax.enable_x64(True))
+            # Any other planner is quick to make, or a user's, which threads must not share.
+            yield self._solved_player() if self.setting.method in SOLVING else self._new_player()
 
+    def _new_player(self) -> Player:
+        setting = self.setting
+        how: dict[str, Any] = {"iterations": setting.iterations, "damping": setting.damping}
+        how["horizon"] = None if setting.method in SOLVING else setting.horizon
+        how["seconds"] = setting.seconds if self._solution is None else None
+        return Player(self._world, setting.method, {"solution": self._solution}, how)
 
-@contextmanager
-def on_cluster(scheduler: str) -> Iterator[Runner]:
-    """The scheduler itself hands a lost worker's jobs to another."""
-    distributed = require("distributed", "dask")
-    try:
-        # A client that fails on a malformed address hangs, and then complains as it is deleted.
-        distributed.comm.resolve_address(scheduler)
-        client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise ClusterError(f"Cannot reach a Dask scheduler at {scheduler!r}: {error}") from error
+    def _solved_player(self) -> Player:
+        with self._lock:
+            if self._started is None:
+                (player := self._new_player()).start(lambda _: checkpoint())
+                self._started = player
+            return self._started
 
-    # Dask sends a local function whole, so it arrives even where dfg is missing. A worker that
-    # joins later without dfg then fails the job, where otherwise it would die and the sweep hang.
-    def run_there(setting: tuple[Any, ...], first_episode: int, episodes: int) -> Any:
-        from dfg.experiments import jobs
+    def solve(self, n_threads: int) -> tuple[Setting, Any]:
+        with at_most(n_threads), self._playing() as player:
+            return self.setting, player.planner.solution
 
-        return jobs.run(jobs.Job(jobs.Setting(*setting), first_episode, episodes))
-
-    def finished(jobs: Sequence[Job]) -> Iterator[list[EpisodeResult]]:
-        futures = [client.submit(run_there, (*job.setting,), *job[1:], pure=False) for job in jobs]
-        for future in distributed.as_completed(futures, loop=client.loop):
-            try:
-                yield future.result()
-            except (distributed.KilledWorker, CancelledError, OSError, ImportError) as error:
-                raise ClusterError(
-                    f"The cluster could not finish a job: {error}. Check that its workers have "
-                    "dfg and enough memory, then run the sweep again to resume."
-                ) from error
-
-    with client:
-        _check_has_dfg(client)
-        yield finished
+    def play(
+        self, first_episode: int, episodes: int, on_progress: OnProgress = None
+    ) -> list[EpisodeResult]:
+        """In this thread alone."""
+        with at_most(1), self._playing() as player:
+            played = player.play(episodes, first_episode, on_progress=on_progress, alone=True)
+        gaps, versions = np.full(episodes, None), _versions(self.setting.backend)
+        theta = gaps if isinstance(self._world, FactoredWorld) else played.theta
+        success = gaps if played.success is None else played.success
+        columns = played.number, theta, success, played.reward, played.steps
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        return [EpisodeResult._make((self.setting, *row, versions)) for row in rows]
 
 
-def _check_has_dfg(client: Any) -> None:
-    def import_fault() -> str:  # local, so that Dask sends it whole
-        try:
-            import dfg.experiments.jobs  # noqa: F401
-        except Exception as error:
-            return f"{type(error).__name__}: {error}"
-        return ""
+KitOf = Callable[[Setting], Kit]
+Solutions = Generator[tuple[Setting, Any], None, None]
+Finished = Generator[list[EpisodeResult], None, None]
 
-    try:
-        faults = {"scheduler": client.run_on_scheduler(import_fault)}
-        faults |= {f"worker at {at}": fault for at, fault in client.run(import_fault).items()}
-    except Exception as error:  # Dask raises whatever was raised there, as by another Python
-        raise ClusterError(f"The cluster cannot run dfg's code: {error!r}") from error
-    for who, fault in faults.items():
-        if fault:
-            raise ClusterError(
-                f"The Dask {who} cannot import dfg ({fault}). Install dfg for the scheduler and "
-                "every worker, then restart them."
-            )
+
+class Runner(Protocol):
+    """Where the work is done. Results come as they are finished."""
+
+    def solved(self, settings: Sequence[Setting]) -> Solutions: ...
+
+    def played(self, jobs: Sequence[Job], kit_of: KitOf) -> Finished: ...

@@ -15,33 +15,15 @@ from typing import Any, NamedTuple, TextIO
 from dfg import envs
 from dfg.core.files import replacing
 from dfg.errors import InvalidInputError
-from dfg.experiments.cells import read_cell
+from dfg.experiments.cells import PATH_START, check_ungrouped, env_cell, read_cell
+from dfg.experiments.settings import Setting
 
-FORMAT = "dfg-sweep-1"
+FIRST_FORMAT, FORMAT = "dfg-sweep-1", "dfg-sweep-2"
 DELIMITERS = ",;\t|"
 MOST_TITLE_LINES = 100
 # dfg's own cells are ASCII. Notes in any code page pass through byte for byte.
 TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
 BYTE_ORDER_MARK = "\ufeff"
-
-
-class Setting(NamedTuple):
-    """One point of a grid, with every default filled in. None means that it does not apply."""
-
-    env: str
-    size: int
-    rocks: int | None  # or things: see `count_name`
-    layout_seed: int
-    method: str
-    damping: float | None
-    horizon: int
-    iterations: int | None
-    backend: str
-
-
-def count_name(env: str) -> str:
-    """The option that a setting's `rocks` stands for. No world has both, so they share a column."""
-    return "things" if env in envs.worlds_with("things") else "rocks"
 
 
 class EpisodeResult(NamedTuple):
@@ -56,6 +38,8 @@ class EpisodeResult(NamedTuple):
 
 # The format comes last, so that a line cut short by a crash cannot pass for a whole one.
 COLUMNS = (*Setting._fields, *EpisodeResult._fields[1:], "format")
+LATER_COLUMNS = ("digest", "things", "max_steps", "seconds")  # which the first format lacks
+FIRST_COLUMNS = tuple(name for name in COLUMNS if name not in LATER_COLUMNS)
 
 
 @dataclass
@@ -72,7 +56,8 @@ class Sheet:
     def row(self, result: EpisodeResult) -> tuple[Any, ...]:
         notes = self.notes.get(result[:2], ()) if self.notes else ()
         blanks = [""] * (len(self.added_columns) - len(notes))
-        return *result.setting, *result[1:], FORMAT, *notes, *blanks
+        env, *rest = result.setting
+        return env_cell(env), *rest, *result[1:], FORMAT, *notes, *blanks
 
 
 def write(path: Path, sheet: Sheet) -> None:
@@ -134,10 +119,10 @@ def _column_names(row: list[str]) -> list[str]:
 
 def _find_header(path: Path, top: list[str]) -> tuple[int, str]:
     """The number of lines above the header, and what separates its names."""
-    missing = [*COLUMNS]
+    missing = [*FIRST_COLUMNS]
     for (above, line), delimiter in itertools.product(enumerate(top), DELIMITERS):
         names = _column_names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-        missing = min(missing, [name for name in COLUMNS if name not in names], key=len)
+        missing = min(missing, [name for name in FIRST_COLUMNS if name not in names], key=len)
         if not missing:
             return above, delimiter
     raise InvalidInputError(
@@ -156,19 +141,23 @@ def _parse(path: Path, file: TextIO) -> Sheet:
     rows = _CsvRows(itertools.chain(top[above:], file), delimiter)
     _, header = next(iter(rows))
     names = _column_names(header)
-    if twice := [name for name in COLUMNS if names.count(name) > 1]:
+    absent = [name for name in LATER_COLUMNS if name not in names]
+    columns = FIRST_COLUMNS if absent else COLUMNS
+    if twice := [name for name in columns if names.count(name) > 1]:
         raise InvalidInputError(f"{path} has two columns named {twice[0]}. Rename the added one.")
-    places = [*map(names.index, COLUMNS)]
-    own, added = itemgetter(*places), [i for i in range(len(header)) if i not in places]
-    sheet.added_columns = [header[i] for i in added]
-    appendable = delimiter == "," and places == [*range(len(COLUMNS))]
+    places = [*map(names.index, columns)]
+    own = itemgetter(*(names.index(name) if name in columns else -1 for name in COLUMNS))
+    added = [i for i in range(len(header)) if i not in places]
+    # The owner of an old file may have added a column with what is now one of dfg's names.
+    sheet.added_columns = [f"my {header[i]}" if names[i] in COLUMNS else header[i] for i in added]
+    appendable = delimiter == "," and places == [*range(len(columns))]
 
     episodes: dict[Setting, set[int]] = defaultdict(set)
     for number, row in rows:
-        if appendable and _is_torn(row, rows.last_line):
+        if appendable and _is_torn(row, rows.last_line, len(columns)):
             break
         row += [""] * (len(header) - len(row))
-        cells, notes = own(row), [row[i] for i in added] + row[len(header) :]
+        cells, notes = own([*row, ""]), [row[i] for i in added] + row[len(header) :]
         sheet.added_columns += [""] * (len(notes) - len(sheet.added_columns))
         if not any(map(str.strip, cells)):
             sheet.loose_notes.append(notes)
@@ -177,7 +166,7 @@ def _parse(path: Path, file: TextIO) -> Sheet:
         # Where the format is the last cell, a stray delimiter shows by displacing it.
         if len(row) > len(header) and places[-1] != max(places) and any(row[len(header) :]):
             raise InvalidInputError(f"{where} has {len(row)} values for {len(header)} columns.")
-        result = _result(where, cells)
+        result = _result(where, cells, absent, delimiter)
         if result.episode in episodes[result.setting]:
             raise InvalidInputError(f"{where} repeats episode {result.episode} of its setting.")
         episodes[result.setting].add(result.episode)
@@ -187,32 +176,45 @@ def _parse(path: Path, file: TextIO) -> Sheet:
     return sheet
 
 
-def _is_torn(row: list[str], line: str) -> bool:
+def _is_torn(row: list[str], line: str, n_columns: int) -> bool:
     """Whether a line is the beginning of one that `append` writes."""
-    if line.endswith(("\n", "\r")) or len(row) > len(COLUMNS) or not row[0]:
+    if line.endswith(("\n", "\r")) or len(row) > n_columns or not row[0]:
         return False
     *row, last = *row[:-1], row[-1].rstrip("\0")  # a power cut can leave zeros
-    if len(row) == len(COLUMNS) - 1:
+    if len(row) == n_columns - 1:
         return last != FORMAT and FORMAT.startswith(last)
-    return row[0] in envs.WORLDS if row else any(name.startswith(last) for name in envs.WORLDS)
+    if row:
+        return row[0] in envs.WORLDS or bool(PATH_START.match(row[0]))
+    return any(name.startswith(last) for name in envs.WORLDS) or bool(PATH_START.match(f"{last}/"))
 
 
 @lru_cache(maxsize=4096)
-def _setting(cells: tuple[str, ...]) -> Setting:
-    return Setting._make(map(read_cell, Setting._fields, cells))
+def _setting(cells: tuple[str, ...], found: str) -> Setting:
+    setting = Setting._make(map(read_cell, Setting._fields, cells))
+    if found == FIRST_FORMAT and setting.env == "hunt" and setting.things is None:
+        return setting._replace(rocks=None, things=setting.rocks)  # they shared a column
+    return setting
 
 
-def _result(where: str, cells: tuple[str, ...]) -> EpisodeResult:
-    if not (found := cells[-1].strip()):
+def _result(where: str, cells: tuple[str, ...], absent: list[str], delimiter: str) -> EpisodeResult:
+    """`cells` are those of `COLUMNS`, and empty for the ones that are `absent` from the file."""
+    if not (found := cells[-1].strip().lower()):
         raise InvalidInputError(f"{where} is not the result of an episode. Remove it.")
-    if found.lower() != FORMAT:
+    if found not in (FIRST_FORMAT, FORMAT):
         raise InvalidInputError(
-            f"{where} has format {found!r}, but this dfg reads {FORMAT}. "
-            "If a newer dfg wrote it, upgrade."
+            f"{where} has format {cells[-1].strip()!r}, but this dfg reads {FIRST_FORMAT} and "
+            f"{FORMAT}. If a newer dfg wrote it, upgrade."
+        )
+    if absent and found == FORMAT:
+        raise InvalidInputError(
+            f"{where} has format {FORMAT}, which also needs these columns: {', '.join(absent)}."
         )
     split = len(Setting._fields)
     try:
-        played = map(read_cell, EpisodeResult._fields[1:], cells[split:-1])
-        return EpisodeResult(_setting(cells[:split]), *played)
+        setting = _setting(cells[:split], found)
+        # No bundled world pays a thousand, and semicolons go with decimal commas.
+        if setting.digest and delimiter != ";":
+            check_ungrouped("reward", cells[COLUMNS.index("reward")])
+        return EpisodeResult(setting, *map(read_cell, EpisodeResult._fields[1:], cells[split:-1]))
     except InvalidInputError as error:
         raise InvalidInputError(f"{where}: {error}") from None

@@ -8,7 +8,9 @@ import numpy as np
 
 from dfg.experiments.episodes import Episodes
 from dfg.experiments.estimates import Estimate, scores
-from dfg.experiments.results import EpisodeResult, Setting, count_name
+from dfg.experiments.jobs import SOLVING
+from dfg.experiments.results import EpisodeResult
+from dfg.experiments.settings import Setting
 
 SCORED = ("episode", "success", "reward", "steps")
 
@@ -26,17 +28,23 @@ def summarise(results: Iterable[EpisodeResult]) -> dict[Setting, tuple[int, dict
     return summary
 
 
+def _gaps(name: str) -> set[None]:
+    """In most fields None is "does not apply", but in these it is a choice: no limit."""
+    return set() if name in ("seconds", "max_steps") else {None}
+
+
 def describe(settings: list[Setting]) -> list[str]:
     """A short name for each setting of one world: its method, and whatever else varies."""
+    # Whatever solves beforehand looks to the episode's end, which `max_steps` already tells.
+    rows = [s._asdict() | ({"horizon": None} if s.method in SOLVING else {}) for s in settings]
     varying = [
         name
         for name in Setting._fields
-        if name != "method" and len({getattr(s, name) for s in settings} - {None}) > 1
+        if name != "method" and len({row[name] for row in rows} - _gaps(name)) > 1
     ]
     names = []
-    for setting in settings:
-        called = {"rocks": count_name(setting.env)}
-        values = ((called.get(name, name), getattr(setting, name)) for name in varying)
+    for setting, row in zip(settings, rows, strict=True):
+        values = ((name, row[name]) for name in varying)
         parts = [f"{name.replace('_', ' ')} {value}" for name, value in values if value is not None]
         if setting.iterations is None and any(s.iterations for s in settings):
             parts.append("outright")
