@@ -38,6 +38,14 @@ def reads(extra):
     return observed(stated, rewards=lambda state, _: state["x"] * state["y"])
 
 
+def marginals(extra):
+    """A walk along a thousand cells, beside coins."""
+    walk = dfg.Variable(1000, start=0, step=lambda state, _: (state["x"] + 1) % 1000, seen=True)
+    coins = {i: dfg.Variable(2) for i in range(limits.MARGINAL_VALUES.most // 2000 + extra)}
+    stated = {"actions": ["walk"], "rewards": lambda state, _: state[state["x"]], "discount": 0.9}
+    return dfg.solve(dfg.FactoredModel(variables={"x": walk} | coins, **stated), seconds=5)
+
+
 def drifting(name, size, reach):
     """A variable that moves up to `reach` places round a ring."""
     chances = sum(np.roll(np.eye(size), i + 1, 1) for i in range(reach)) / reach
@@ -68,6 +76,7 @@ CASES: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
         "factored roots": partial(variables, n_actions=10_000, most=5000),
         "factored table": table,
         "factored reads": reads,
+        "factored marginals": marginals,
         "flattened states": partial(flat_values, 1),
         "flattened hypotheses": partial(flat_values, 0),
         "flattened entries": flat_entries,

@@ -37,7 +37,7 @@ def test_the_backends_have_the_same_files():
         paths = (path.relative_to(PACKAGE / name) for path in (PACKAGE / name).rglob("*.py"))
         return {path.as_posix() for path in paths if path.parts[0] != "support"}
 
-    assert files("reference") == files("numba") == files("jax") | {"lookahead.py"}
+    assert files("reference") == files("numba") == files("jax") | {"lookahead.py", "marginal.py"}
 
 
 def test_no_two_classes_share_a_name():

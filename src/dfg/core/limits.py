@@ -64,6 +64,13 @@ SEARCH_VALUES = Limit(
 SEARCH_READINGS = Limit("look-ahead", "pairs × noisy outcomes", 100_000_000, _BY_DEFAULT)
 SEARCH_SIGHTS = Limit("look-ahead", "entries in the sensors, as one,", 20_000_000, _BY_DEFAULT)
 
+MARGINAL_VALUES = Limit(
+    "look-ahead",
+    "contexts × values of the other variables, on marginals,",
+    10_000_000,
+    "Use fewer variables, or fewer values.",
+)
+
 POMDP_MOVES = Limit("a `Pomdp` as a model", "moves × (actions + 1)", 50_000_000)
 POMDP_SENSOR = Limit("a `Pomdp` as a model", "actions × states × outcomes", 50_000_000)
 

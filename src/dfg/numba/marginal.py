@@ -31,7 +31,7 @@ def outcome_chances(
 ) -> None:
     own, start = functions.index[u64(f)], functions.start
     _descend(functions, f, at, store, flow)
-    for y in range(own.size):
+    for y in range(own.n_outcomes):
         out[y] = 0.0
     for i in range(u64(own.first_member), u64(own.last_member)):
         node = functions.members[i]

@@ -16,7 +16,7 @@ from dfg.model import FactoredModel
 from dfg.planning.flattened import Flattened
 from dfg.planning.lookahead import solver
 from dfg.planning.lookahead.api import check_fits, read_seconds
-from dfg.planning.lookahead.planner import LookaheadPlanner, shelf_for, summarised
+from dfg.planning.lookahead.planner import LookaheadPlanner, summarised
 from dfg.planning.marginal.api import compile_kernels, solve_marginals
 from dfg.planning.marginal.problem import has_additive_objective
 from dfg.planning.marginal.solution import MarginalSolution
@@ -28,6 +28,7 @@ from dfg.protocol.factored import LEAF
 FEW_HIDDEN, FEW_STATES, MOST_TIED = 64, 2000, 200_000
 MOVES_A_SECOND, USUAL_SECONDS = 1e6, 5.0  # what listing gets through
 LISTED_SHARE = 0.4  # of the time, when both are tried
+NEAR = 0.01  # bounds that leave marginals nothing to gain
 
 Solve = Callable[[float | None, OnProgress], Any]
 
@@ -51,14 +52,16 @@ def best_solution(
         except TooLargeError:
             if not has_additive_objective(model):
                 raise
-    if found is not None and (share == 1 or found.converged):
+    if found is not None and (
+        share == 1 or found.upper_bound - found.value <= NEAR * abs(found.value)
+    ):
         if on_progress and share < 1:
             on_progress(1 - share)
         return found
     spent = time.monotonic() - started
     rest = _scaled(on_progress, 1 - share * (found is not None))
     estimated = on_marginals(seconds and max(seconds - spent, 1e-9), rest)
-    if found is None or estimated.value > found.value:
+    if found is None or estimated.interval[0] > found.value:
         return estimated.beneath(found.upper_bound if found else math.inf, spent)
     return found
 
@@ -148,7 +151,7 @@ class FactoredLookahead(Planner):
             return solve_marginals(belief, observes_first, steps_left, seconds, on_progress)
 
         key = belief.items[0].key(), observes_first, steps_left, self._seconds
-        if not (shelf := shelf_for(self.model, key)):
+        if not (shelf := self.model.compiled.shelves(key)):
             shelf.append(
                 best_solution(self.model, self._seconds, on_progress, listed, on_marginals)
             )

@@ -36,7 +36,7 @@ class _Backed(Planner):
         return self._backing.why_stuck(belief, steps_left)
 
     def facts(self) -> dict[str, Any]:
-        return {"planner": self._messages.settings.method, **self._messages.facts()}
+        return self._messages.facts()
 
 
 def best_that_fits(

@@ -13,8 +13,8 @@ from dfg.core import Array
 from dfg.protocol.control import Control
 from dfg.protocol.lookahead import fields
 
-# A diagram's nodes are `members`, parents first. It reads `inputs`, and has `size` outcomes.
-FUNCTION = fields("first_member last_member first_input last_input size")
+# A diagram's nodes are `members`, parents first. It reads `inputs`, and has `n_outcomes`.
+FUNCTION = fields("first_member last_member first_input last_input n_outcomes")
 
 # What an instruction does with its function.
 PAY = 0  # add its expectation to the reward

@@ -18,7 +18,7 @@ def _below(functions: Functions, f: int, at: Array, store: Array) -> dict[int, A
     for node in functions.members[own.first_member : own.last_member][::-1]:
         targets, weights = _entries(functions, node)
         if functions.slot[node] == LEAF:
-            below[node] = np.bincount(targets, weights, own.size)
+            below[node] = np.bincount(targets, weights, own.n_outcomes)
         else:
             marginal = store[at[functions.slot[node]] :][: len(targets)]
             below[node] = marginal @ [below[child] for child in targets]
@@ -45,7 +45,7 @@ def add_slopes(
 ) -> None:
     """slopes[to[s] + v] += ∂/∂b_s(v) of Σ_y worth(y) out(y), for `outcome_chances`."""
     below = _below(functions, f, at, store)
-    nodes, worth = [*below][::-1], worth[: functions.index[f].size].copy()
+    nodes, worth = [*below][::-1], worth[: functions.index[f].n_outcomes].copy()
     reach = dict.fromkeys(nodes, 0.0) | {nodes[0]: 1.0}
     for node in nodes:
         if (slot := functions.slot[node]) != LEAF:

@@ -1,8 +1,8 @@
 """`Compiled`: a factored model's diagrams, what follows from them, and the kernels' records."""
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from dfg.protocol.factored import LEAF, UNKNOWN, Forest, Wiring
 
 if TYPE_CHECKING:
     from dfg.model.factored.model import FactoredModel
+
+REMEMBERED = 4
 
 
 class Digits:
@@ -75,6 +77,8 @@ class Compiled:
             k for k, s in enumerate(parts.sensors) if isinstance(s, Table) and s.blank is not None
         }
         self.step_order = sorted(range(len(self.sizes)), key=lambda v: not scope.seen[v])
+        # For each of the last few requests, a list in which a planner may leave its solution.
+        self.shelves: Callable[[Hashable], list[Any]] = lru_cache(REMEMBERED)(lambda _: [])
         static = self._static()
         self.theta = Digits(sorted(static), self.sizes)
         self.x = Digits([v for v in range(len(self.sizes)) if v not in static], self.sizes)

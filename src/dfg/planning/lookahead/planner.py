@@ -39,7 +39,7 @@ LEAST_LOG = -690.0  # a state that is possible keeps a weight
 _SHELVES: WeakKeyDictionary[Any, Callable[[Hashable], list[Any]]] = WeakKeyDictionary()
 
 
-def shelf_for(owner: Any, key: Hashable) -> list[Any]:
+def _shelf(owner: Any, key: Hashable) -> list[Any]:
     """A list that holds this request's solution, if the owner has met it lately."""
     return _SHELVES.setdefault(owner, lru_cache(REMEMBERED)(lambda _: []))(key)
 
@@ -89,7 +89,7 @@ class LookaheadPlanner(Planner):
         problem, start = self._pomdp or self.model, self._start(belief)
         places = np.flatnonzero(start)
         key = places.tobytes(), start.flat[places].tobytes(), observes_first, steps_left
-        if not (shelf := shelf_for(self if self._override else problem, (key, self._seconds))):
+        if not (shelf := _shelf(self if self._override else problem, (key, self._seconds))):
             span = steps_left, self._pomdp.discount if self._pomdp else self.model.rules.discount
             question = Question(start, observes_first, *span, problem.names)
             shelf.append(self._solved(question, on_progress))

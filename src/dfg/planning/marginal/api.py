@@ -9,7 +9,7 @@ from dfg.filtering.factored import FactoredBelief
 from dfg.filtering.first import first_factored_belief
 from dfg.model import FactoredModel, Variable
 from dfg.planning.marginal.allowance import Allowance
-from dfg.planning.marginal.estimate import estimate
+from dfg.planning.marginal.estimate import estimate, share_needed
 from dfg.planning.marginal.learners import KINDS, Walker, new_values
 from dfg.planning.marginal.openings import Openings
 from dfg.planning.marginal.policy import MarginalPolicy
@@ -20,8 +20,6 @@ from dfg.planning.marginal.task import MarginalTask
 from dfg.planning.planner import OnProgress
 
 USUAL_SECONDS = 20.0  # counted ones, at most
-# The share of the budget for the estimate: in belief space, and with the real filter.
-EXACT_SHARE, INEXACT_SHARE = 0.04, 0.12
 SLACK = 0.02  # of the seconds, for the last episodes to finish in
 
 
@@ -40,17 +38,20 @@ def solve_marginals(
         start, model = FactoredBelief(start.model, (item,)), start.model
         task = earlier.task if earlier else MarginalTask(model, horizon, item)
         scorer = Scorer(openings := Openings(task, start, observes_first))
-        allowance = Allowance(USUAL_SECONDS / searching().SLOWNESS ** 1.5, True)
-        if seconds is not None:
-            left = (1 - SLACK) * seconds - (time.monotonic() - started)
-            allowance = Allowance(max(left, 1e-9), False)
-        share = EXACT_SHARE if openings.is_exact else INEXACT_SHARE
+        share = share_needed(openings, _left_of(seconds, started))
+        allowance = _left_of(seconds, started)
         advance = on_progress or (lambda _: None)
         racing = allowance.part(1 - share), lambda part: advance(part * (1 - share))
         policy = Race(scorer, earlier).run(*racing)
-        found = estimate(policy, openings, scorer, allowance.part(share))
+        found = estimate(policy, scorer, allowance.part(share))
         advance(share)
     return MarginalSolution(policy, start, observes_first, found, time.monotonic() - started)
+
+
+def _left_of(seconds: float | None, started: float) -> Allowance:
+    if seconds is None:
+        return Allowance(USUAL_SECONDS / searching().SLOWNESS ** 1.5, True)
+    return Allowance(max((1 - SLACK) * seconds - (time.monotonic() - started), 1e-9), False)
 
 
 def _searching_backend() -> AbstractContextManager[None]:

@@ -26,9 +26,9 @@ def new_desk(process: MarginalProcess, width: int) -> Desk:
         return int((sums[process.moves["last"]] - sums[process.moves["first"]]).max(initial=0))
 
     read = np.r_[0, np.tile(np.diff(first) + 1, 2)[functions.inputs].cumsum()]
-    cost = INPUTS + 2 * index["size"] + read[index["last_input"]] - read[index["first_input"]]
+    cost = INPUTS + 2 * index["n_outcomes"] + read[index["last_input"]] - read[index["first_input"]]
     path = most_in_a_move(cost[instructions["function"]]) + int(cost.max(initial=1))
-    widest = int(index["size"].max(initial=2))
+    widest = int(index["n_outcomes"].max(initial=2))
     n_moves = int(np.diff(process.first_move).max(initial=0))
     n_paths = n_moves + min(USUAL_PATHS + widest, MOST_STORED // path)
     n_stored = 2 * ((n_paths + 3) * path + int(first[-1]))
@@ -75,7 +75,7 @@ def new_survey(process: MarginalProcess, quiet: float) -> Survey:
 
 def new_trail(n_steps: int, n_values: int) -> Trail:
     return Trail(
-        records(n_steps, episodes.TRAIL_STEP),
+        records(n_steps + 1, episodes.TRAIL_STEP),
         np.zeros((n_steps + 1, n_values)),
         np.zeros((n_steps + 1, n_values)),
     )

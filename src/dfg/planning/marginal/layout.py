@@ -9,9 +9,9 @@ from dfg.model.factored.diagram import Diagram, DiagramBuilder
 from dfg.planning.marginal.problem import Diagrams
 from dfg.protocol.factored import LEAF
 
-# A value function is learnt for each context, so variables are left out once there are so many.
-# Flags tend to matter one by one, as factors do.
-MOST_CONTEXTS, MOST_WITH_FLAGS, MOST_ROWS = 2048, 64, 300_000
+# A value function is learnt for each context, and an action has a move to each that it may lead to.
+# So variables are left out once there are so many. Flags tend to matter one by one, as factors do.
+MOST_CONTEXTS, MOST_WITH_FLAGS, MOST_MOVES, MOST_IN_ALL = 2048, 64, 16, 1_000_000
 BEFORE, AFTER = 1, 2
 
 Context = tuple[int, ...]
@@ -24,14 +24,18 @@ class Layout(NamedTuple):
     @classmethod
     def of(cls, problem: Diagrams) -> "Layout":
         """The larger variables come first, and the clock last."""
-        sizes, chosen, product = problem.sizes, list[int](), 1
+        sizes, chosen, n_contexts, n_moves = problem.sizes, list[int](), 1, 1
         seen = np.flatnonzero(problem.seen).tolist()
         for v in sorted(seen, key=lambda v: (v == problem.clock, -sizes[v])):
-            most = MOST_WITH_FLAGS if sizes[v] <= 2 else MOST_CONTEXTS
-            grown = product * sizes[v]
-            if (not chosen or grown <= most) and grown * problem.n_actions <= MOST_ROWS:
+            step, grown = problem.steps[v], n_contexts * sizes[v]
+            fan = int(np.diff(step.start)[step.slot == LEAF].max())
+            if sizes[v] <= 2:
+                fits = grown <= MOST_WITH_FLAGS and n_moves * fan <= 2
+            else:
+                fits = not chosen or (grown <= MOST_CONTEXTS and n_moves * fan <= MOST_MOVES)
+            if fits and grown * problem.n_actions * n_moves * fan <= MOST_IN_ALL:
                 chosen.append(v)
-                product = grown
+                n_contexts, n_moves = grown, n_moves * fan
         return cls(sizes, sorted(chosen))
 
     @property

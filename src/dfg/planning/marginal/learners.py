@@ -18,7 +18,8 @@ from dfg.schemes.marginal.values import Values
 FORKING, NEVER = 1 / 24, 2.0  # the least chance of a branch that reads on
 # Tangents in a context; in all, if the contexts are few; and their numbers, at most.
 USUAL_WIDTH, ALL_TANGENTS, MOST_SLOPES = 136, 26_000, 12_000_000
-LONGEST_LESSON = 400  # steps
+LONGEST_LESSON, LESSON_REACH = 400, 1  # steps
+MOST_ON_TRAIL = 4_000_000  # numbers
 SETTLING = 500  # episodes, after which a curve bends half as far
 
 
@@ -77,51 +78,50 @@ class Walker:
         self._task, self._backend, process = task, searching(), task.process
         self._desk = desks.new_desk(process, max(kind.width for kind in KINDS))
         self._survey, self._longest = desks.new_survey(process, task.quiet), longest
-        self._trail = desks.new_trail(longest, int(process.first[-1]))
+        n_values = int(process.first[-1])
+        self._lesson = min(longest, LONGEST_LESSON, 2 + MOST_ON_TRAIL // (n_values + 1))
+        self._trail = desks.new_trail(self._lesson, n_values)
         self._state = self._desk.walker
-        self._state.seed = 1
+        self._set(None)
 
     @property
     def work(self) -> float:
         """About how many seconds its episodes would have taken, on Numba."""
-        return float(self._state.work) * 1e-9
+        return float(self._state["work"]) * 1e-9
 
-    def _play(self, values: Values, start: Point) -> float:
+    def _play(self, values: Values, start: Point, seed: int) -> float:
+        self._state["seed"] = seed
         self._trail.steps["context"][0], self._trail.beliefs[0] = start
         tables = self._task.process, values, self._desk, self._survey, self._trail
         return self._backend.run(episodes.play, *tables)
 
     def _set(self, kind: Kind | None) -> None:
         """To learn by a kind of value function, or to play in earnest."""
-        state, task = self._state, self._task
+        state, task, self._kind = self._state, self._task, kind
         state.learns, self._desk.tree.state.forking = (1, kind.forking) if kind else (0, FORKING)
-        state.longest = min(self._longest, LONGEST_LESSON) if kind else self._longest
-        state.discount = task.process.discount if kind else task.discount
-        state.faded = FADED
+        state.longest = self._lesson if kind else self._longest
+        state.discount, state.faded = task.process.discount if kind else task.discount, FADED
+        self._survey.state.reach = LESSON_REACH if kind else desks.PLACES
         for name in "exploration", "revealing", "jumping", "renewal":
             state[name] = getattr(kind, name) if kind else 0.0
 
     def learn(self, values: Values, kind: Kind, start: Point, seed: int) -> None:
-        self._set(kind)
-        self._state.seed, self._state.rate = seed, kind.rate / (1 + values.clock[0] / SETTLING)
-        self._state.faded = kind.fading ** (seed / MODULUS)  # the first steps matter most
-        self._play(values, start)
+        self._state["rate"] = kind.rate / (1 + values.clock[0] / SETTLING)
+        if kind != self._kind:
+            self._set(kind)
+        self._state["faded"] = kind.fading ** (seed / MODULUS)  # the first steps matter most
+        self._play(values, start, seed)
 
     def score(self, values: Values, start: Point, seed: int) -> float:
-        self._set(None)
-        self._state.seed = seed
-        return self._play(values, start)
+        if self._kind:
+            self._set(None)
+        return self._play(values, start, seed)
 
     def decide(self, values: Values, start: Point, muted: list[int]) -> tuple[int, Array, int]:
         """The action, or NONE if none is open; the value of each; and the survey's way out."""
-        self._set(None)
-        self._state.longest, survey = 1, self._survey
-        survey.is_muted[muted] = True
-        self._play(values, start)
-        survey.is_muted[muted] = False
-        # The start is the first place of the survey.
-        return (
-            int(survey.places["action"][0]),
-            survey.options["value"][0].copy(),
-            int(survey.state.way_out),
-        )
+        state, _, places, options, _, _, is_muted = self._survey
+        is_muted[muted] = True
+        self.score(values, start, 1)
+        is_muted[muted] = False
+        # In an episode of one step, the start is the first place of the survey.
+        return int(places["action"][0]), options["value"][0].copy(), int(state["way_out"])

@@ -21,7 +21,6 @@ ROUNDS, SCORING = (0.03, 0.08, 0.16, 0.28, 0.44, 0.62, 0.8, 1.0), 0.15
 FIRST_CUT, LAST_CUT = 0.08, 0.44  # when laggards begin to leave the race, and when all have
 # A counted race ends once its last rounds have gained less than this, relative to the score.
 STALLED_ROUNDS, LEAST_GAIN = 2, 0.003
-VERBOSE = False
 
 
 class Runner:
@@ -80,15 +79,6 @@ class Race:
             if self.best is None or (spent < end and not is_done):
                 self._learn(allowance.part(max(end - spent, 0) * (1 - SCORING)))
                 self._judge(allowance.part(max(end - spent, 0) * SCORING))
-                if VERBOSE:
-                    print(
-                        f"  {end:.2f}",
-                        *(
-                            f"{r.kind.name} [{r.values.clock[0]}] {r.standings[-1]:.4g}±{r.error:.2g}"
-                            for r in self._runners
-                        ),
-                        sep="  ",
-                    )
                 self._cut(end)
             advance(end - begin)
         assert self.best is not None

@@ -1,5 +1,6 @@
 """`Scorer`: episodes in belief space, played in earnest."""
 
+import math
 from collections import defaultdict
 from functools import partial
 from itertools import islice
@@ -13,7 +14,7 @@ from dfg.planning.marginal.openings import Openings
 from dfg.planning.marginal.task import Point
 from dfg.schemes.marginal.values import Values
 
-FEWEST_JOBS, MOST_EPISODES = 2, 1000  # each job plays one episode at least
+FEWEST_JOBS, MOST_EPISODES = 2, 1000  # the latter for each job
 
 
 class Scorer:
@@ -25,8 +26,12 @@ class Scorer:
         self.openings, task = openings, openings.task
         self.walkers = defaultdict[int, Walker](partial(Walker, task, task.n_steps))
 
-    def scores(self, listed: list[Values], luck: tuple[int, ...], allowance: Allowance) -> Array:
+    def scores(
+        self, listed: list[Values], luck: tuple[int, ...], allowance: Allowance, fewest: int = 2
+    ) -> Array:
         """A row of returns for each value function, with the same luck in each column."""
+
+        n_jobs = allowance.n_jobs(FEWEST_JOBS)
 
         def job(i: int, share: Allowance) -> list[list[float]]:
             walker = self.walkers[i]
@@ -36,7 +41,9 @@ class Scorer:
                     walker.score(values, start, seed) if isinstance(start, Point) else start
                     for values in listed
                 ]
-                for _, (start, seed) in zip(share.ticks(walker, 1), starts, strict=False)
+                for _, (start, seed) in zip(
+                    share.ticks(walker, math.ceil(fewest / n_jobs)), starts, strict=False
+                )
             ]
 
-        return np.concatenate(allowance.side_by_side(job, allowance.n_jobs(FEWEST_JOBS))).T
+        return np.concatenate(allowance.side_by_side(job, n_jobs)).T

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfg.core import Array
+from dfg.core import Array, limits
 from dfg.filtering import clusters
 from dfg.filtering.factored import Item
 from dfg.model import FactoredModel
@@ -59,6 +59,8 @@ class MarginalTask:
         self._first = np.cumsum([0, *problem.sizes])
         is_factor = np.isin(np.arange(len(problem.sizes)), self.layout.factors)
         self._cells = np.flatnonzero(is_factor.repeat(problem.sizes))
+        n_contexts = math.prod(problem.sizes[v] for v in self.layout.in_context)
+        limits.MARGINAL_VALUES.check(n_contexts * len(self._cells))
         if isinstance(start, Item):
             start = [context for context, _ in self._likely(self._marginals(start, horizon))]
         translation = Translation(problem, self.layout, start)

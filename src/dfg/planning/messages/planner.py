@@ -120,6 +120,7 @@ class MessagePlanner(Planner):
         summary = f"{settings.iterations} iterations" if settings.iterations else "until settled"
         is_damped = not settings.outright and (on.action_channel or on.dynamics_channel)
         return {
+            "planner": settings.method,
             "summary": "outright" if settings.outright else summary,
             "horizon": settings.horizon,
             "iterations": settings.iterations,

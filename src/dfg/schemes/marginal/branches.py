@@ -64,7 +64,7 @@ def _run(
             process.instructions[i].function,
             process.instructions[i].target,
         )
-        size = functions.index[f].size
+        size = functions.index[f].n_outcomes
         if kind == LATER or (kind == READ and not _may_fork(tree, branch, move, size)):
             branch.unread = i if branch.unread == NONE else branch.unread
             if target == NONE:
@@ -77,7 +77,7 @@ def _run(
         elif kind == STEP or (kind != GIVEN and branch.unread != NONE):
             at[m + target] = place
         else:
-            tree.state.n_paths -= 1
+            n_before = tree.state.n_branches
             tree.state.has_read |= kind == READ
             for y in range(target if kind == GIVEN else 0, target + 1 if kind == GIVEN else size):
                 if branch.mass * tape.store[place + y] > IMPOSSIBLE:
@@ -85,6 +85,7 @@ def _run(
                     take(
                         backend, process, tape, record, y, NONE if kind == GIVEN else target, child
                     )
+            tree.state.n_paths += max(tree.state.n_branches - n_before - 1, 0)
             return branch.worth
     branch.context = move.context
     return branch.worth
@@ -103,7 +104,6 @@ def _fork(tree: Tree, b: int, following: int, place: int, chance: float) -> int:
     for slot in range(len(new)):
         new[slot] = old[slot]
     tree.state.n_branches += 1
-    tree.state.n_paths += 1
     return tree.state.n_branches - 1
 
 

@@ -17,9 +17,10 @@ STILL = 1e-7  # a smaller drift of the marginals is rounding
 SETTLING_WORK, SETTLED = 300_000, 1e-5
 
 # `quiet` is the expected change, in total variation, that counts as none. `way_out` is the row of
-# the first action ahead that is not quiet, if that is for what it reads.
-SURVEY = fields("n_places n_links round is_trapped way_out", "quiet")
-PLACE = fields("context action round", "value")
+# the first action ahead that is not quiet, if that is for what it reads. A circle is looked for
+# among the places at hand, and `reach` new ones.
+SURVEY = fields("n_places n_links sweep is_trapped way_out reach", "quiet")
+PLACE = fields("context action sweep", "value")
 OPTION = fields("first_link last_link reads", "value")  # a quiet one has a link for each leaf
 LINK = fields("context", "weight value")
 
@@ -142,8 +143,9 @@ def _spread(
 ) -> bool:
     """Visit where quiet actions lead: all, or the best ones until one of them leads out."""
     state, n_queued, i = survey.state, 1, 0
-    state.round, state.way_out = state.round + 1, NONE
-    survey.queue[0], survey.places[root].round = root, state.round
+    most_places = state.n_places + state.reach
+    state.sweep, state.way_out = state.sweep + 1, NONE
+    survey.queue[0], survey.places[root].sweep = root, state.sweep
     while i < n_queued:
         place, options, i = survey.places[survey.queue[i]], survey.options[survey.queue[i]], i + 1
         first, last = options[0].first_link, options[-1].last_link
@@ -154,11 +156,14 @@ def _spread(
         if follows_best and first == last:
             return True
         for link in range(first, last):
-            there = _visit(backend, process, values, desk, survey, survey.links[link].context)
+            context = survey.links[link].context
+            if state.n_places < most_places or not follows_best:
+                _visit(backend, process, values, desk, survey, context)
+            there = _place_of(survey, context)
             if there == NONE and follows_best:
                 return True
-            if there != NONE and survey.places[there].round != state.round:
-                survey.queue[n_queued], survey.places[there].round = there, state.round
+            if there != NONE and survey.places[there].sweep != state.sweep:
+                survey.queue[n_queued], survey.places[there].sweep = there, state.sweep
                 n_queued += 1
     return False
 

@@ -38,7 +38,7 @@ TRAIL_STEP = fields("context action next_context", "reward value survival")
 
 
 class Trail(NamedTuple):
-    """The caller sets the first context and belief."""
+    """The caller sets the first context and belief. Only an episode that learns keeps them all."""
 
     steps: Array
     beliefs: Array
@@ -83,14 +83,14 @@ def _walk(
     walker, context, t = desk.walker, trail.steps[0].context, 0
     rate, held, action = walker.exploration * uniform(walker), 0, 0
     weight, total, scale = 1.0, 0.0, 0.0
+    forget(survey)
     while t < walker.longest and weight > walker.faded:
         if uniform(walker) < walker.jumping * rate:
             context = int(uniform(walker) * len(values.tangents.count))
-        if t == 0 or not _are_alike(trail.beliefs[t], trail.beliefs[t - 1]):
-            forget(survey)
-        begin(process, desk, trail.beliefs[t], 0.0)
+        now, then = (t, t + 1) if walker.learns else (t % 2, 1 - t % 2)
+        begin(process, desk, trail.beliefs[now], 0.0)
         here = decide(backend, process, values, desk, survey, context)
-        step, place, options = trail.steps[t], survey.places[here], survey.options[here]
+        step, place, options = trail.steps[now], survey.places[here], survey.options[here]
         step.context, step.action = context, place.action
         if place.action == NONE:
             break
@@ -99,7 +99,11 @@ def _walk(
             held = int(min(1 / uniform(walker), LONGEST_HOLD))
         is_held = held > 0 and options[action].value > SHUT
         action, held = (action, held - 1) if is_held else (place.action, 0)
-        _advance(backend, process, values, desk, trail, t, action)
+        _advance(
+            backend, process, values, desk, step, action, trail.leaves[then], trail.beliefs[then]
+        )
+        if not _are_alike(trail.beliefs[now], trail.beliefs[then]):
+            forget(survey)
         expected = (options[action].value - step.reward) / process.discount
         total += weight * (step.reward + walker.discount * (expected - step.survival * step.value))
         weight, context, t = weight * walker.discount * step.survival, step.next_context, t + 1
@@ -126,12 +130,13 @@ def _advance(
     process: MarginalProcess,
     values: Values,
     desk: Desk,
-    trail: Trail,
-    t: int,
+    step: Any,
     action: int,
+    leaf_belief: Array,
+    belief: Array,
 ) -> None:
     """Draw a leaf in which the episode goes on, and then what it left unread."""
-    tape, tree, step, first = desk.tape, desk.tree, trail.steps[t], process.first
+    tape, tree, first = desk.tape, desk.tree, process.first
     step.reward = shared_reward(backend, process, desk, step.context)
     make_room(process, desk)
     step.reward += grow(backend, process, tape, tree, row_of(process, step.context, action))
@@ -146,10 +151,10 @@ def _advance(
     leaf, at, m = tree.branches[chosen], tree.at[chosen], len(first) - 1
     step.next_context = leaf.context
     step.value = value_at(backend, first, values, desk, leaf.context, at[m:])[0]
-    _gather(first, tape.store, at[m:], trail.leaves[t + 1])
+    _gather(first, tape.store, at[m:], leaf_belief)
     if leaf.unread != NONE:
         _read_on(backend, process, desk, leaf, at)
-    _gather(first, tape.store, at[m:], trail.beliefs[t + 1])
+    _gather(first, tape.store, at[m:], belief)
 
 
 def _read_on(
@@ -158,7 +163,7 @@ def _read_on(
     tape, first = desk.tape, process.first
     for i in range(leaf.unread, process.moves[leaf.move].last):
         own = process.instructions[i]
-        size = process.functions.index[own.function].size
+        size = process.functions.index[own.function].n_outcomes
         if own.kind >= READ and own.target != NONE:
             place = at[len(first) - 1 + own.target]
             show(first, tape, own.target, draw(desk.walker, tape.store[place : place + size]), at)

@@ -59,14 +59,18 @@ def evaluated(
             record = NONE
     if record != NONE:
         return record
-    record, place = tape.state.n_taped, zeros(tape, own.size)
+    record, place = tape.state.n_taped, zeros(tape, own.n_outcomes)
     records[record + FUNCTION], records[record + PREVIOUS] = f, tape.state.last
     records[record + CHANCES], end = place, record + INPUTS + n_inputs
     for j in range(n_inputs):
         records[record + INPUTS + j] = at[functions.inputs[own.first_input + j]]
-    for y in range(own.size * forks):
+    for y in range(own.n_outcomes * forks):
         records[end + y] = NONE
-    tape.state.n_taped, tape.state.last, tape.latest[f] = end + own.size * forks, record, record
+    tape.state.n_taped, tape.state.last, tape.latest[f] = (
+        end + own.n_outcomes * forks,
+        record,
+        record,
+    )
     backend.outcome_chances(functions, f, at, tape.store, tape.flow, tape.store[place:])
     return record
 
@@ -98,7 +102,7 @@ def condition(
 
 
 def _size(first: Array, slot: int) -> int:
-    factor = slot if slot < len(first) - 1 else slot - len(first) + 1
+    factor = slot if slot < len(first) - 1 else slot - (len(first) - 1)
     return first[factor + 1] - first[factor]
 
 
