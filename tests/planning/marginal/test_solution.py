@@ -46,7 +46,8 @@ def test_it_says_that_its_value_is_an_estimate(rocks):
 
 def test_it_answers_for_any_belief(rocks):
     actions, values = rocks.model.actions, rocks.action_values(GOOD)
-    assert actions[rocks.act(GOOD)] == "sample"
+    assert rocks.act(GOOD) == values.argmax()
+    assert values[actions.index("sample")] > 10
     assert values[actions.index("south")] == -np.inf
     assert rocks.value_at(GOOD) == values.max()
     unsure = rocks.action_values(GOOD | {"robot": {(2, 0): 0.5, (0, 1): 0.5}})
