@@ -138,6 +138,14 @@ class FactoredFilter(_OnBackend):
             self.agent.observe({"reading": "good"}, last_action=f"check {rock}")
 
 
+class MarginalLookahead(_OnBackend):
+    def prepare(self):
+        self.model = dfg.envs.make("rocks", size=5, rocks=9).model
+
+    def run(self):
+        dfg.solve(self.model)
+
+
 def time_build_factored_model():
     dfg.envs.make("rocks", size=15, rocks=15)
 

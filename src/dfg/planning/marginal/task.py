@@ -13,7 +13,7 @@ from dfg.filtering.factored import Item
 from dfg.model import FactoredModel
 from dfg.planning.marginal.layout import Context, Layout
 from dfg.planning.marginal.problem import diagrams_of, with_clock
-from dfg.planning.marginal.process import Translation
+from dfg.planning.marginal.translation import Translation
 
 # Past this horizon the steps left are not worth learning one by one, and a discount stands in.
 LONGEST_CLOCK = 40
