@@ -43,7 +43,7 @@ class Kind(NamedTuple):
 # that is blind to them has few, so it can be trusted far from its origin. Curves have no plan at
 # all, but value each factor as if it could have a plan of its own.
 KINDS = (
-    Kind("tangents", 392, 1.0, FORKING, 0.3, 0.3, 0.05, renewal=0.3),
+    Kind("tangents", 392, 1.0, FORKING, 0.5, 0.3, 0.05, renewal=0.3),
     Kind("blind tangents", 264, 0.0, NEVER, 0.1, 0.1, 0.05, renewal=0.1, fading=0.001),
     Kind("curves", 0, 0.0, FORKING, 0.15, 0.3, 0.05, rate=0.05),
 )
