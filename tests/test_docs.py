@@ -1,7 +1,9 @@
 """Every example, and every Python block of the manual, runs."""
 
+import os
 import re
-import runpy
+import subprocess
+import sys
 
 import pytest
 
@@ -29,4 +31,6 @@ def test_page(page):
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda p: p.name)
 def test_example(script):
-    runpy.run_path(str(script))
+    """In a process of its own, without the settings under which JAX is quick only to compile."""
+    env = {name: value for name, value in os.environ.items() if name != "XLA_FLAGS"}
+    subprocess.run([sys.executable, script], check=True, env=env)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from dfg.agent import Agent
+from dfg.agent.likelihood import log_likelihood
 from dfg.backend import BACKENDS, get_backend, set_backend, use_backend
 from dfg.core.status import Status
 from dfg.errors import (
@@ -47,6 +48,7 @@ from dfg.model import (
 from dfg.model.dirichlet import Dirichlet
 from dfg.model.pomdp import Pomdp
 from dfg.planning import Choice, Planner, register_planner
+from dfg.planning.explanation import Explanation
 from dfg.planning.lookahead.solution import Solution
 from dfg.planning.marginal.solution import MarginalSolution
 from dfg.planning.messages import Plan, Trace, plan, trace
@@ -72,6 +74,7 @@ __all__ = [
     "ClusterError",
     "DfgError",
     "Dirichlet",
+    "Explanation",
     "FactoredModel",
     "FileFormatError",
     "Graph",
@@ -108,6 +111,7 @@ __all__ = [
     "get_backend",
     "infer_policy",
     "io",
+    "log_likelihood",
     "lookup",
     "maximum",
     "ops",

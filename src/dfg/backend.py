@@ -66,9 +66,14 @@ def _load(name: str) -> Backend:
     return reference
 
 
+def untraced() -> Backend:
+    """The backend for work whose shapes change at every step, which JAX leaves to Numba."""
+    return _load("reference" if get_backend() == "reference" else "numba")
+
+
 def searching() -> SearchBackend:
-    """The backend for a search. Its shapes change at every step, so JAX leaves it to Numba."""
-    return cast(SearchBackend, _load("reference" if get_backend() == "reference" else "numba"))
+    """The same, with the primitives that JAX does not have."""
+    return cast(SearchBackend, untraced())
 
 
 def active() -> Backend:

@@ -75,8 +75,7 @@ def test_a_small_model_is_exact_even_where_a_step_outgrows_its_room(monkeypatch)
 
 
 def test_projection_keeps_the_true_state_and_agrees_across_backends(backend, monkeypatch):
-    monkeypatch.setattr(first, "ALWAYS_EXACT", 0)
-    monkeypatch.setattr(first, "ROOM", 5)
+    monkeypatch.setattr(first, "room_for", lambda model: 5)
     for seed in range(40 if backend.name == "numba" else 4):
         world = random_world(seed)
         with dfg.use_backend("reference"):
@@ -251,5 +250,5 @@ def test_the_evidence_is_the_chance_of_the_observation():
     model, oracle = built(world), Enumerated(world)
     _, shown, _, _ = next(oracle.episode(0, 1))
     belief = first_belief(model)
-    evidence = belief.advanced(None, belief.read(shown)[None])[1][0]
+    evidence = belief.advanced(None, belief.read(shown)[0][None])[1][0]
     assert math.exp(evidence) == pytest.approx(oracle.start() @ oracle.fits(shown, None))

@@ -91,10 +91,8 @@ def test_a_habit_that_is_a_product_becomes_the_action_prior(scale):
     ("options", "name"),
     [
         ({"E": np.array([0.5, 0, 0, 0.5])}, "E weighs"),
-        ({"C": [np.eye(2)[None]]}, r"C\[0\] varies with time"),
         ({"policies": np.array([*itertools.permutations((0, 1))])[:, :, None]}, "policies lists"),
-        ({"categorical_obs": True}, "categorical_obs"),
-        ({"learn_A": True, "pA": [np.ones((2, 3))]}, "learn_A"),
+        ({"learn_A": True, "pA": [np.ones((2, 3))]}, r"not the mean of pA\[0\]"),
         ({"E": np.zeros(4)}, "E must weigh"),
         ({"E": -np.ones(4)}, r"E\[0\].* negative"),
         ({"preprocess_fn": abs}, "preprocess_fn"),
@@ -104,7 +102,7 @@ def test_a_habit_that_is_a_product_becomes_the_action_prior(scale):
 )
 def test_what_cannot_be_expressed_is_refused_by_name(options, name):
     rng = np.random.default_rng(4)
-    tables = [table(rng, 2, 3)[None] if "C" in options else table(rng, 2, 3)], [table(rng, 3, 3, 2)]
+    tables = [table(rng, 2, 3)], [table(rng, 3, 3, 2)]
     with pytest.raises(dfg.InvalidInputError, match=name):
         dfg.io.from_pymdp(pymdp_agent(*tables, policy_len=2, **options))
 

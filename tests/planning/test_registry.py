@@ -13,7 +13,7 @@ from tests.problems import in_float64, random_problem
 @pytest.fixture(autouse=True)
 def _leave_the_registry_as_it_was():
     yield
-    for name in {*registry._FACTORIES} - {*dfg.METHODS, "lookahead", "auto"}:
+    for name in {*registry._FACTORIES} - {*dfg.METHODS, "efe", "lookahead", "auto"}:
         del registry._FACTORIES[name], registry._FOR_FACTORED[name]
         METHOD_TABLE.pop(name, None)
     registry._takes.cache_clear()

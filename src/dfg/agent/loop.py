@@ -7,7 +7,9 @@ import numpy as np
 from dfg.core import Array
 from dfg.errors import InvalidInputError
 from dfg.filtering import Belief
+from dfg.filtering.evidence import Soft
 from dfg.planning import Choice, Planner
+from dfg.planning.efe import EfePlanner
 
 
 class Course(NamedTuple):
@@ -23,27 +25,21 @@ class Course(NamedTuple):
     opening: Belief | None = None  # the first belief, while only one observation has followed it
 
     def observed(
-        self, observations: Array | None, taken: Array | None = None
+        self, observations: Array | None, taken: Array | None = None, soft: Soft = None
     ) -> tuple["Course", Array]:
         """After the actions, as chosen or as taken, and what they showed; and its log evidence."""
         # An action that was not chosen here also shows that the episode went on.
         before = self._going_on() if taken is not None and self.chosen is None else self.belief
         actions = self.chosen if taken is None else taken
-        belief, log_evidence = before.advanced(actions, observations)
+        belief, log_evidence = before.advanced(actions, observations, soft)
         followed = taken is None or (
             self.chosen is not None and taken.tolist() == self.chosen.tolist()
         )
         opens = self.is_fresh and taken is None and observations is not None
-        course = Course(
-            self.planner,
-            belief,
-            self.steps_left,
-            self.heeds_survival,
-            is_planned=self.is_planned and followed,
-            is_fresh=False,
-            opening=self.belief if opens else None,
-        )
-        return course, log_evidence
+        stands = self.is_planned and followed, None, False, self.belief if opens else None
+        return Course(
+            self.planner, belief, self.steps_left, self.heeds_survival, *stands
+        ), log_evidence
 
     def decided(self) -> tuple["Course", Choice]:
         belief, planner, steps_left = self._going_on(), self.planner, self.steps_left
@@ -53,8 +49,8 @@ class Course(NamedTuple):
             planner = planner.starting_from(start, steps_left, self.opening is not None, None)
         choice = _checked(planner, planner.choose(belief, steps_left), belief)
         steps_left = None if steps_left is None else steps_left - 1
-        stands = {"is_planned": True, "chosen": choice.action, "is_fresh": False}
-        return Course(planner, belief, steps_left, self.heeds_survival, **stands), choice
+        stands = True, choice.action, False
+        return Course(planner, belief, steps_left, self.heeds_survival, *stands), choice
 
     def select(self, items: Array) -> "Course":
         chosen = None if self.chosen is None else self.chosen[items]
@@ -66,6 +62,8 @@ class Course(NamedTuple):
 
 def _checked(planner: Planner, choice: Choice, belief: Belief) -> Choice:
     """A planner may be anyone's, and the kernels check no index."""
+    if type(planner) is EfePlanner:  # whose whole step takes only a few times as long as this
+        return choice
     (action, probs), shape = map(np.asarray, choice), (len(belief), belief.model.n_actions)
     fits = (action.shape, probs.shape, action.dtype.kind) == (shape[:1], shape, "i")
     if not (fits and min(listed := action.tolist()) >= -1 and max(listed) < shape[1]):

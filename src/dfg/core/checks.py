@@ -2,6 +2,7 @@
 
 import math
 import operator
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -165,3 +166,27 @@ def positive(name: str, value: Any, most: float) -> float:
             f"{name} must be a number above 0 and at most {most:g}; got {value!r}."
         )
     return number
+
+
+def share(name: str, value: Any, most: float) -> float:
+    """A number from 0 to `most`."""
+    if (
+        isinstance(value, bool)
+        or not (isinstance(value, Real) or getattr(value, "ndim", 1) == 0)
+        or not 0 <= value <= most
+    ):
+        raise InvalidInputError(f"{name} must be a number from 0 to {most:g}; got {value!r}.")
+    return float(value)
+
+
+def generator(name: str, seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InvalidInputError(
+            f"{name} must be an integer from 0 up, or a NumPy generator; got {seed!r}."
+        ) from None
+
+
+def precision(value: Any) -> float:
+    return positive("precision", value, 1e12)

@@ -22,6 +22,11 @@ def is_traced(value: Any) -> bool:
     return False
 
 
+def is_tracing() -> bool:
+    """Whether the caller is inside a transformation that stages whatever it computes."""
+    return False
+
+
 def padded(length: int, used: set[int]) -> int:
     """The length to give an axis whose size varies from call to call.
 

@@ -104,6 +104,19 @@ _UNLISTED = "The filter, the default agent and the three θ-prior planners do no
 FLAT_VALUES = Limit("flattening one", "joint values of x, or of θ,", 2_000_000, _UNLISTED)
 FLAT_ENTRIES = Limit("flattening one", "entries in one table", 25_000_000, _UNLISTED)
 
+_GROUPS = (
+    "Variables that a function reads together share a table. The other methods need none, if they "
+    "have nothing to learn or are given learning_rate=0."
+)
+CIRCUIT_STATES = Limit("`efe` and learning", "joint values of all the groups", 2_000_000, _GROUPS)
+CIRCUIT_LINKS = Limit("`efe` and learning", "links in one circuit", 20_000_000, _GROUPS)
+EFE_VALUES = Limit(
+    "`efe` and learning",
+    "values in the predictions of all steps",
+    100_000_000,
+    "Shorten the horizon.",
+)
+
 DISCRETE_VARIABLES = Limit("graphs", "discrete variables", 20_000_000)
 REAL_VARIABLES = Limit("graphs", "real variables", 10_000_000)
 DISCRETE_LINKS = Limit("graphs", "links between factors and discrete variables", 60_000_000)

@@ -73,9 +73,12 @@ class World:
         names = self.model.names
         return names.states.marked(states % self.model.n_stated), names.hypotheses.marked(thetas)
 
-    def snapshot(self, state: Any, belief: Belief) -> dict[str, Any]:
-        """The fields of a `Frame` that show one belief."""
+    def snapshot(self, state: Any, observation: Array, belief: Belief) -> dict[str, Any]:
+        """The fields of a `Frame` that show one observation and belief."""
+        names = self.model.names
+        shown = zip(names.sensors, names.outcomes, observation.tolist(), strict=True)
         return {
+            "readings": {sensor: outcomes[y] for sensor, outcomes, y in shown},
             "state_belief": belief.state_marginals()[0],
             "theta_belief": belief.theta_marginals()[0],
         }
@@ -147,7 +150,7 @@ class FactoredWorld(World):
             for v, own in zip(x.members, positions, strict=True)
         }
 
-    def snapshot(self, state: Array, belief: Belief) -> dict[str, Any]:
+    def snapshot(self, state: Array, observation: Array, belief: Belief) -> dict[str, Any]:
         model, (values, readings) = self.model, self.named(state)
         return {
             "state_belief": belief.state_marginals()[0] if model.n_states <= MOST_LISTED else None,

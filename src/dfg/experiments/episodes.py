@@ -52,7 +52,8 @@ class Frame(NamedTuple):
     action: int | None  # None at the end
     action_probs: Array | None
     success: bool | None = None  # None if the model has no rule for it
-    # In a factored model, by name. There a belief with too many entries to list is None.
+    # By name. Only a factored model has the first and the last, and there a belief with too many
+    # entries to list is None.
     values: dict[Any, Any] | None = None
     readings: dict[Any, Any] | None = None
     marginals: dict[Any, Array] | None = None
@@ -164,7 +165,7 @@ class Player:
                     break
                 playing, course = playing[kept], course.select(kept)
             here, truth = ongoing.states[playing], ongoing.thetas[playing]
-            course, log_evidence = course.observed(ongoing.observe(playing))
+            course, log_evidence = course.observed(observations := ongoing.observe(playing))
             seen, choice = course.belief, None
             going = ~world.rules.ends(here, truth) & (log_evidence > -np.inf)
             going &= step < world.max_steps
@@ -174,7 +175,7 @@ class Player:
                 going[going] = choice.action >= 0
             if on_frame and playing[0] == 0:
                 shown = (course.belief, choice) if going[0] else (seen, None)
-                on_frame(self._frame(int(numbers[0]), step, ongoing, *shown))
+                on_frame(self._frame(int(numbers[0]), step, ongoing, observations[0], *shown))
             if on_progress:
                 on_progress(float(np.where(going, 1, n_rounds - step).sum()) / n_rounds)
             if not going.any():
@@ -191,7 +192,13 @@ class Player:
         return played.select(is_kept)
 
     def _frame(
-        self, episode: int, step: int, ongoing: Ongoing, belief: Belief, choice: Choice | None
+        self,
+        episode: int,
+        step: int,
+        ongoing: Ongoing,
+        observation: Array,
+        belief: Belief,
+        choice: Choice | None,
     ) -> Frame:
         world, truth = self.world, (ongoing.states[:1], ongoing.thetas[:1])
         state, theta = (numbers.item(0) for numbers in world.numbered(*truth))
@@ -205,7 +212,7 @@ class Player:
             else world.model.action_axis.marked(int(choice.action[0])),
             action_probs=None if choice is None else choice.action_probs[0],
             success=None if world.rules.success is None else bool(world.is_success(*truth)[0]),
-            **world.snapshot(ongoing.states[0], belief.select([0])),
+            **world.snapshot(ongoing.states[0], observation, belief.select([0])),
         )
 
 

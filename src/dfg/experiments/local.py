@@ -47,7 +47,7 @@ class LocalRunner(Runner):
             return len(more)
 
         # The processes end first, since threads may be waiting for them.
-        with workers(thread_count()) as pool, closing(_Lanes(jobs, kit_of)) as lanes:
+        with workers(thread_count()) as pool, closing(_ProcessLanes(jobs, kit_of)) as lanes:
             n_pending = submit(jobs)
             while n_pending:
                 n_pending -= 1
@@ -68,7 +68,7 @@ def _is_movable(job: Job) -> bool:
     return can_move(job.setting.method, job.setting.backend)
 
 
-class _Lanes:
+class _ProcessLanes:
     """Each thread hands its job to an idle process, or else plays it.
 
     Jobs stay whole until there are processes, since small batches only slow threads down.

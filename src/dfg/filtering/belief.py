@@ -4,6 +4,7 @@ from typing import Any, Protocol, Self
 
 from dfg.core import Array
 from dfg.errors import DfgError, ImpossibleObservationError
+from dfg.filtering.evidence import Soft
 from dfg.model import FactoredModel, Model
 
 
@@ -21,10 +22,12 @@ class Belief(Protocol):
     def distinct(self) -> tuple[Self, Array]:
         """Its distinct items, and the position among them of each original."""
 
-    def read(self, observation: Any) -> Array:
-        """One observation, as a user gives it, as a checked row for `advanced`."""
+    def read(self, observation: Any) -> tuple[Array, Soft]:
+        """One observation, as a user gives it, as a checked row and likelihoods for `advanced`."""
 
-    def advanced(self, actions: Array | None, observations: Array | None) -> tuple[Self, Array]:
+    def advanced(
+        self, actions: Array | None, observations: Array | None, soft: Soft = None
+    ) -> tuple[Self, Array]:
         """After checked actions (N,) and then observations (N, K); and each log evidence."""
 
     def surviving(self) -> Self:

@@ -1,6 +1,6 @@
 """Checking an observation."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,9 @@ from dfg.core import Array, checks
 from dfg.errors import InvalidInputError
 from dfg.model import FactoredModel, Model
 from dfg.model.factored.scope import Values
+
+Soft = Mapping[int, Array] | None  # for some places in an observation, a likelihood of each outcome
+PLAIN = frozenset({int, str, tuple, bool, type(None)})
 
 
 def read_observation(model: Model, observation: Any, batch: tuple[int, ...] = ()) -> Array:
@@ -61,28 +64,57 @@ def shaped_observation(model: Model, outcomes: Array, batch: tuple[int, ...]) ->
     return outcomes.reshape(shape)
 
 
-def read_factored(model: FactoredModel, observation: Any) -> Array:
-    """A position for each variable and then each sensor, UNKNOWN for those that were not seen.
+def read_factored(model: FactoredModel, observation: Any) -> tuple[Array, Soft]:
+    """A position for each variable and then each sensor, UNKNOWN unless it was plainly seen.
 
     A dict holds values. A list has the seen variables and then the sensors, as for a flat model.
     """
-    channels, shown = model.compiled.channels, model.compiled.nothing_shown.copy()
-    if isinstance(observation, Mapping):
-        for name, outcome in observation.items():
-            place, values, skips_none = channels.get(name) or _channel_called(model, name)
-            if outcome is not None or not skips_none:
-                shown[place] = values.of(outcome)
-        return shown
+    channels, shown, soft = model.compiled.channels, model.compiled.nothing_shown.copy(), {}
+    is_by_name = hasattr(observation, "items")
+    for name, outcome in observation.items() if is_by_name else _paired(model, observation):
+        place, values, skips_none = channels.get(name) or _channel_called(model, name)
+        if (
+            type(outcome) not in PLAIN
+            and place >= len(model.scope.values)
+            and _is_soft(outcome, values)
+        ):
+            soft[place] = _likelihood(f"The likelihood of {name}", outcome, values)
+        elif outcome is not None or not skips_none:
+            shown[place] = values.of(outcome) if is_by_name else values.find(outcome)
+    return shown, soft
+
+
+def _paired(model: FactoredModel, observation: Any) -> Iterable[tuple[Any, Any]]:
+    channels = model.compiled.channels
     is_list = isinstance(observation, list) or getattr(observation, "ndim", 0) > 0
     listed = [observation] if len(channels) == 1 and not is_list else observation
     if not hasattr(listed, "__len__") or isinstance(listed, str) or len(listed) != len(channels):
         raise InvalidInputError(
             f"observation must be a dict, or list all of {[*channels]}; got {observation!r}."
         )
-    for (place, values, skips_none), outcome in zip(channels.values(), listed, strict=True):
-        if outcome is not None or not skips_none:
-            shown[place] = values.find(outcome)
-    return shown
+    return zip(channels, listed, strict=True)
+
+
+def _is_soft(outcome: Any, values: Values) -> bool:
+    """Several numbers are a likelihood, unless they can be an outcome that is a tuple."""
+    if isinstance(outcome, Mapping):
+        return True
+    is_several = getattr(outcome, "size", len(outcome) if isinstance(outcome, list) else 1) > 1
+    return is_several and not any(isinstance(value, tuple) for value in values.listed)
+
+
+def _likelihood(name: str, given: Any, values: Values) -> Array:
+    if isinstance(given, Mapping):
+        by_position = {values.of(outcome): weight for outcome, weight in given.items()}
+        given = [by_position.get(y, 0) for y in range(len(values))]
+    weights = checks.finite(name, given).ravel()
+    if len(weights) == len(values) - 1 and values.listed[-1] is None:  # "no reading"
+        weights = np.r_[weights, 0]
+    if len(weights) != len(values) or weights.min() < 0 or not weights.any():
+        raise InvalidInputError(
+            f"{name} needs a weight from 0 up for each of {values}, and not all 0; got {given!r}."
+        )
+    return weights / weights.max()
 
 
 def _channel_called(model: FactoredModel, name: Any) -> tuple[int, Values, bool]:

@@ -10,7 +10,7 @@ from dfg.core import Array, limits
 from dfg.errors import DfgError
 from dfg.filtering import clusters
 from dfg.filtering.belief import impossible
-from dfg.filtering.evidence import read_factored
+from dfg.filtering.evidence import Soft, read_factored
 from dfg.filtering.flat import FlatBelief
 from dfg.model import FactoredModel, Model
 from dfg.model.factored.compiled import Digits
@@ -38,22 +38,27 @@ class Item(NamedTuple):
         return *map(np.ndarray.tobytes, self.clusters), self.last, self.room
 
 
+def room_for(model: FactoredModel) -> int:
+    return ROOM if model.n_states * model.n_hypotheses > ALWAYS_EXACT else ROOM_IF_SMALL
+
+
 def filter_step(
-    model: FactoredModel, item: Item, shown: Array, move: int, last: int
+    model: FactoredModel, item: Item, shown: Array, move: int, last: int, soft: Soft = None
 ) -> tuple[Item, float, int]:
     """The new belief, the log evidence, and the place of an impossible outcome."""
     backend, compiled = active(), model.compiled
     numbers = move, last, item.room, TOLERANCE[np.dtype(backend.precision())]
+    forest, readings = compiled.softened(shown, soft) if soft else (compiled.forest, shown)
     after, evidence, room, culprit = backend.run(
-        filtering.step, compiled.forest, compiled.wiring, item.clusters, shown, *numbers
+        filtering.step, forest, compiled.wiring, item.clusters, readings, *numbers
     )
     if room < item.room == ROOM_IF_SMALL and len(item.clusters.members):
-        return _step_by_cases(model, item, shown, move, last)
+        return _step_by_cases(model, item, shown, move, last, soft)
     return Item(after, last, room), evidence, culprit
 
 
 def _step_by_cases(
-    model: FactoredModel, item: Item, shown: Array, move: int, last: int
+    model: FactoredModel, item: Item, shown: Array, move: int, last: int, soft: Soft
 ) -> tuple[Item, float, int]:
     """In a small model, a step that outgrows its room is taken for each value of one variable."""
     sizes, v = model.compiled.sizes, item.clusters.members[0]
@@ -63,7 +68,7 @@ def _step_by_cases(
         given = np.where(np.arange(len(sizes)) == v, value, UNKNOWN)
         case, log_chance, _ = filter_step(model, item, given, model.n_actions + 1, item.last)
         if log_chance > -np.inf:
-            after, evidence, culprit = filter_step(model, case, shown, move, last)
+            after, evidence, culprit = filter_step(model, case, shown, move, last, soft)
             places, weights = clusters.listed(after.clusters, everything.strides)
             joint[places] = np.logaddexp(joint[places], log_chance + evidence + weights)
     if (evidence := np.logaddexp.reduce(joint)) == -np.inf:
@@ -97,18 +102,18 @@ class FactoredBelief:
         position = np.array([places.setdefault(item.key(), len(places)) for item in self.items])
         return self.select(np.unique(position, return_index=True)[1]), position
 
-    def read(self, observation: Any) -> Array:
+    def read(self, observation: Any) -> tuple[Array, Soft]:
         return read_factored(self.model, observation)
 
     def advanced(
-        self, actions: Array | None, observations: Array | None
+        self, actions: Array | None, observations: Array | None, soft: Soft = None
     ) -> tuple["FactoredBelief", Array]:
         model, items, evidence = self.model, [], np.empty(len(self.items))
         taken = None if actions is None else actions.tolist()
         for i, item in enumerate(self.items):
             shown = model.compiled.nothing_shown if observations is None else observations[i]
             move, last = (model.n_actions + 1, item.last) if taken is None else (taken[i], taken[i])
-            after, evidence[i], _ = filter_step(model, item, shown, move, last)
+            after, evidence[i], _ = filter_step(model, item, shown, move, last, soft)
             items.append(after)
         return FactoredBelief(model, tuple(items)), evidence
 

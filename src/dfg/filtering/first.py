@@ -9,14 +9,7 @@ from dfg.core import Array, checks
 from dfg.core.arrays import logs
 from dfg.filtering import clusters
 from dfg.filtering.belief import Belief
-from dfg.filtering.factored import (
-    ALWAYS_EXACT,
-    ROOM,
-    ROOM_IF_SMALL,
-    FactoredBelief,
-    Item,
-    filter_step,
-)
+from dfg.filtering.factored import ROOM_IF_SMALL, FactoredBelief, Item, filter_step, room_for
 from dfg.filtering.flat import product_belief
 from dfg.model import FactoredModel, Model
 from dfg.model.factored.flattening import joint_axis
@@ -53,9 +46,7 @@ def first_factored_belief(
         first = first._replace(
             clusters=clusters.from_clusters(first.clusters.known, [*kept, *tables])
         )
-    if compiled.x.size * compiled.theta.size > ALWAYS_EXACT:
-        first = first._replace(room=min(first.room, ROOM))
-    return FactoredBelief(model, (first,))
+    return FactoredBelief(model, (first._replace(room=min(first.room, room_for(model))),))
 
 
 def is_by_variable(model: FactoredModel, belief: Any) -> bool:

@@ -9,7 +9,7 @@ from dfg.core import Array
 from dfg.core.arrays import as_index, distinct, logs
 from dfg.errors import DfgError
 from dfg.filtering.belief import impossible
-from dfg.filtering.evidence import read_observation
+from dfg.filtering.evidence import Soft, read_observation
 from dfg.model import Model
 from dfg.model.prepared import Prepared
 from dfg.protocol.filtering import Moves
@@ -64,11 +64,11 @@ class FlatBelief:
         position = distinct(seen)[1]
         return self.select(np.unique(position, return_index=True)[1]), position
 
-    def read(self, observation: Any) -> Array:
-        return read_observation(self.model, observation)
+    def read(self, observation: Any) -> tuple[Array, Soft]:
+        return read_observation(self.model, observation), None
 
     def advanced(
-        self, actions: Array | None, observations: Array | None
+        self, actions: Array | None, observations: Array | None, soft: Soft = None
     ) -> tuple["FlatBelief", Array]:
         prepared, moves, states = self.model.prepared(), None, self.states
         if actions is not None and _is_small(self.model):

@@ -25,6 +25,7 @@ MOST_AXES = 64  # NumPy's limit
 MEMBERS = dict.fromkeys(("slot", "length", "target", "roots", "controls"), np.int32)
 REAL_MEMBERS = dict.fromkeys(("weight", "numbers", "action_prior"), np.float64)
 SETTINGS = ("max_steps", "horizon", "discount")
+AGENT_SETTINGS = ("precision", "efe_terms", "fixed")  # a header may lack them
 RULES = ("allowed", "terminal", "success")
 GOALS = ("goal", "terminal_goal", "cautious_goal")
 
@@ -38,11 +39,14 @@ def stored(model: FactoredModel) -> tuple[Header, dict[str, Array]]:
     scope, parts, kinds = model.scope, model.parts, MEMBERS | REAL_MEMBERS
     pieces = {name: [np.zeros(0, kind)] for name, kind in kinds.items()}
     pieces["action_prior"].append(model.action_prior)
+    ties: dict[int, int] = {}
 
     def described(part: Part | None) -> Header | None:
         if part is None:
             return None
         description, own = _table(part) if isinstance(part, Table) else _diagram(part)
+        if isinstance(part, Table) and part.holds is Holds.COUNTS:
+            description["tie"] = ties.setdefault(id(part.numbers), len(ties))
         for name, array in own.items():
             pieces[name].append(array)
         return description
@@ -58,7 +62,7 @@ def stored(model: FactoredModel) -> tuple[Header, dict[str, Array]]:
         "outcomes": [_plain(outcomes.listed) for outcomes in scope.outcomes],
         "filter_only": model.filter_only,
         "goal_name": parts.goal_name,
-        **{name: getattr(model, name) for name in SETTINGS},
+        **{name: _plain(getattr(model, name)) for name in SETTINGS + AGENT_SETTINGS},
         **{
             group: [*map(described, getattr(parts, group))]
             for group in ("starts", "steps", "sensors", "rewards", "preferences", "goal")
@@ -77,7 +81,8 @@ def _diagram(diagram: Diagram) -> tuple[Header, dict[str, Array]]:
 
 
 def _table(table: Table) -> tuple[Header, dict[str, Array]]:
-    numbers = checks.numbers("A table of the model", table.numbers)
+    numbers = table.numbers if table.earlier is None else table.by_step
+    numbers = checks.numbers("A table of the model", numbers)
     arrays = {"numbers": numbers.ravel()}
     if ACTION in table.parents:
         arrays["controls"] = table.controls
@@ -114,6 +119,7 @@ class _PartReader:
             if len({*names}) < len(names):
                 raise ValueError("its header lists a name twice.")
         self._sizes = np.array([*map(len, self.values * 2 + self.outcomes)])
+        self._tied: dict[Any, Dirichlet] = {}
         self._left = {
             name: arrays[name].astype(kind, casting="equiv", copy=False)
             for name, kind in (MEMBERS | REAL_MEMBERS).items()
@@ -150,11 +156,13 @@ class _PartReader:
         """As a user states one, so that it is checked in the same way."""
         holds, numbers = Holds(description["holds"]), self.numbers(description)
         given = [self._parent(slot, role) for slot in description["parents"][:MOST_AXES]]
-        if holds in (Holds.PROBABILITIES, Holds.COUNTS):
-            return Categorical(
-                Dirichlet(numbers) if holds is Holds.COUNTS else numbers, given=given
-            )
-        return lookup(numbers, *given)
+        if holds is Holds.COUNTS:
+            counts = self._tied.setdefault(description.get("tie", role.name), Dirichlet(numbers))
+            if not np.array_equal(counts.counts, numbers):
+                raise ValueError(f"{role.name} is tied to a table with other counts.")
+            return Categorical(counts, given=given)
+        is_random = holds is Holds.PROBABILITIES
+        return Categorical(numbers, given=given) if is_random else lookup(numbers, *given)
 
     def _parent(self, slot: int, role: Role) -> Any:
         if slot == ACTION:
@@ -216,5 +224,6 @@ def restored(header: Header, arrays: dict[str, Array]) -> FactoredModel:
         filter_only=[sensors[checks.count("filter_only", k, 0)] for k in header["filter_only"]],
         **rest,
         **{name: header[name] for name in SETTINGS},
+        **{name: _value(header[name]) for name in AGENT_SETTINGS if name in header},
     )
     return model.with_tables(sensors=tables)

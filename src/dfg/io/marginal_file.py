@@ -16,7 +16,7 @@ from dfg.planning.marginal.policy import MarginalPolicy
 from dfg.planning.marginal.solution import MarginalSolution
 from dfg.planning.marginal.task import MarginalTask
 from dfg.protocol.factored import UNKNOWN, Clusters
-from dfg.schemes.marginal.values import Values
+from dfg.schemes.marginal.values import ValueFunction
 
 MODEL = "model_"  # before the names of its arrays
 
@@ -50,7 +50,7 @@ def stored(solution: MarginalSolution) -> tuple[Header, dict[str, Array]]:
     }
 
 
-def _is_made(values: Values) -> Array:
+def _is_made(values: ValueFunction) -> Array:
     return np.arange(values.origins.shape[1]) < values.tangents.count[:, None]
 
 
@@ -85,7 +85,7 @@ def _task(
     return task
 
 
-def _values(task: MarginalTask, kind: Kind, header: Header, arrays: StoredArrays) -> Values:
+def _values(task: MarginalTask, kind: Kind, header: Header, arrays: StoredArrays) -> ValueFunction:
     if not kind.width:
         values = new_values(task, kind)
         values.curves[:] = arrays.floats("curves", *values.curves.shape)

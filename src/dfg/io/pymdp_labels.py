@@ -7,6 +7,7 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.errors import InvalidInputError
+from dfg.io.pymdp_agents import Described
 
 
 class Labels(NamedTuple):
@@ -17,14 +18,15 @@ class Labels(NamedTuple):
     actions: list[Any]
 
 
-def read_labels(agent: Any, labelled: Any, actions: Array) -> Labels:
+def read_labels(agent: Described, labelled: Any, actions: Array) -> Labels:
     """Without labels, things go by their numbers, and an action by its row of them."""
+    n_values, n_outcomes = [*map(len, agent.B)], [*map(len, agent.A)]
     if labelled is None:
-        factors = [f"factor {f}" for f in range(len(agent.num_states))]
-        values, outcomes = [*map(range, agent.num_states)], [*map(range, agent.num_obs)]
+        factors = [f"factor {f}" for f in range(len(n_values))]
+        values, outcomes = [*map(range, n_values)], [*map(range, n_outcomes)]
         return Labels(factors, values, [*range(len(outcomes))], outcomes, _rows(actions))
-    modalities, outcomes = _events(labelled, "A", agent.num_obs)
-    factors, values = _events(labelled, "B", agent.num_states)
+    modalities, outcomes = _events(labelled, "A", n_outcomes)
+    factors, values = _events(labelled, "B", n_values)
     controls = [[v for k, v in b.batch.items() if k not in factors] for b in labelled["B"]]
     return Labels(factors, values, modalities, outcomes, _action_names(agent, controls, actions))
 
@@ -47,15 +49,15 @@ def _events(labelled: Any, name: str, sizes: list[int]) -> tuple[list[Any], list
     return [*variables], [*values]
 
 
-def _action_names(agent: Any, controls: list[list[Any]], actions: Array) -> list[Any]:
+def _action_names(agent: Described, controls: list[list[Any]], actions: Array) -> list[Any]:
     """The labels of the controls that offer a choice. One factor's action may pack several."""
     chosen = {}
     for f, own in enumerate(controls):
         shape = [*map(len, own)]
-        if math.prod(shape) != agent.num_controls[f]:
+        if math.prod(shape) != agent.B[f].shape[-1]:
             raise InvalidInputError(
                 f"labels has {math.prod(shape)} actions in B[{f}], but the agent has "
-                f"{agent.num_controls[f]}."
+                f"{agent.B[f].shape[-1]}."
             )
         places = np.unravel_index(actions[:, f], shape) if shape else ()
         numbers = agent.B_action_dependencies[f]

@@ -2,9 +2,11 @@
 
 from dfg.core.host import interrupted
 from dfg.core.indexing import grouped, integers, joined, pairs, picked, positions, stacked
+from dfg.jax.circuits import appraise, best_of, flow, merged, run_sums, table_terms, uses
 from dfg.jax.control import (
     constant,
     is_traced,
+    is_tracing,
     map,
     precision,
     put,

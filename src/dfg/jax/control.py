@@ -42,6 +42,10 @@ def is_traced(value: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
 
 
+def is_tracing() -> bool:
+    return is_traced(jax.device_put(np.float32(0)))
+
+
 def select(condition: Array, if_true: Array, if_false: Array) -> Array:
     return jnp.where(condition, if_true, if_false)
 

@@ -87,7 +87,9 @@ class Axis(Frozen, Sequence[str]):
         if isinstance(value, list) or getattr(value, "ndim", 0) > 0:
             value = self._unwrapped(value)
         if holds_positions(value):
-            return checks.count(f"The {self.what}", value, 0, self._size - 1)
+            number = np.asarray(value).item()  # pymdp's worlds give whole floats
+            whole = int(number) if type(number) is float and number.is_integer() else number
+            return checks.count(f"The {self.what}", whole, 0, self._size - 1)
         name = label(value[()] if isinstance(value, np.ndarray) else value)
         if name in self._position_of:
             return self._position_of[name]

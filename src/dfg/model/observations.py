@@ -133,13 +133,13 @@ def sensors(channels: Sequence[Channel], n_states: int, n_hypotheses: int) -> tu
     likeliest = (columns == columns.max(axis=1, keepdims=True)) & (columns > 0)
     limit = likeliest / np.maximum(likeliest.sum(axis=1, keepdims=True), 1)
     partition_of, column_of = _partitions(groups)
-    contested = _contested(columns, likeliest, width)
+    contested = contested_tables(columns, likeliest, width)
     contested = contested if contested.any() else None
     record = Sensors(table_of, logs(columns), partition_of, column_of, logs(limit), contested)
     return record, outcome_of
 
 
-def _contested(columns: Array, likeliest: Array, width: Array) -> Array:
+def contested_tables(columns: Array, likeliest: Array, width: Array) -> Array:
     """The tables in which a column may harden to something other than its likeliest outcome.
 
     A lone column cannot, nor can columns without noise. Nor can two columns that favour opposite

@@ -4,6 +4,7 @@ from dfg.core.host import (
     constant,
     footprint,
     is_traced,
+    is_tracing,
     iterate,
     padded,
     place,
@@ -15,6 +16,7 @@ from dfg.core.host import (
     within,
     xp,
 )
+from dfg.numba.circuits import appraise, best_of, flow, merged, run_sums, table_terms, uses
 from dfg.numba.control import map, run
 from dfg.numba.factored import (
     carry,

@@ -5,14 +5,14 @@ import numpy as np
 from dfg.core import Array
 from dfg.numba.support.compiler import apart, unrolled
 from dfg.protocol.factored import LEAF
-from dfg.protocol.marginal import LANES, Board, Functions, Tangents
+from dfg.protocol.marginal import LANES, Blackboard, Programs, Tangents
 
 UNSEEN = 1e-9  # a smaller probability has no effect in float32
 u64 = np.uint64  # as an index, which Numba then does not test for wrapping around
 
 
 @unrolled
-def _descend(functions: Functions, f: int, at: Array, store: Array, flow: Array) -> None:
+def _descend(functions: Programs, f: int, at: Array, store: Array, flow: Array) -> None:
     """Leave the chance of reaching each node in flow[node, 0]."""
     own, start, target = functions.index[u64(f)], functions.start, functions.target
     for i in range(u64(own.first_member), u64(own.last_member)):
@@ -27,7 +27,7 @@ def _descend(functions: Functions, f: int, at: Array, store: Array, flow: Array)
 
 @apart
 def outcome_chances(
-    functions: Functions, f: int, at: Array, store: Array, flow: Array, out: Array
+    functions: Programs, f: int, at: Array, store: Array, flow: Array, out: Array
 ) -> None:
     own, start = functions.index[u64(f)], functions.start
     _descend(functions, f, at, store, flow)
@@ -42,7 +42,7 @@ def outcome_chances(
 
 @apart
 def add_slopes(
-    functions: Functions,
+    functions: Programs,
     f: int,
     at: Array,
     store: Array,
@@ -70,7 +70,7 @@ def add_slopes(
 
 
 @unrolled
-def _turn_to(board: Board, context: int, n_factors: int) -> bool:
+def _turn_to(board: Blackboard, context: int, n_factors: int) -> bool:
     """Whether the board had to be cleared."""
     state = board.state
     if state.context == context and state.n_rows + n_factors <= len(board.owner):
@@ -80,7 +80,7 @@ def _turn_to(board: Board, context: int, n_factors: int) -> bool:
 
 
 @unrolled
-def _row_for(board: Board, place: int) -> tuple[int, bool]:
+def _row_for(board: Blackboard, place: int) -> tuple[int, bool]:
     """The row of the marginal at this place, and whether it has yet to be filled."""
     row = board.row_of[u64(place)]
     if row < board.state.n_rows and board.owner[u64(row)] == place:
@@ -112,7 +112,7 @@ def _effects(slopes: Array, low: int, high: int, marginal: Array, count: int, ou
 
 @apart
 def best_tangent(
-    tangents: Tangents, context: int, first: Array, at: Array, store: Array, board: Board
+    tangents: Tangents, context: int, first: Array, at: Array, store: Array, board: Blackboard
 ) -> tuple[float, int]:
     slopes, rows, m = tangents.slopes[u64(context)], board.rows, len(first) - 1
     total, size, square, scores = rows[-4], rows[-3], rows[-2], rows[-1]

@@ -10,7 +10,7 @@ import numpy as np
 
 from dfg.backend import get_backend
 from dfg.core import checks, limits
-from dfg.errors import DfgError, TooLargeError
+from dfg.errors import TooLargeError
 from dfg.filtering.factored import FactoredBelief
 from dfg.model import FactoredModel
 from dfg.planning.flattened import Flattened
@@ -20,7 +20,7 @@ from dfg.planning.lookahead.planner import LookaheadPlanner, summarised
 from dfg.planning.marginal.api import compile_kernels, solve_marginals
 from dfg.planning.marginal.problem import has_additive_objective
 from dfg.planning.marginal.solution import MarginalSolution
-from dfg.planning.planner import Choice, OnProgress, Planner
+from dfg.planning.planner import Forwarding, OnProgress, Planner
 from dfg.protocol.factored import LEAF
 
 # Joint values. With so few hidden ones the listed search is the better. Up to so many in all it may
@@ -87,7 +87,12 @@ def _listed_share(model: FactoredModel, seconds: float | None) -> float:
     return LISTED_SHARE if is_worth_it and is_affordable else 0.0
 
 
-class FactoredLookahead(Planner):
+def _new_shelf(model: FactoredModel, request: Any) -> list[Any]:
+    """A list in which to leave a solution."""
+    return []
+
+
+class FactoredLookahead(Forwarding):
     """It lists nothing until the first step, so an agent that only observes never does."""
 
     recedes = False
@@ -151,20 +156,14 @@ class FactoredLookahead(Planner):
             return solve_marginals(belief, observes_first, steps_left, seconds, on_progress)
 
         key = belief.items[0].key(), observes_first, steps_left, self._seconds
-        if not (shelf := self.model.compiled.shelves(key)):
+        if not (shelf := self.model.remembered(_new_shelf, key)):
             shelf.append(
                 best_solution(self.model, self._seconds, on_progress, listed, on_marginals)
             )
         return shelf[0]
 
-    def choose(self, belief: Any, steps_left: int | None) -> Choice:
-        return self._started(belief, steps_left).choose(belief, steps_left)
-
-    def _started(self, belief: Any, steps_left: int | None) -> Planner:
-        return self._chosen or self.starting_from(belief, steps_left, False, None)
-
-    def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
-        return self._started(belief, steps_left).why_stuck(belief, steps_left)
+    def _asked(self, belief: Any, steps_left: int | None) -> tuple[Planner, Any]:
+        return self._chosen or self.starting_from(belief, steps_left, False, None), belief
 
     def facts(self) -> dict[str, Any]:
         return summarised(self.solution, self.model.discount)

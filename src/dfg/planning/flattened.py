@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from dfg.errors import DfgError
 from dfg.model import Model
-from dfg.planning.planner import Choice, OnProgress, Planner
+from dfg.planning.planner import Choice, Forwarding, OnProgress, Planner
 
 
-class Flattened(Planner):
+class Flattened(Forwarding):
     """Lists each belief on `flat`, the form of the model that the planner was made for."""
 
     def __init__(self, planner: Planner, flat: Model) -> None:
@@ -31,8 +30,8 @@ class Flattened(Planner):
             self._planner.starting_from(listed, steps_left, observes_first, on_progress), self._flat
         )
 
-    def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
-        return self._planner.why_stuck(belief.flattened(self._flat), steps_left)
+    def _asked(self, belief: Any, steps_left: int | None) -> tuple[Planner, Any]:
+        return self._planner, belief.flattened(self._flat)
 
     def facts(self) -> dict[str, Any]:
         return self._planner.facts()

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dfg.core import Array
 from dfg.errors import DfgError, InvalidInputError
 from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
@@ -31,6 +32,18 @@ class _Backed(Planner):
         if (stuck := action < 0).any():
             action[stuck], probs[stuck] = self._backing.choose(belief.select(stuck), steps_left)
         return Choice(action, probs)
+
+    def scores(self, belief: Any, steps_left: int | None) -> Array:
+        scores = self._messages.scores(belief, steps_left)
+        if (stuck := scores.max(axis=1) == -np.inf).any():
+            scores[stuck] = self._backing.scores(belief.select(stuck), steps_left)
+        return scores
+
+    def explain(self, belief: Any, steps_left: int | None, is_sampled: bool) -> dict[str, Array]:
+        is_stuck = self._messages.choose(belief, steps_left).action[0] < 0
+        return (self._backing if is_stuck else self._messages).explain(
+            belief, steps_left, is_sampled
+        )
 
     def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
         return self._backing.why_stuck(belief, steps_left)

@@ -1,7 +1,7 @@
 """Finding a planner by its name."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from functools import cache
 from typing import Any
@@ -10,6 +10,7 @@ from dfg.errors import InvalidInputError
 from dfg.model import FactoredModel, Model
 from dfg.planning.flattened import Flattened
 from dfg.planning.planner import Planner
+from dfg.planning.tempered import Tempered
 
 Factory = Callable[..., Planner]
 
@@ -53,6 +54,12 @@ def _takes(method: str, option: str) -> bool:
     return True
 
 
+def check_options(method: str, options: Iterable[str]) -> None:
+    for name in options:
+        if not _takes(method, name):
+            raise unused(name, method)
+
+
 def make_planner(
     method: str,
     model: Model | FactoredModel,
@@ -62,9 +69,11 @@ def make_planner(
     """An option of None is not given. Defaults that the planner has no use for are left out."""
     check_method(method)
     chosen = {name: value for name, value in options.items() if value is not None}
-    for name in chosen:
-        if not _takes(method, name):
-            raise unused(name, method)
+    if "precision" in chosen and not _takes(method, "precision"):
+        return Tempered(
+            make_planner(method, model, chosen | {"precision": None}, defaults), chosen["precision"]
+        )
+    check_options(method, chosen)
     usable = {k: value for k, value in defaults.items() if value is not None and _takes(method, k)}
     if isinstance(model, Model):
         return _FACTORIES[method](model, **usable | chosen)

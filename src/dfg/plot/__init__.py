@@ -6,6 +6,7 @@ require("matplotlib", "plot")
 
 from dfg.plot.canvas import save
 from dfg.plot.episodes import animation, episode
+from dfg.plot.explanations import explanation
 from dfg.plot.graphs import posteriors
 from dfg.plot.plans import convergence, marginals
 from dfg.plot.policies import controls, learning_curve
@@ -19,6 +20,7 @@ __all__ = [
     "controls",
     "convergence",
     "episode",
+    "explanation",
     "learning_curve",
     "marginals",
     "paper_table",

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from dfg.envs.board import Board, BoardWorld
 from dfg.experiments import Frame
+from dfg.plot.captions import captions
 from dfg.plot.shading import AGENT, draw_cells, evenly, panels, write_on
 
 
@@ -38,10 +39,10 @@ def board_title(world: BoardWorld, first: Frame) -> str:
 
 def board_panels(world: BoardWorld, frames: Sequence[Frame]) -> Figure:
     shown, boards = evenly(len(frames)), [*map(world.board, frames)]
-    figure, all_axes = panels(len(shown))
+    (figure, all_axes), titles = panels(len(shown)), captions(world, frames)
     for axes, step in zip(all_axes, shown, strict=True):
         image = draw_board(axes, world, boards[: step + 1])
-        axes.set_title(frames[step].headline(world), size=10)
+        axes.set_title(titles[step], size=9, parse_math=False)
     figure.colorbar(image, ax=all_axes, label=world.belief_caption, shrink=0.8)
     figure.suptitle(board_title(world, frames[0]), size=10)
     return figure

@@ -15,6 +15,7 @@ from dfg.experiments import Frame
 from dfg.model import AnyModel
 from dfg.plot.boards import board_panels, board_title, draw_board
 from dfg.plot.canvas import FRAMES_PER_SECOND, new_figure, short
+from dfg.plot.captions import captions
 from dfg.plot.shading import AGENT, MOST_ROWS, draw_course, label_steps
 from dfg.plot.variables import draw_variables, fleet_story, moving_variables, variable_story
 
@@ -43,7 +44,7 @@ def _flat_story(world: World, frames: Sequence[Frame]) -> Figure:
     above, below = figure.subplots(2, sharex=True, height_ratios=heights)
     draw_course(above, np.array([frame.state_belief for frame in frames]), names.states)
     image = draw_course(below, np.array([f.theta_belief for f in frames]), names.hypotheses)
-    label_steps(below, [frame.headline(world) for frame in frames])
+    label_steps(below, captions(world, frames))
     above.set_ylabel("state")
     below.set_ylabel("θ")
     figure.colorbar(image, ax=[above, below], label="belief", shrink=0.8)
@@ -71,10 +72,12 @@ def animation(world: World | AnyModel, frames: Sequence[Frame]) -> FuncAnimation
     bars.set(xlim=(0, 1), xlabel="P(action)")
     bars.invert_yaxis()
 
+    titles = captions(world, frames)
+
     def draw(step: int) -> list[Any]:
         stage.clear()
         draw_step(step)
-        stage.set_title(frames[step].headline(world), size=10, parse_math=False)
+        stage.set_title(titles[step], size=10, parse_math=False)
         for bar, chance in zip(lengths, chances[step, actions], strict=True):
             bar.set_width(chance)
         return []

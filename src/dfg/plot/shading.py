@@ -69,5 +69,5 @@ def evenly(count: int) -> Array:
 
 def label_steps(axes: Any, headlines: Sequence[str]) -> None:
     steps = evenly(len(headlines))
-    shown = [short(headlines[step]) for step in steps]
+    shown = ["\n".join(map(short, headlines[step].split("\n"))) for step in steps]
     axes.set_xticks(steps, shown, rotation=30, ha="right", size=8, parse_math=False)

@@ -17,6 +17,7 @@ from dfg.model.factored.scope import Scope
 from dfg.model.names import label
 from dfg.plot.bars import MOST_BARS, ROWS, Bar, bar_figure, draw_bars
 from dfg.plot.canvas import new_figure, short
+from dfg.plot.captions import captions
 from dfg.plot.shading import AGENT, MOST_ROWS, draw_rows, label_steps
 
 SEEN_WEIGHT = 0.01  # a seen variable's chances always jump, and would crowd out the hidden ones
@@ -98,7 +99,7 @@ def variable_story(world: FactoredWorld, frames: Sequence[Any]) -> Figure:
     values = world.model.values
     is_true = [[frame.values[name] == values[name][i] for frame in frames] for name, i in rows]
     _mark(axes, is_true, "o", 12, color="tab:orange", linewidths=0)
-    label_steps(axes, [frame.headline(world) for frame in frames])
+    label_steps(axes, captions(world, frames))
     title = f"{world.name}, episode {frames[0].episode}. Dot: the true value."
     figure.suptitle(title, size=10, parse_math=False)
     return figure

@@ -7,11 +7,14 @@ and a distribution lies along axis 1.
 
 from typing import Protocol
 
+from dfg.protocol.circuits import CircuitBackend
 from dfg.protocol.factored import FactoredBackend
 from dfg.protocol.filtering import FilterBackend
 from dfg.protocol.graphs import GraphBackend
 from dfg.protocol.policy import PolicyBackend
 
 
-class Backend(PolicyBackend, FilterBackend, FactoredBackend, GraphBackend, Protocol):
+class Backend(
+    PolicyBackend, CircuitBackend, FilterBackend, FactoredBackend, GraphBackend, Protocol
+):
     """A module with all the families that every backend has."""

@@ -32,7 +32,7 @@ LANES = 8  # tangents are scored this many at a time, so K is a multiple of it
 BOARD = fields("context n_rows count")
 
 
-class Functions(NamedTuple):
+class Programs(NamedTuple):
     """Diagrams over the slots, with nodes as in a `Forest`."""
 
     index: Array  # of FUNCTION
@@ -47,7 +47,7 @@ class Functions(NamedTuple):
 class MarginalProcess(NamedTuple):
     """Row c · (A + 1) + a is action a in context c; the last of each c pays what all share."""
 
-    functions: Functions
+    functions: Programs
     first: Array  # (m + 1,) where each factor's values begin
     first_move: Array  # (rows + 1,) a row without moves is forbidden
     allowed: Array  # (rows,) the function that says so, or NONE
@@ -67,7 +67,7 @@ class Tangents(NamedTuple):
     doubt: float  # the charge for each product of two factors' effects
 
 
-class Board(NamedTuple):
+class Blackboard(NamedTuple):
     """What scoring one belief leaves for the next. Setting `state.context` to NONE forgets it."""
 
     state: Any
@@ -84,11 +84,11 @@ class MarginalBackend(Control, Protocol):
     def SLOWNESS(self) -> float: ...
 
     def outcome_chances(
-        self, functions: Functions, f: int, at: Array, store: Array, flow: Array, out: Array
+        self, functions: Programs, f: int, at: Array, store: Array, flow: Array, out: Array
     ) -> None: ...
     def add_slopes(
         self,
-        functions: Functions,
+        functions: Programs,
         f: int,
         at: Array,
         store: Array,
@@ -98,5 +98,11 @@ class MarginalBackend(Control, Protocol):
         to: Array,
     ) -> None: ...
     def best_tangent(
-        self, tangents: Tangents, context: int, first: Array, at: Array, store: Array, board: Board
+        self,
+        tangents: Tangents,
+        context: int,
+        first: Array,
+        at: Array,
+        store: Array,
+        board: Blackboard,
     ) -> tuple[float, int]: ...

@@ -5,6 +5,7 @@ from dfg.core.host import (
     footprint,
     interrupted,
     is_traced,
+    is_tracing,
     iterate,
     padded,
     place,
@@ -17,6 +18,7 @@ from dfg.core.host import (
     xp,
 )
 from dfg.core.indexing import grouped, integers, joined, pairs, picked, positions, stacked
+from dfg.reference.circuits import appraise, best_of, flow, merged, run_sums, table_terms, uses
 from dfg.reference.control import map, run
 from dfg.reference.factored import (
     carry,

@@ -4,15 +4,15 @@ import numpy as np
 
 from dfg.core import Array
 from dfg.protocol.factored import LEAF
-from dfg.protocol.marginal import Board, Functions, Tangents
+from dfg.protocol.marginal import Blackboard, Programs, Tangents
 
 
-def _entries(functions: Functions, node: int) -> tuple[Array, Array]:
+def _entries(functions: Programs, node: int) -> tuple[Array, Array]:
     entries = slice(functions.start[node], functions.start[node + 1])
     return functions.target[entries], functions.weight[entries]
 
 
-def _below(functions: Functions, f: int, at: Array, store: Array) -> dict[int, Array]:
+def _below(functions: Programs, f: int, at: Array, store: Array) -> dict[int, Array]:
     """For each node, from the leaves up, the chance of each outcome once it is reached."""
     own, below = functions.index[f], dict[int, Array]()
     for node in functions.members[own.first_member : own.last_member][::-1]:
@@ -26,7 +26,7 @@ def _below(functions: Functions, f: int, at: Array, store: Array) -> dict[int, A
 
 
 def outcome_chances(
-    functions: Functions, f: int, at: Array, store: Array, flow: Array, out: Array
+    functions: Programs, f: int, at: Array, store: Array, flow: Array, out: Array
 ) -> None:
     """out(y) = Σ_x f(y | x) Π_s b_s(x_s). For a reward, the one entry is its expectation."""
     *_, at_root = _below(functions, f, at, store).values()
@@ -34,7 +34,7 @@ def outcome_chances(
 
 
 def add_slopes(
-    functions: Functions,
+    functions: Programs,
     f: int,
     at: Array,
     store: Array,
@@ -55,7 +55,7 @@ def add_slopes(
 
 
 def best_tangent(
-    tangents: Tangents, context: int, first: Array, at: Array, store: Array, board: Board
+    tangents: Tangents, context: int, first: Array, at: Array, store: Array, board: Blackboard
 ) -> tuple[float, int]:
     """max_k c_k + Σ_i e_ki − doubt Σ_{i≠j} |e_ki e_kj|, where e_ki = w_ki · b_i; and that k."""
     table = tangents.slopes[context, :, : tangents.count[context]].astype(np.float64)

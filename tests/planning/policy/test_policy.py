@@ -224,6 +224,18 @@ def test_b_and_the_goals_are_learned(double):
     np.testing.assert_allclose(agent.tables["goals"].counts, [[1, 3], [2, 2]])
 
 
+def test_an_agent_forgets_and_shows_its_action_probabilities():
+    moves, counts = np.eye(2)[:, :, None].repeat(2, axis=2), dfg.Dirichlet(np.ones((1, 2)))
+    agent = dfg.PolicyAgent(A=np.eye(2), B=moves, d=[1, 0], goals=counts, forgetting=0.5)
+    chances = []
+    for _ in range(3):
+        agent.observe(agent.act())
+        chances.append(agent.action_probs)
+    np.testing.assert_allclose(chances[0], [0.5, 0.5])
+    assert chances[2].max() > 0.99
+    assert agent.tables["goals"].counts.sum() == pytest.approx(2 + 1 + 0.5 + 0.25)
+
+
 def test_a_batch_equals_its_items_and_flags_the_impossible(double):
     tables, outcomes = tmaze.tables(), [[12, None], [12, 13], [None, 6]]
     batch = dfg.infer_policy(**tables, outcomes=outcomes)

@@ -15,6 +15,7 @@ from dfg.io.pomdpx.reader import TableReader
 from dfg.io.pomdpx.rendering import Rendering
 from dfg.model import FactoredModel, Pomdp
 from dfg.model.factored.diagram import Diagram
+from dfg.model.factored.model import EFE_TERMS
 from dfg.model.factored.scope import Values
 from dfg.model.factored.tables import Table
 from dfg.protocol.factored import LEAF
@@ -72,6 +73,7 @@ def _says_more_than_tables(model: FactoredModel) -> bool:
     return (
         any(rules)
         or any(settings)
+        or (model.precision, model.efe_terms) != (1, EFE_TERMS)
         or not parts.rewards
         or any(isinstance(function, Table) for function in functions)  # `with_tables` needs axes
         or any(start.reads() for start in model.compiled.starts)  # a joint comes back rounded

@@ -1,13 +1,14 @@
 """`Compiled`: a factored model's diagrams, what follows from them, and the kernels' records."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dfg.core import Array
+from dfg.core.arrays import entries_of, logs
 from dfg.model.factored.diagram import Diagram, DiagramBuilder
 from dfg.model.factored.parts import Part, diagram_of
 from dfg.model.factored.scope import Values
@@ -16,8 +17,6 @@ from dfg.protocol.factored import LEAF, UNKNOWN, Forest, Wiring
 
 if TYPE_CHECKING:
     from dfg.model.factored.model import FactoredModel
-
-REMEMBERED = 4
 
 
 class Digits:
@@ -77,8 +76,6 @@ class Compiled:
             k for k, s in enumerate(parts.sensors) if isinstance(s, Table) and s.blank is not None
         }
         self.step_order = sorted(range(len(self.sizes)), key=lambda v: not scope.seen[v])
-        # For each of the last few requests, a list in which a planner may leave its solution.
-        self.shelves: Callable[[Hashable], list[Any]] = lru_cache(REMEMBERED)(lambda _: [])
         static = self._static()
         self.theta = Digits(sorted(static), self.sizes)
         self.x = Digits([v for v in range(len(self.sizes)) if v not in static], self.sizes)
@@ -213,6 +210,20 @@ class Compiled:
         for column, (_, roots) in zip(table.T, listed, strict=True):
             column[:] = roots
         return table
+
+    def softened(self, shown: Array, soft: Mapping[int, Array]) -> tuple[Forest, Array]:
+        """A forest in which outcome 0 of each soft sensor has its likelihood; and what shows it."""
+        forest, shown = self.forest, shown.copy()
+        target, log_weight = forest.target.copy(), forest.log_weight.copy()
+        for place, likelihood in soft.items():
+            k, shown[place] = place - len(self.sizes), 0
+            sensor, (lowest, _) = self.sensors[k], self._planted[1]["readings"][k]
+            (leaves,) = (sensor.slot == LEAF).nonzero()
+            entry, leaf = entries_of(sensor.start, leaves)
+            chances = np.bincount(leaf, sensor.weight[entry] * likelihood[sensor.target[entry]])
+            first = forest.start[lowest + leaves]
+            target[first], log_weight[first] = 0, logs(chances)
+        return forest._replace(target=target, log_weight=log_weight), shown
 
     @cached_property
     def wiring(self) -> Wiring:

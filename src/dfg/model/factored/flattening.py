@@ -1,7 +1,7 @@
 """A factored model as a flat one."""
 
 import itertools
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,7 +55,6 @@ class Flattening:
         self._model, self._compiled = model, model.compiled
         self.outline = Outline(model.compiled)
         self.n_copies = len(self.outline.examples)
-        self.remembered = cache(lambda build: build(model))  # what planners make of the model
 
     @cached_property
     def whole(self) -> Model:

@@ -2,8 +2,8 @@
 
 import math
 import operator
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
 from types import MappingProxyType
 from typing import Any
@@ -27,6 +27,8 @@ from dfg.model.flat import Model
 
 OF_THE_FLAT_FORM = {"names", "rules", "dynamics", "n_outcomes", "start"}
 OF_THE_FLAT_FORM |= {"dense_transition", "dense_observation", "dense_goal"}
+EFE_TERMS = ("pragmatic", "epistemic", "novelty")
+REMEMBERED = 8
 
 
 class FactoredModel(Frozen):
@@ -45,12 +47,15 @@ class FactoredModel(Frozen):
         outcomes: for a sensor's name, its outcomes in order. By default those that it can give.
         rewards: terms that add, each (state, action), with the next state and then the observation
             if it requires more. By default, 1 for success.
-        preferences: for a sensor's name, the utility of each outcome. It adds to the reward.
+        preferences: for a sensor's name, the utility of each outcome. It adds to the reward. With
+            a row for each step ahead, "efe" takes each in turn, and other planners the last.
         start: for a tuple of names, their joint start: a dict or a table of probabilities.
         allowed: (state, action) → whether it may be taken.
         terminal, success: state → whether the episode ends here, at all or well.
         goal, terminal_goal, cautious_goal: state → a weight, or a list of those that multiply.
         filter_only, max_steps, horizon, discount: as in `build_model`.
+        precision, efe_terms: the defaults of an agent with method="efe".
+        fixed: the `Dirichlet` tables that an agent does not learn, named as in `Agent.counts`.
 
     Attributes:
         values, outcomes: those of each variable and each sensor, in order.
@@ -79,7 +84,11 @@ class FactoredModel(Frozen):
         max_steps: int | None = None,
         horizon: int | None = None,
         discount: float = 1.0,
+        precision: float = 1.0,
+        efe_terms: Any = EFE_TERMS,
+        fixed: Any = (),
     ) -> None:
+        self.precision, self.efe_terms = checks.precision(precision), read_terms(efe_terms)
         self.discount = checks.positive("discount", discount, 1)
         self.max_steps = None if max_steps is None else checks.count("max_steps", max_steps, 1)
         self.horizon = None if horizon is None else checks.count("horizon", horizon, 1)
@@ -87,6 +96,8 @@ class FactoredModel(Frozen):
         self.action_prior = np.array([*prior.values()])
         scope, stated = _scope(_mapping("variables", variables), [*prior], [*sensors])
         self.filter_only = tuple(map(scope.sensors.of, Values("sensor", filter_only).listed))
+        tables = Values("table", dict.fromkeys(table_names(scope)))
+        self.fixed = tuple(tables.listed[tables.of(name)] for name in _names(fixed))
         goals = {"goal": goal, "terminal_goal": terminal_goal, "cautious_goal": cautious_goal}
         if len(named := [name for name, given in goals.items() if given is not None]) > 1:
             raise InvalidInputError(f"Give one goal, not both {named[0]} and {named[1]}.")
@@ -199,6 +210,11 @@ class FactoredModel(Frozen):
     def flattening(self) -> Flattening:
         return Flattening(self)
 
+    @cached_property
+    def remembered(self) -> Callable[..., Any]:
+        """Gives `build(model, *arguments)`, and keeps the last few results."""
+        return lru_cache(REMEMBERED)(lambda build, *arguments: build(self, *arguments))
+
     @property
     def values(self) -> Mapping[Any, tuple[Any, ...]]:
         return _listed_by_name(self.scope.variables, self.scope.values)
@@ -246,6 +262,21 @@ class FactoredModel(Frozen):
 
     def _repr_html_(self) -> str:
         return html_table("FactoredModel", self._sizes())
+
+
+def table_names(scope: Scope) -> list[Any]:
+    """Of the sensors, the steps and the starts."""
+    starts = (f"start {name}" for name in scope.variables)
+    return [*scope.sensors.listed, *scope.variables.listed, *starts]
+
+
+def _names(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str) or not hasattr(given, "__iter__") else [*given]
+
+
+def read_terms(given: Any) -> tuple[str, ...]:
+    terms = Values("term of the expected free energy", EFE_TERMS)
+    return tuple(EFE_TERMS[i] for i in sorted({*map(terms.of, _names(given))}))
 
 
 def _mapping(name: str, given: Any) -> Mapping[Any, Any]:

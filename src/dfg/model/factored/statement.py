@@ -158,7 +158,13 @@ class Statement:
             utilities = dict(zip(map(outcomes.of, given), given.values(), strict=True))
             given = [utilities.get(y, 0.0) for y in range(len(outcomes))]
         slots = {"outcome": 2 * self._n + k}
-        return self._table(name, given, Holds.NUMBERS, slots, slots, len(self.scope.actions))
+        rows = read_numbers(name, given, Holds.NUMBERS)[1]
+        varies = rows.ndim == 2 and len(rows) > 0
+        last = self._table(
+            name, rows[-1] if varies else rows, Holds.NUMBERS, slots, slots, len(self.scope.actions)
+        )
+        fields = last.holds, last.numbers, last.parents, last.controls, last.sizes
+        return Table(*fields, earlier=rows[:-1]) if varies else last
 
     def allowed(self, given: Any) -> Part:
         n_actions = len(self.scope.actions)

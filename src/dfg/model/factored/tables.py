@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from dfg.model.factored.scope import Scope
 from dfg.protocol.factored import LEAF
 
 ACTION = -1  # as a parent
+# Tables that are given the same Dirichlet share its numbers, which is what ties them.
+_COUNTS: WeakKeyDictionary[Dirichlet, Array] = WeakKeyDictionary()
 
 
 @runtime_checkable
@@ -53,6 +56,7 @@ class Table(Frozen):
         controls: (roots,) each one's place along the action's axis. A sensor that is given the
             action lacks its last root, at which it shows the outcome `blank`.
         sizes: of the parents. A reward's axis for a sensor may lack that outcome.
+        earlier: of preferences that vary with the steps ahead, the rows before the last.
     """
 
     def __init__(
@@ -63,9 +67,11 @@ class Table(Frozen):
         controls: Array,
         sizes: Sequence[int],
         blank: int | None = None,
+        earlier: Array | None = None,
     ) -> None:
         self.holds, self.numbers, self.parents = holds, numbers, tuple(parents)
         self.controls, self.sizes, self.blank = controls, tuple(sizes), blank
+        self.earlier = earlier
         self._freeze()
 
     def with_numbers(self, name: str, given: Any) -> "Table":
@@ -78,6 +84,18 @@ class Table(Frozen):
                 f"{name} has shape {numbers.shape}, but replaces a table of {self.numbers.shape}."
             )
         return Table(holds, numbers, self.parents, self.controls, self.sizes, self.blank)
+
+    def holding(self, numbers: Array) -> "Table":
+        """With other numbers, unchecked."""
+        return Table(self.holds, numbers, self.parents, self.controls, self.sizes, self.blank)
+
+    @property
+    def by_step(self) -> Array:
+        """Preferences, with a row for each step ahead."""
+        if self.earlier is None:
+            return self.numbers[None]
+        xp = np if isinstance(self.earlier, np.ndarray) else active().xp
+        return xp.concatenate([self.earlier, self.numbers[None]])
 
     @cached_property
     def diagram(self) -> Diagram:
@@ -112,10 +130,16 @@ class Table(Frozen):
         return Diagram(np.full(owner[-1] + 1, LEAF), start, target, weight, leaf.reshape(shape))
 
 
+def is_traced(part: Any) -> bool:
+    return isinstance(part, Table) and not isinstance(part.numbers, np.ndarray)
+
+
 def read_numbers(name: str, given: Any, holds: Holds) -> tuple[Holds, Array]:
     """A private copy. The numbers of a traced one cannot be checked."""
     if isinstance(given, Dirichlet) and holds is Holds.PROBABILITIES:
-        holds, given = Holds.COUNTS, given.counts
+        if given not in _COUNTS:
+            _COUNTS[given] = read_numbers(name, given.counts, Holds.COUNTS)[1]
+        return Holds.COUNTS, _COUNTS[given]
     if not isinstance(given, np.ndarray) and active().is_traced(given):
         return holds, active().xp.asarray(given)
     array = checks.numbers(name, given)

@@ -19,7 +19,7 @@ from dfg.planning.lookahead.listing import check_grid
 from dfg.planning.lookahead.problem import FlatProblem, from_model, from_pomdp
 from dfg.planning.lookahead.progress import endings
 from dfg.planning.lookahead.scale import Scale
-from dfg.planning.lookahead.solution import Answer, Question, Solution
+from dfg.planning.lookahead.solution import AnySolution, Question, Solution
 from dfg.planning.lookahead.solver import Effort, Solved, compile_kernels, searched, solve_flat
 from dfg.planning.lookahead.vectors import Vectors
 from dfg.planning.planner import OnProgress
@@ -116,7 +116,7 @@ def _as_solution(question: Question, solved: Solved, effort: Effort) -> Solution
 
 def check_fits(solution: Any, problem: Any, goal: Goal | None) -> None:
     """Refuse a solution that was found for another problem."""
-    if not isinstance(solution, Answer):
+    if not isinstance(solution, AnySolution):
         raise InvalidInputError(
             f"solution must come from dfg.solve or dfg.io.load_solution; got {solution!r}."
         )

@@ -9,12 +9,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from dfg.core import checks
+from dfg.core import Array, checks
 from dfg.errors import DfgError
 from dfg.filtering.flat import FlatBelief
 from dfg.model import Model
 from dfg.model.objective import stated_goal
 from dfg.planning.diagnosis import none_open
+from dfg.planning.explanation import owed
 from dfg.planning.lookahead.api import (
     answer,
     can_end,
@@ -135,6 +136,21 @@ class LookaheadPlanner(Planner):
             solution = self._refinements[solution]
         actions = solution.choose(held, steps_left)[position]
         return Choice(actions, self._one_hot[actions])
+
+    def _following(self, belief: Any) -> tuple[Solution, Held]:
+        """The solution as far as it has been refined, and one belief."""
+        refinement = self._refinements.get(self.solution) if self._is_astray else None
+        return refinement.solution if refinement else self.solution, self._held(belief)
+
+    def scores(self, belief: Any, steps_left: int | None) -> Array:
+        each = (self._following(belief.select([i])) for i in range(len(belief)))
+        return np.array([solution.open_values(held, steps_left) for solution, held in each])
+
+    def explain(self, belief: Any, steps_left: int | None, is_sampled: bool) -> dict[str, Array]:
+        solution, held = self._following(belief)
+        return owed(
+            solution.open_values(held, steps_left), solution.unseen_values(held, steps_left)
+        )
 
     def _held(self, belief: FlatBelief) -> Held:
         possible = item, position, theta = (belief.log_joint > -np.inf).nonzero()

@@ -12,6 +12,7 @@ from dfg.core.notebook import html_table
 from dfg.core.status import Status, has_converged, is_ok
 from dfg.errors import InvalidInputError, UnreachableGoalError
 from dfg.model.names import Names
+from dfg.planning.lookahead import rows
 from dfg.planning.lookahead.solver import Solved
 from dfg.planning.lookahead.vectors import Held, Vectors, first_best
 
@@ -26,7 +27,7 @@ class Question(NamedTuple):
     names: Names
 
 
-class Answer:
+class AnySolution:
     """What every kind of solution shows. `interval` is None if `value` is a bound."""
 
     method: str
@@ -55,7 +56,7 @@ class Answer:
         return html_table(f"Solution by {self.method}", self._facts())
 
 
-class Solution(Answer):
+class Solution(AnySolution):
     """A policy over beliefs, and bounds on the best expected reward from the start.
 
     A belief is (S,) for a `Pomdp`, and else (S, H). With a finite horizon, `steps_left` counts the
@@ -107,7 +108,13 @@ class Solution(Answer):
     def action_values(self, belief: Any, steps_left: int | None = None) -> Array:
         """For each action, what taking it and then following the policy earns at least, given that
         the episode has not ended; -inf if it is not allowed."""
-        held, policy = self._read(belief, steps_left), self.solved.policy
+        return self.open_values(self._read(belief, steps_left), steps_left)
+
+    def open_values(self, held: Held, steps_left: int | None) -> Array:
+        """The same, for a batch of one."""
+        policy = self.solved.policy
+        if len(held.state) == 0:
+            return np.where(self.solved.problem.is_open[0], 0.0, -np.inf)
         if isinstance(policy, Vectors) and len(policy.parts(held)[1]) > 1:
             # Such a belief cannot follow the start, and a backup would assume that it knew more.
             vectors, actions = policy.listed(steps_left, self._worst)
@@ -117,6 +124,22 @@ class Solution(Answer):
             values = policy.action_values(held, steps_left)[0]
         is_open = self._open(held)
         return values if is_open is None else np.where(is_open[0], values, -np.inf)
+
+    def unseen_values(self, held: Held, steps_left: int | None) -> Array:
+        """As `open_values`, if the next action had to be chosen without the next observation."""
+        mdp, values = self.solved.problem.mdp, self.open_values(held, steps_left)
+        if (left := self.horizon and min(steps_left or self.horizon, self.horizon)) == 1:
+            return values
+        for action in np.flatnonzero(values > -np.inf):
+            moves = rows.picked(mdp.moves, held.state * len(values) + action)
+            after = np.bincount(moves.column, moves.value * held.weight[rows.owners(moves)])
+            (states,), later = after.nonzero(), 0.0
+            if len(states):
+                predicted = Held(0 * states, as_index(states), after[states] / after.sum(), 1)
+                later = self.solved.policy.action_values(predicted, left and left - 1).max()
+            reward = held.weight @ mdp.reward[held.state, action]
+            values[action] = reward + mdp.discount * after.sum() * max(later, self._worst)
+        return values
 
     def value_at(self, belief: Any, steps_left: int | None = None) -> float:
         """The best of the `action_values`."""

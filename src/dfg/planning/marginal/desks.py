@@ -3,20 +3,20 @@
 import numpy as np
 
 from dfg.planning.lookahead.memory import records
-from dfg.protocol.marginal import BOARD, GIVEN, NONE, READ, Board, MarginalProcess
+from dfg.protocol.marginal import BOARD, GIVEN, NONE, READ, Blackboard, MarginalProcess
 from dfg.schemes.marginal import circles, episodes
-from dfg.schemes.marginal.branches import BRANCH, TREE, Tree
+from dfg.schemes.marginal.branches import BRANCH, TREE, OutcomeTree
 from dfg.schemes.marginal.circles import Survey
 from dfg.schemes.marginal.episodes import EPISODE_WALKER, Trail
 from dfg.schemes.marginal.tape import INPUTS, TAPE, Tape
-from dfg.schemes.marginal.values import Desk
+from dfg.schemes.marginal.values import Workbench
 
 USUAL_PATHS, MOST_STORED = 256, 4_000_000
 PLACES, LINKS_EACH = 96, 16  # so that the longest decision takes a few milliseconds
 SPARE_ROWS = 64  # of the board, for marginals that come back
 
 
-def new_desk(process: MarginalProcess, width: int) -> Desk:
+def new_desk(process: MarginalProcess, width: int) -> Workbench:
     """`width` is the most tangents in a context."""
     functions, first, instructions = process.functions, process.first, process.instructions
     index, m = functions.index, len(first) - 1
@@ -44,18 +44,20 @@ def new_desk(process: MarginalProcess, width: int) -> Desk:
     )
     tape.state.last = NONE
     n_branches = n_paths * (1 + most_in_a_move(np.isin(instructions["kind"], (GIVEN, READ))))
-    tree = Tree(
+    tree = OutcomeTree(
         records(1, TREE)[0], records(n_branches, BRANCH), np.zeros((n_branches, 2 * m), np.int32)
     )
     tree.state.most_paths, n_rows = n_paths, 2 * m + SPARE_ROWS
-    board = Board(
+    board = Blackboard(
         records(1, BOARD)[0],
         np.zeros(n_stored, np.int32),
         np.zeros(n_rows, np.int32),
         np.zeros(m, np.int32),
         np.zeros((n_rows + 4, width), np.float32),
     )
-    return Desk(tape, tree, board, records(1, EPISODE_WALKER)[0], np.zeros(first[-1]), np.zeros(m))
+    return Workbench(
+        tape, tree, board, records(1, EPISODE_WALKER)[0], np.zeros(first[-1]), np.zeros(m)
+    )
 
 
 def new_survey(process: MarginalProcess, quiet: float) -> Survey:

@@ -17,12 +17,12 @@ BEFORE, AFTER = 1, 2
 Context = tuple[int, ...]
 
 
-class Layout(NamedTuple):
+class Division(NamedTuple):
     sizes: Sequence[int]
     in_context: list[int]
 
     @classmethod
-    def of(cls, problem: Diagrams) -> "Layout":
+    def of(cls, problem: Diagrams) -> "Division":
         """The larger variables come first, and the clock last."""
         sizes, chosen, n_contexts, n_moves = problem.sizes, list[int](), 1, 1
         seen = np.flatnonzero(problem.seen).tolist()

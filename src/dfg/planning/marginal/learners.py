@@ -13,7 +13,7 @@ from dfg.protocol.marginal import LANES, Tangents
 from dfg.schemes.luck import MODULUS
 from dfg.schemes.marginal import episodes
 from dfg.schemes.marginal.curves import SEGMENTS
-from dfg.schemes.marginal.values import Values
+from dfg.schemes.marginal.values import ValueFunction
 
 FORKING, NEVER = 1 / 24, 2.0  # the least chance of a branch that reads on
 # Tangents in a context; in all, if the contexts are few; and their numbers, at most.
@@ -49,14 +49,14 @@ KINDS = (
 )
 
 
-def new_values(task: MarginalTask, kind: Kind, least_width: int = 1) -> Values:
+def new_values(task: MarginalTask, kind: Kind, least_width: int = 1) -> ValueFunction:
     n_contexts, n_values = len(task.contexts), int(task.process.first[-1])
     wanted = max(USUAL_WIDTH, ALL_TANGENTS // n_contexts)
     fitting = min(wanted, MOST_SLOPES // (n_contexts * (n_values + 1)))
     width = min(kind.width, math.ceil(max(fitting, least_width) / LANES) * LANES)
     slopes = np.zeros((n_contexts, n_values + 1, width), np.float32)
     slopes[:, -1, :1] = task.floor
-    return Values(
+    return ValueFunction(
         Tangents(slopes, np.ones(n_contexts, np.int64), 0.0),
         np.zeros((n_contexts, width, n_values), np.float32),
         np.zeros((n_contexts, max(width, 1)), np.int64),
@@ -66,15 +66,18 @@ def new_values(task: MarginalTask, kind: Kind, least_width: int = 1) -> Values:
     )
 
 
-def copied(values: Values) -> Values:
+def copied(values: ValueFunction) -> ValueFunction:
     slopes, count, doubt = values.tangents
-    return Values(Tangents(slopes.copy(), count.copy(), doubt), *(own.copy() for own in values[1:]))
+    return ValueFunction(
+        Tangents(slopes.copy(), count.copy(), doubt), *(own.copy() for own in values[1:])
+    )
 
 
 class Walker:
     """Plays episodes in belief space. Each thread needs its own."""
 
-    def __init__(self, task: MarginalTask, longest: int) -> None:
+    def __init__(self, task: MarginalTask, longest: int, forking: float = FORKING) -> None:
+        self._forking = forking
         self._task, self._backend, process = task, searching(), task.process
         self._desk = desks.new_desk(process, max(kind.width for kind in KINDS))
         self._survey, self._longest = desks.new_survey(process, task.quiet), longest
@@ -89,7 +92,7 @@ class Walker:
         """About how many seconds its episodes would have taken, on Numba."""
         return float(self._state["work"]) * 1e-9
 
-    def _play(self, values: Values, start: Point, seed: int) -> float:
+    def _play(self, values: ValueFunction, start: Point, seed: int) -> float:
         self._state["seed"] = seed
         self._trail.steps["context"][0], self._trail.beliefs[0] = start
         tables = self._task.process, values, self._desk, self._survey, self._trail
@@ -98,30 +101,34 @@ class Walker:
     def _set(self, kind: Kind | None) -> None:
         """To learn by a kind of value function, or to play in earnest."""
         state, task, self._kind = self._state, self._task, kind
-        state.learns, self._desk.tree.state.forking = (1, kind.forking) if kind else (0, FORKING)
+        state.learns, self._desk.tree.state.forking = (
+            (1, kind.forking) if kind else (0, self._forking)
+        )
         state.longest = self._lesson if kind else self._longest
         state.discount, state.faded = task.process.discount if kind else task.discount, FADED
         self._survey.state.reach = LESSON_REACH if kind else desks.PLACES
         for name in "exploration", "revealing", "jumping", "renewal":
             state[name] = getattr(kind, name) if kind else 0.0
 
-    def learn(self, values: Values, kind: Kind, start: Point, seed: int) -> None:
+    def learn(self, values: ValueFunction, kind: Kind, start: Point, seed: int) -> None:
         self._state["rate"] = kind.rate / (1 + values.clock[0] / SETTLING)
         if kind != self._kind:
             self._set(kind)
         self._state["faded"] = kind.fading ** (seed / MODULUS)  # the first steps matter most
         self._play(values, start, seed)
 
-    def score(self, values: Values, start: Point, seed: int) -> float:
+    def score(self, values: ValueFunction, start: Point, seed: int) -> float:
         if self._kind:
             self._set(None)
         return self._play(values, start, seed)
 
-    def decide(self, values: Values, start: Point, muted: list[int]) -> tuple[int, Array, int]:
+    def decide(
+        self, values: ValueFunction, start: Point, muted: list[int]
+    ) -> tuple[int, Array, int]:
         """The action, or NONE if none is open; the value of each; and the survey's way out."""
         state, _, places, options, _, _, is_muted = self._survey
         is_muted[muted] = True
         self.score(values, start, 1)
         is_muted[muted] = False
         # In an episode of one step, the start is the first place of the survey.
-        return int(places["action"][0]), options["value"][0].copy(), int(state["way_out"])
+        return int(places["action"][0]), options["settled"][0].copy(), int(state["way_out"])

@@ -8,12 +8,13 @@ from dfg.core import Array
 from dfg.core.threads import in_chunks
 from dfg.errors import DfgError
 from dfg.filtering.factored import FactoredBelief, Item
-from dfg.planning.marginal.learners import Kind, Walker
+from dfg.planning.explanation import owed
+from dfg.planning.marginal.learners import NEVER, Kind, Walker
 from dfg.planning.marginal.task import MarginalTask, Point
 from dfg.planning.messages.unlisted import no_open_action
 from dfg.planning.planner import Choice, Planner
 from dfg.protocol.marginal import NONE
-from dfg.schemes.marginal.values import Values
+from dfg.schemes.marginal.values import ValueFunction
 
 MOST_CONTEXTS = 8  # that are weighed, if a seen variable was left out of an observation
 MOST_MUTED, TRIALS = 12, 4  # readings that are tried on the real belief, and how often each
@@ -25,7 +26,7 @@ class MarginalPolicy(Planner):
 
     recedes = False
 
-    def __init__(self, task: MarginalTask, kind: Kind, values: Values) -> None:
+    def __init__(self, task: MarginalTask, kind: Kind, values: ValueFunction) -> None:
         self.task, self.kind, self.values = task, kind, values
         self._idle: list[Walker] = []
 
@@ -44,6 +45,16 @@ class MarginalPolicy(Planner):
 
         actions = np.concatenate(in_chunks(actions_of, len(belief), TOGETHER))[position]
         return Choice(actions, 1.0 * (actions[:, None] == np.arange(belief.model.n_actions)))
+
+    def scores(self, belief: Any, steps_left: int | None) -> Array:
+        return np.array([self.decide(item, steps_left)[1] for item in belief.items])
+
+    def explain(self, belief: Any, steps_left: int | None, is_sampled: bool) -> dict[str, Array]:
+        (item,) = belief.items
+        unseen = self._in_several(Walker(self.task, 1, NEVER), self.task.points(item, steps_left))[
+            1
+        ]
+        return owed(self.decide(item, steps_left)[1], unseen)
 
     def decide(self, item: Item, steps_left: int | None) -> tuple[int, Array]:
         """The action, or NONE if none is open; and the value of each."""

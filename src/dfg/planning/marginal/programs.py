@@ -13,7 +13,7 @@ from dfg.planning.lookahead.memory import records
 from dfg.protocol import marginal
 from dfg.protocol.factored import LEAF
 from dfg.protocol.lookahead import Fields
-from dfg.protocol.marginal import GIVEN, NONE, Functions, MarginalProcess
+from dfg.protocol.marginal import GIVEN, NONE, MarginalProcess, Programs
 
 
 class Instruction(NamedTuple):
@@ -30,7 +30,7 @@ class Program(NamedTuple):
     chance: float = 1.0
 
 
-class Row(NamedTuple):
+class ProgramRow(NamedTuple):
     programs: list[Program]
     allowed: int = NONE  # a node
 
@@ -70,7 +70,11 @@ class Reaches(dict[int, Reach]):
 
 
 def packed(
-    rows: Sequence[Row], reaches: Reaches, sizes: Sequence[int], n_actions: int, discount: float
+    rows: Sequence[ProgramRow],
+    reaches: Reaches,
+    sizes: Sequence[int],
+    n_actions: int,
+    discount: float,
 ) -> MarginalProcess:
     """`sizes` are those of the factors. Equal programs and functions are kept once."""
     functions: dict[tuple[int, int, bool], int] = {}
@@ -101,7 +105,7 @@ def packed(
     )
 
 
-def _functions(reaches: Reaches, listed: list[tuple[int, int]]) -> Functions:
+def _functions(reaches: Reaches, listed: list[tuple[int, int]]) -> Programs:
     members, inputs, index = list[int](), list[int](), []
     for node, n_outcomes in listed:
         first_member, first_input = len(members), len(inputs)
@@ -110,7 +114,7 @@ def _functions(reaches: Reaches, listed: list[tuple[int, int]]) -> Functions:
         index.append((first_member, len(members), first_input, len(inputs), n_outcomes))
     slot, start, target, weight, _ = reaches.builder.finished([])
     lists = as_index(members), as_index(inputs), slot, start.astype(np.uint64), as_index(target)
-    return Functions(_records(index, marginal.FUNCTION), *lists, weight)
+    return Programs(_records(index, marginal.FUNCTION), *lists, weight)
 
 
 def _records(rows: Sequence[tuple[float, ...]], fields: Fields) -> Array:

@@ -14,7 +14,7 @@ from dfg.planning.marginal.openings import LEARNING, SELECTING
 from dfg.planning.marginal.policy import MarginalPolicy
 from dfg.planning.marginal.scoring import Scorer
 from dfg.planning.marginal.task import Point
-from dfg.schemes.marginal.values import Values
+from dfg.schemes.marginal.values import ValueFunction
 
 # The share of the budget that is spent when each round ends, and the share of a round for scoring.
 ROUNDS, SCORING = (0.03, 0.08, 0.16, 0.28, 0.44, 0.62, 0.8, 1.0), 0.15
@@ -23,7 +23,7 @@ FIRST_CUT, LAST_CUT = 0.08, 0.44  # when laggards begin to leave the race, and w
 STALLED_ROUNDS, LEAST_GAIN = 2, 0.003
 
 
-class Runner:
+class Contestant:
     """One kind of value function as it learns.
 
     Attributes:
@@ -31,7 +31,7 @@ class Runner:
         error: the standard error of the last such difference.
     """
 
-    def __init__(self, kind: Kind, values: Values) -> None:
+    def __init__(self, kind: Kind, values: ValueFunction) -> None:
         self.kind, self.values = kind, values
         self.standings: list[float] = []
         self.error = math.inf
@@ -60,7 +60,7 @@ class Race:
         self._scorer, self._task, self.best = scorer, scorer.openings.task, earlier
         self._records: list[float] = []  # the standing of the best, after each round
         self._runners = [
-            Runner(
+            Contestant(
                 kind,
                 copied(earlier.values)
                 if earlier and earlier.kind == kind

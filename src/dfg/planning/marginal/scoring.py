@@ -12,7 +12,7 @@ from dfg.planning.marginal.allowance import Allowance
 from dfg.planning.marginal.learners import Walker
 from dfg.planning.marginal.openings import Openings
 from dfg.planning.marginal.task import Point
-from dfg.schemes.marginal.values import Values
+from dfg.schemes.marginal.values import ValueFunction
 
 FEWEST_JOBS, MOST_EPISODES = 2, 1000  # the latter for each job
 CHECKED_EVERY, SURE, SAME = 12, 4.0, 5e-4  # episodes; standard errors; and a relative difference
@@ -28,7 +28,11 @@ class Scorer:
         self.walkers = defaultdict[int, Walker](partial(Walker, task, task.n_steps))
 
     def scores(
-        self, listed: list[Values], luck: tuple[int, ...], allowance: Allowance, fewest: int = 2
+        self,
+        listed: list[ValueFunction],
+        luck: tuple[int, ...],
+        allowance: Allowance,
+        fewest: int = 2,
     ) -> Array:
         """A row of returns for each value function, with the same luck in each column. Several are
         played only until it is clear how they compare."""

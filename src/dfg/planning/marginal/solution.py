@@ -14,12 +14,12 @@ from dfg.filtering.factored import FactoredBelief
 from dfg.filtering.first import first_factored_belief
 from dfg.model import FactoredModel
 from dfg.model.factored.diagram import Diagram
-from dfg.planning.lookahead.solution import Answer
+from dfg.planning.lookahead.solution import AnySolution
 from dfg.planning.marginal.policy import MarginalPolicy
 from dfg.planning.messages.unlisted import no_open_action
 
 
-class MarginalSolution(Answer):
+class MarginalSolution(AnySolution):
     """A policy over the marginals of a factored model, and what it earns in simulation.
 
     A belief is a dict by variable, such as an agent's `marginals`. One that is left out is as at

@@ -11,7 +11,7 @@ from dfg.core import Array, limits
 from dfg.filtering import clusters
 from dfg.filtering.factored import Item
 from dfg.model import FactoredModel
-from dfg.planning.marginal.layout import Context, Layout
+from dfg.planning.marginal.layout import Context, Division
 from dfg.planning.marginal.problem import diagrams_of, with_clock
 from dfg.planning.marginal.translation import Translation
 
@@ -54,7 +54,7 @@ class MarginalTask:
         if self._clock:
             problem = with_clock(problem, self._clock)
         self.layout = (
-            Layout.of(problem) if in_context is None else Layout(problem.sizes, in_context)
+            Division.of(problem) if in_context is None else Division(problem.sizes, in_context)
         )
         self._first = np.cumsum([0, *problem.sizes])
         is_factor = np.isin(np.arange(len(problem.sizes)), self.layout.factors)

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from dfg.model.factored.diagram import DiagramBuilder
-from dfg.planning.marginal.layout import Context, Layout, Restriction
+from dfg.planning.marginal.layout import Context, Division, Restriction
 from dfg.planning.marginal.problem import Diagrams
-from dfg.planning.marginal.programs import Instruction, Program, Reaches, Row, packed
+from dfg.planning.marginal.programs import Instruction, Program, ProgramRow, Reaches, packed
 from dfg.protocol.marginal import GIVEN, LATER, NONE, PAY, READ, STEP, MarginalProcess
 
 # With more joint outcomes than this, the readings that every action gives are left for later.
@@ -24,7 +24,7 @@ class Translation:
     is_exact: whether marginals that start independent stay so.
     """
 
-    def __init__(self, problem: Diagrams, layout: Layout, starts: Iterable[Context]) -> None:
+    def __init__(self, problem: Diagrams, layout: Division, starts: Iterable[Context]) -> None:
         self._problem, self._in_context, self._factors = problem, layout.in_context, layout.factors
         builder, slots = DiagramBuilder(), layout.slots()
         self._reach = Reaches(builder)
@@ -44,7 +44,7 @@ class Translation:
 
         self.contexts = {context: c for c, context in enumerate(dict.fromkeys(starts))}
         self.floor, self.is_exact, self.depth = math.inf, True, 0
-        self._waiting, self._rows = [*self.contexts], list[Row]()
+        self._waiting, self._rows = [*self.contexts], list[ProgramRow]()
         while self._waiting:
             nearest, self._waiting, self.depth = self._waiting, [], self.depth + 1
             self._rows += [row for context in nearest for row in self._rows_in(context)]
@@ -52,14 +52,14 @@ class Translation:
     def process(self, discount: float) -> MarginalProcess:
         return packed(self._rows, self._reach, self._sizes, self._problem.n_actions, discount)
 
-    def _rows_in(self, context: Context) -> list[Row]:
+    def _rows_in(self, context: Context) -> list[ProgramRow]:
         """Each action's, and then one for the payments that all share."""
-        rows, payments = [Row([]) for _ in range(self._problem.n_actions)], {}
+        rows, payments = [ProgramRow([]) for _ in range(self._problem.n_actions)], {}
         for action, is_open in enumerate(self._problem.is_open):
             flags = [rule.node(action, context) for rule in self._allowed]
             if is_open and all(self._reach[node].outcomes != [0] for node in flags):
                 allowed = next((node for node in flags if self._reach[node].inputs), NONE)
-                rows[action] = Row([*self._programs(action, context)], allowed)
+                rows[action] = ProgramRow([*self._programs(action, context)], allowed)
                 payments[action] = self._payments(action, context, None)
         shared, floors = _common(payments.values()), []
         always = {*_common(own.instructions for row in rows for own in row.programs)}
@@ -73,7 +73,7 @@ class Translation:
             if rest := _without(paid, shared):
                 programs.append(Program(rest))
         self.floor = min(self.floor, max(floors, default=0.0))
-        return [*rows, Row([Program(shared)] if shared else [])]
+        return [*rows, ProgramRow([Program(shared)] if shared else [])]
 
     def _least(self, instructions: Iterable[Instruction]) -> float:
         return sum(self._reach[node].least for kind, node, _ in instructions if kind == PAY)

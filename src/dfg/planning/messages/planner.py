@@ -1,5 +1,6 @@
 """The message-passing methods as a `Planner`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ from dfg.core.arrays import logs
 from dfg.errors import DfgError
 from dfg.model import Model
 from dfg.planning.diagnosis import goal_distance, none_open
+from dfg.planning.explanation import added_in_turn
 from dfg.planning.messages.request import Request, request_for
-from dfg.planning.messages.settings import read_settings
+from dfg.planning.messages.settings import Settings, read_settings, stages
 from dfg.planning.messages.starts import Starts, starts_of
-from dfg.planning.planner import Choice, Planner
-from dfg.protocol.messages import Decision, Query
+from dfg.planning.planner import Choice, Softmax
+from dfg.protocol.messages import AnyQuery, Decision, Query
 
 
-class MessagePlanner(Planner):
+class MessagePlanner(Softmax):
     """Plans afresh at every step. While a terminal goal is out of reach, the horizon doubles."""
 
     def __init__(
@@ -35,12 +37,12 @@ class MessagePlanner(Planner):
         cautious_goal: Any = None,
     ) -> None:
         self._model, self._joint = model, joint
-        self._override = model.read_goal(goal, terminal_goal, cautious_goal)
-        self._goal = model.goal_or(self._override)
+        self.override = model.read_goal(goal, terminal_goal, cautious_goal)
+        self._goal = model.goal_or(self.override)
         if horizon is None:
             horizon = model.rules.horizon or max_steps
         self.settings = read_settings(method, horizon, iterations, damping, sharpness)
-        request_for(model, self.settings, self._override)  # refuses what would not fit in memory
+        request_for(model, self.settings, self.override)  # refuses what would not fit in memory
 
     def choose(self, belief: Any, steps_left: int | None) -> Choice:
         belief, position = self._distinct(belief)
@@ -58,6 +60,15 @@ class MessagePlanner(Planner):
         if rules.allowed is None or (restrictions := self._model.prepared().restrictions) is None:
             return starts, None
         return starts, restrictions.open_for_pairs(belief.states, belief.log_joint > -np.inf)
+
+    def _each(
+        self, request: Request, starts: Starts, is_open: Array | None
+    ) -> Iterator[tuple[Request, AnyQuery]]:
+        """What plans from each of the starts."""
+        for item, *beliefs in zip(starts.item, starts.state, starts.theta, strict=True):
+            state, theta = (own.astype(request.prepared.precision) for own in beliefs)
+            query = Query(state, theta, request.goal_tables.for_one)
+            yield request, query if is_open is None else request.opened(query, is_open[item])
 
     def _solve(self, request: Request, starts: Starts, is_open: Array | None) -> Decision:
         state = starts.state.astype(request.prepared.precision, copy=False)
@@ -91,7 +102,7 @@ class MessagePlanner(Planner):
         return choice, horizon
 
     def _request(self, horizon: int) -> Request:
-        return request_for(self._model, self.settings._replace(horizon=horizon), self._override)
+        return request_for(self._model, self.settings._replace(horizon=horizon), self.override)
 
     def _plan(self, starts: Starts, is_open: Array | None, horizon: int) -> Choice:
         """Plan from every part, and add each item's unnormalised results."""
@@ -105,6 +116,27 @@ class MessagePlanner(Planner):
             chosen = [request.backend.choose(row[None], request.task.options.tie) for row in scores]
             probs, action, _ = map(np.array, zip(*chosen, strict=True))
         return Choice(action, probs)
+
+    def _used(self, belief: Any, steps_left: int | None) -> Settings:
+        """With the horizon that one belief needs."""
+        return self.settings._replace(
+            horizon=self._choose(belief, self.settings.horizon, steps_left)[1]
+        )
+
+    def _scores(self, belief: Any, settings: Settings) -> Array:
+        starts, is_open = self._starts(belief)
+        each = self._each(request_for(self._model, settings, self.override), starts, is_open)
+        scores = np.array([request.scores(query) for request, query in each], float)
+        return np.logaddexp.reduce(scores + starts.log_mass[:, None])
+
+    def scores(self, belief: Any, steps_left: int | None) -> Array:
+        each = (belief.select([i]) for i in range(len(belief)))
+        return np.array([self._scores(own, self._used(own, steps_left)) for own in each])
+
+    def explain(self, belief: Any, steps_left: int | None, is_sampled: bool) -> dict[str, Array]:
+        """The score for the goal alone, and what each of the method's terms adds in turn."""
+        listed = stages(self._used(belief, steps_left))
+        return added_in_turn({name: self._scores(belief, own) for name, own in listed.items()})
 
     def why_stuck(self, belief: Any, steps_left: int | None) -> DfgError:
         starts, is_open = self._starts(belief)

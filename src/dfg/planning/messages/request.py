@@ -21,6 +21,7 @@ from dfg.protocol.messages import (
     Messages,
     Query,
     RestrictedQuery,
+    Sensors,
     Task,
 )
 from dfg.schemes.messages import iteration, outright, restricted
@@ -32,6 +33,7 @@ WORTH_SHARING, GROUP_OVERHEAD = 50_000_000, 1_000_000
 
 class Schemes(NamedTuple):
     solve: Scheme[Decision]
+    scores: Scheme[Array]
     sweep: Scheme[outright.Swept]
     finish: Scheme[Decision]
     explain: Scheme[tuple[Array, Channels]]
@@ -42,6 +44,7 @@ class Schemes(NamedTuple):
 RESTRICTED = Schemes(*(getattr(restricted, name) for name in Schemes._fields))
 PLAIN = Schemes(
     outright.solve,
+    outright.scores,
     outright.sweep,
     outright.finish,
     outright.explain,
@@ -76,9 +79,6 @@ class Request:
             self.goal_tables = prepared.goal_tables(override, written_out=sends_to_theta)
         else:
             self.goal_tables = prepared.written_out_goal if sends_to_theta else prepared.goal
-        sensors = prepared.sensors
-        if not self.is_outright:  # unused there, and one signature fewer to compile
-            sensors = sensors._replace(contested=None)
         if switches.dynamics_channel and model.dynamics.is_certain:  # r(x'|x,u) is 1
             switches = switches._replace(dynamics_channel=False)
         # With one successor, the log of a mean is the mean of the logs.
@@ -88,11 +88,17 @@ class Request:
             self.goal.use,
             settings.options(prepared.precision),
             prepared.edges,
-            sensors,
+            self.heard(prepared.sensors),
             prepared.log_action_prior,
             self.goal_tables.column,
             averages_logs or None,
         )
+
+    def heard(self, sensors: Sensors) -> Sensors:
+        """As the task takes them."""
+        if not self.is_outright:  # unused there, and one signature fewer to compile
+            sensors = sensors._replace(contested=None)
+        return sensors if self.settings.hears else sensors._replace(table_of=sensors.table_of[:0])
 
     def opened(self, query: Query, is_open: Array) -> RestrictedQuery:
         """The query, with flags for the actions that may come first."""
@@ -172,6 +178,17 @@ class Request:
             task = task._replace(switches=task.switches._replace(track_forward=True))
         start = start or self.cold_start()
         return run(self.schemes.iterate, task, query, self.extras, start, cost=self._cost)
+
+    def scores(self, query: AnyQuery) -> Array:
+        """log q(u_0) less the free energy, (A,)."""
+        if self.is_outright:
+            return self.backend.run(
+                self.schemes.scores, self._task_for(query), query, cost=self._cost
+            )[0]
+        made = self.solve(query, None)[0]
+        return self.backend.safe_log(made.action_probs) - self.backend.select(
+            made.action < 0, 0.0, made.free_energy
+        )
 
     def solve_batch(self, queries: AnyQuery) -> Decision:
         task, each = self._task_for(queries), partial(self.backend.map, cost=self._cost)

@@ -19,6 +19,7 @@ MAX_ITERATIONS = 20_000
 # messages other than q(u_0) need only reach this, or at most this multiple of the tolerance.
 LOOSE_TOLERANCE, MOST_SLACK = 1e-6, 100.0
 WIDEST_TIE = 1e-3
+TERMS = ("dynamics_channel", "observation_channels", "ambiguity")
 
 
 class Settings(NamedTuple):
@@ -30,6 +31,7 @@ class Settings(NamedTuple):
     sharpness: float | None
     max_iterations: int
     tolerance: float | None
+    hears: bool = True  # if not, the observation channels are left out
 
     @property
     def outright(self) -> bool:
@@ -56,6 +58,18 @@ class Settings(NamedTuple):
             slack=slack if has_action_channel else 1.0,
             tie=min(value_tie(eps * gain if has_action_channel else eps), WIDEST_TIE),
         )
+
+
+def stages(settings: Settings) -> dict[str, Settings]:
+    """From the goal alone up to these settings, with one more of their terms in each."""
+    terms = [term for term in TERMS if getattr(settings.switches, term)]
+
+    def without(left_out: list[str]) -> Settings:
+        off: Any = dict.fromkeys({*left_out} - {"observation_channels"}, False)
+        hears = "observation_channels" not in left_out
+        return settings._replace(switches=settings.switches._replace(**off), hears=hears)
+
+    return {name: without(terms[i:]) for i, name in enumerate(["goal", *terms])}
 
 
 def method_for(model: Model, override: Goal | None) -> str:

@@ -1,6 +1,7 @@
 """The planners that hold θ at its prior, on a factored model whose θ is never listed."""
 
 import math
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
@@ -50,9 +51,10 @@ class UnlistedRequest(Request):
     def __init__(self, stand_in: StandIn, chances: Array, request: Request) -> None:
         vars(self).update(vars(request))
         place, self._stand_in = self.backend.place, stand_in
-        edges, sensors = place(stand_in.edges(chances)), place(stand_in.sensors(chances))
-        if not self.is_outright:
-            sensors = sensors._replace(contested=None)
+        edges, sensors = (
+            place(stand_in.edges(chances)),
+            self.heard(place(stand_in.sensors(chances))),
+        )
         self.task = self.task._replace(edges=edges, sensors=sensors)
         if self.goal is self.model.goal:
             log_goal = stand_in.log_goal(chances).astype(self.prepared.precision, copy=False)
@@ -84,13 +86,15 @@ class UnlistedPlanner(MessagePlanner):
     def _starts(self, belief: Any) -> tuple[Starts, Array | None]:
         return self._reader.starts(belief, self._joint)
 
-    def _solve(self, request: Request, starts: Starts, is_open: Array | None) -> Decision:
-        made = []
+    def _each(
+        self, request: Request, starts: Starts, is_open: Array | None
+    ) -> Iterator[tuple[Request, AnyQuery]]:
         for item, state, chances in zip(starts.item, starts.state, starts.theta, strict=True):
             own = UnlistedRequest(self._reader.stand_in, chances, request)
-            made.append(
-                own.solve(own.query(state, None if is_open is None else is_open[item]), None)[0]
-            )
+            yield own, own.query(state, None if is_open is None else is_open[item])
+
+    def _solve(self, request: Request, starts: Starts, is_open: Array | None) -> Decision:
+        made = (own.solve(query, None)[0] for own, query in self._each(request, starts, is_open))
         return Decision(*map(np.array, zip(*made, strict=True)))
 
     def _why_none_is_open(self, belief: Any) -> DfgError:
@@ -105,7 +109,7 @@ def no_open_action() -> DfgError:
 
 
 def case_reader(model: FactoredModel) -> "CaseReader":
-    return model.flattening.remembered(CaseReader)
+    return model.remembered(CaseReader)
 
 
 class CaseReader:

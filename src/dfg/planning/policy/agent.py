@@ -12,6 +12,7 @@ from dfg.model.dirichlet import Dirichlet
 from dfg.planning.policy.api import infer_policy
 from dfg.planning.policy.problem import entries_in
 from dfg.planning.policy.result import Policy
+from dfg.schemes.circuits.learning import learnt
 
 PRECISION = 10 / math.log(2)  # ten for each bit
 
@@ -26,10 +27,12 @@ class PolicyAgent:
     Args:
         A, B, d, goals, objective, policies: see `infer_policy`.
         seed: an integer or a NumPy generator, for its choices.
+        forgetting: the share by which counts fall back to their prior at each trial's end.
 
     Attributes:
         tables: A, B, d and goals, with what has been learned.
         trials: how many it has finished.
+        action_probs: the chance that each control had at the last `act`.
     """
 
     def __init__(
@@ -43,10 +46,16 @@ class PolicyAgent:
         policies: Any = None,
         precision: float = PRECISION,
         seed: Any = 0,
+        forgetting: float = 0.0,
     ) -> None:
         self.tables = deepcopy({"A": A, "B": B, "d": d, "goals": goals})
-        self._objective, self._rng = objective, np.random.default_rng(seed)
-        self._precision = checks.positive("precision", precision, 1e12)
+        self._objective, self._rng = objective, checks.generator("seed", seed)
+        self._precision = checks.precision(precision)
+        self._forgetting, self._priors = (
+            checks.share("forgetting", forgetting, 1),
+            deepcopy(self.tables),
+        )
+        self.action_probs: Array | None = None
         if checks.numbers("goals", entries_in(goals)).ndim == 1:
             raise InvalidInputError(
                 "goals has one row, but an agent needs one for each step of a trial: repeat it, "
@@ -56,7 +65,7 @@ class PolicyAgent:
         if np.ndim(first.free_energy):
             raise InvalidInputError("An agent takes one set of tables, not a batch.")
         self._policies, self._n_outcomes = np.asarray(first.policies), first.outcome_probs.shape[1]
-        self.trials = 0
+        self.trials, self._n_controls = 0, np.shape(first.control_probs)[-1]
         # The open policies' free energies, and the tables that they were found under: at the
         # start of a trial (True), which serves until something is learned, and at the last outcome.
         self._scored: dict[bool, tuple[dict[str, Any], Array]] = {}
@@ -88,7 +97,8 @@ class PolicyAgent:
             self._remember(self._infer(policies, self._outcomes))
         energies = self._scored[is_first][1]
         weights = np.exp(-self._precision * (energies - energies.min()))
-        chosen = self._rng.choice(policies, p=weights / weights.sum())
+        chosen = self._rng.choice(policies, p=(chances := weights / weights.sum()))
+        self.action_probs = np.bincount(policies[:, len(self._controls)], chances, self._n_controls)
         self._controls.append(int(chosen[len(self._controls)]))
         return self._controls[-1]
 
@@ -104,10 +114,14 @@ class PolicyAgent:
         else:
             learned = {"A": belief.A_counts, "B": belief.B_counts, "goals": belief.goal_counts}
             self.tables |= {
-                name: Dirichlet(c) for name, c in deepcopy(learned).items() if c is not None
+                name: self._updated(name, c) for name, c in learned.items() if c is not None
             }
             self._controls, self._outcomes, self.trials = [], [], self.trials + 1
         return belief
+
+    def _updated(self, name: str, posterior: Array) -> Dirichlet:
+        counts, prior = (np.asarray(entries_in(own[name])) for own in (self.tables, self._priors))
+        return Dirichlet(learnt(counts, prior, np.asarray(posterior) - counts, self._forgetting))
 
 
 def _same(before: dict[str, Any], now: dict[str, Any]) -> bool:

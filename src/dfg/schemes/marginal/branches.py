@@ -25,14 +25,14 @@ BRANCH = fields("move next parent chance context unread vector", "mass worth val
 TREE = fields("n_branches n_paths most_paths has_read", "forking")
 
 
-class Tree(NamedTuple):
+class OutcomeTree(NamedTuple):
     state: Any
     branches: Array
     at: Array  # (branches, slots)
 
 
 def grow(
-    backend: MarginalBackend, process: MarginalProcess, tape: Tape, tree: Tree, row: int
+    backend: MarginalBackend, process: MarginalProcess, tape: Tape, tree: OutcomeTree, row: int
 ) -> float:
     """From the belief at the start of the store. Gives the expected reward."""
     m, state, reward = len(process.first) - 1, tree.state, 0.0
@@ -52,7 +52,7 @@ def grow(
 
 
 def _run(
-    backend: MarginalBackend, process: MarginalProcess, tape: Tape, tree: Tree, b: int
+    backend: MarginalBackend, process: MarginalProcess, tape: Tape, tree: OutcomeTree, b: int
 ) -> float:
     """Follow a branch until it forks or is a leaf. Gives what it is paid."""
     branch, at, m = tree.branches[b], tree.at[b], len(process.first) - 1
@@ -91,12 +91,12 @@ def _run(
     return branch.worth
 
 
-def _may_fork(tree: Tree, branch: Any, move: Any, size: int) -> bool:
+def _may_fork(tree: OutcomeTree, branch: Any, move: Any, size: int) -> bool:
     is_likely = branch.unread == NONE and branch.mass >= tree.state.forking * move.chance
     return is_likely and tree.state.n_paths + size <= tree.state.most_paths
 
 
-def _fork(tree: Tree, b: int, following: int, place: int, chance: float) -> int:
+def _fork(tree: OutcomeTree, b: int, following: int, place: int, chance: float) -> int:
     parent, child = tree.branches[b], tree.branches[tree.state.n_branches]
     child.move, child.next, child.parent, child.chance = parent.move, following, b, place
     child.unread, child.mass = parent.unread, parent.mass * chance
@@ -127,7 +127,7 @@ def show(first: Array, tape: Tape, factor: int, value: int, at: Array) -> None:
     tape.store[place + value], at[len(first) - 1 + factor] = 1.0, place
 
 
-def credit_chances(tape: Tape, tree: Tree) -> None:
+def credit_chances(tape: Tape, tree: OutcomeTree) -> None:
     """Give each outcome's chance its slope: the worth of all that hangs on it, without it."""
     for b in range(tree.state.n_branches - 1, -1, -1):
         branch = tree.branches[b]

@@ -11,7 +11,14 @@ from typing import Any, NamedTuple
 from dfg.core import Array
 from dfg.protocol.lookahead import fields
 from dfg.protocol.marginal import NONE, MarginalBackend, MarginalProcess
-from dfg.schemes.marginal.values import SHUT, Desk, Values, action_value, row_of, shared_reward
+from dfg.schemes.marginal.values import (
+    SHUT,
+    ValueFunction,
+    Workbench,
+    action_value,
+    row_of,
+    shared_reward,
+)
 
 STILL = 1e-7  # a smaller drift of the marginals is rounding
 SETTLING_WORK, SETTLED = 300_000, 1e-5
@@ -21,7 +28,9 @@ SETTLING_WORK, SETTLED = 300_000, 1e-5
 # among the places at hand, and `reach` new ones.
 SURVEY = fields("n_places n_links sweep is_trapped way_out reach", "quiet")
 PLACE = fields("context action sweep", "value")
-OPTION = fields("first_link last_link reads", "value")  # a quiet one has a link for each leaf
+OPTION = fields(
+    "first_link last_link reads", "value settled"
+)  # a quiet one has its leaves as links
 LINK = fields("context", "weight value")
 
 
@@ -44,8 +53,8 @@ def forget(survey: Survey) -> None:
 def decide(
     backend: MarginalBackend,
     process: MarginalProcess,
-    values: Values,
-    desk: Desk,
+    values: ValueFunction,
+    desk: Workbench,
     survey: Survey,
     context: int,
 ) -> int:
@@ -71,8 +80,8 @@ def _place_of(survey: Survey, context: int) -> int:
 def _visit(
     backend: MarginalBackend,
     process: MarginalProcess,
-    values: Values,
-    desk: Desk,
+    values: ValueFunction,
+    desk: Workbench,
     survey: Survey,
     context: int,
 ) -> int:
@@ -93,13 +102,13 @@ def _visit(
         option.first_link, option.reads = state.n_links, desk.tree.state.has_read
         if option.value > SHUT and (is_muted or _is_quiet(process.first, desk, state.quiet)):
             _link(process.discount, desk, survey)
-        option.last_link = state.n_links
+        option.last_link, option.settled = state.n_links, option.value
         if option.value > place.value:
             place.action, place.value = action, option.value
     return found
 
 
-def _is_quiet(first: Array, desk: Desk, most: float) -> bool:
+def _is_quiet(first: Array, desk: Workbench, most: float) -> bool:
     """Whether the tree's leaves are near the belief, and the same as it on average."""
     tree, store, m = desk.tree, desk.tape.store, len(first) - 1
     distance = drift = 0.0
@@ -120,7 +129,7 @@ def _is_quiet(first: Array, desk: Desk, most: float) -> bool:
     return abs(drift) < STILL
 
 
-def _link(discount: float, desk: Desk, survey: Survey) -> None:
+def _link(discount: float, desk: Workbench, survey: Survey) -> None:
     tree, state = desk.tree, survey.state
     if state.n_links + tree.state.n_branches > len(survey.links):
         return
@@ -135,8 +144,8 @@ def _link(discount: float, desk: Desk, survey: Survey) -> None:
 def _spread(
     backend: MarginalBackend,
     process: MarginalProcess,
-    values: Values,
-    desk: Desk,
+    values: ValueFunction,
+    desk: Workbench,
     survey: Survey,
     root: int,
     follows_best: bool,
@@ -179,7 +188,8 @@ def _settle(survey: Survey, impatience: float) -> None:
         for p in range(len(places)):
             place, best = places[p], SHUT
             for action in range(n_actions):
-                value = _settled_value(survey, survey.options[p, action])
+                option = survey.options[p, action]
+                value = option.settled = _settled_value(survey, option)
                 if value > best:
                     place.action, best = action, value
             if best > SHUT:

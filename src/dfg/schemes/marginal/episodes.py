@@ -13,8 +13,8 @@ from dfg.schemes.marginal.learning import back_up, bend
 from dfg.schemes.marginal.tape import CHANCES, evaluated
 from dfg.schemes.marginal.values import (
     SHUT,
-    Desk,
-    Values,
+    ValueFunction,
+    Workbench,
     begin,
     make_room,
     row_of,
@@ -49,8 +49,8 @@ class Trail(NamedTuple):
 def play(
     backend: MarginalBackend,
     process: MarginalProcess,
-    values: Values,
-    desk: Desk,
+    values: ValueFunction,
+    desk: Workbench,
     survey: Survey,
     trail: Trail,
 ) -> float:
@@ -74,8 +74,8 @@ def play(
 def _walk(
     backend: MarginalBackend,
     process: MarginalProcess,
-    values: Values,
-    desk: Desk,
+    values: ValueFunction,
+    desk: Workbench,
     survey: Survey,
     trail: Trail,
 ) -> tuple[float, int]:
@@ -128,8 +128,8 @@ def _random_action(process: MarginalProcess, walker: Any, context: int) -> int:
 def _advance(
     backend: MarginalBackend,
     process: MarginalProcess,
-    values: Values,
-    desk: Desk,
+    values: ValueFunction,
+    desk: Workbench,
     step: Any,
     action: int,
     leaf_belief: Array,
@@ -158,7 +158,7 @@ def _advance(
 
 
 def _read_on(
-    backend: MarginalBackend, process: MarginalProcess, desk: Desk, leaf: Any, at: Array
+    backend: MarginalBackend, process: MarginalProcess, desk: Workbench, leaf: Any, at: Array
 ) -> None:
     tape, first = desk.tape, process.first
     for i in range(leaf.unread, process.moves[leaf.move].last):

@@ -8,8 +8,8 @@ from dfg.schemes.luck import uniform
 from dfg.schemes.marginal.curves import height_of, slope_of, steepen
 from dfg.schemes.marginal.values import (
     SHUT,
-    Desk,
-    Values,
+    ValueFunction,
+    Workbench,
     begin,
     best_action,
     differentiate,
@@ -24,8 +24,8 @@ BUSY = 2**62  # a tangent that some thread is writing
 def back_up(
     backend: MarginalBackend,
     process: MarginalProcess,
-    values: Values,
-    desk: Desk,
+    values: ValueFunction,
+    desk: Workbench,
     context: int,
     belief: Array,
 ) -> None:
@@ -63,7 +63,7 @@ def _vacancy(count: int, last_used: Array) -> int:
 
 
 def _write(
-    values: Values, context: int, k: int, origin: Array, value: float, slopes: Array
+    values: ValueFunction, context: int, k: int, origin: Array, value: float, slopes: Array
 ) -> None:
     table, count = values.tangents.slopes[context], values.tangents.count
     if value == SHUT or values.written[context, k] == BUSY:
@@ -79,8 +79,8 @@ def _write(
 def bend(
     backend: MarginalBackend,
     process: MarginalProcess,
-    values: Values,
-    desk: Desk,
+    values: ValueFunction,
+    desk: Workbench,
     step: Any,
     leaf: Array,
     belief: Array,

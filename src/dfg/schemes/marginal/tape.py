@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from dfg.core import Array
 from dfg.protocol.lookahead import fields
-from dfg.protocol.marginal import NONE, Functions, MarginalBackend
+from dfg.protocol.marginal import NONE, MarginalBackend, Programs
 
 FUNCTION, PREVIOUS, CHANCES, INPUTS = range(4)
 CERTAIN = 1 - 1e-13  # such an outcome tells nothing
@@ -46,7 +46,7 @@ def zeros(tape: Tape, size: int) -> int:
 
 
 def evaluated(
-    backend: MarginalBackend, functions: Functions, tape: Tape, f: int, at: Array, forks: bool
+    backend: MarginalBackend, functions: Programs, tape: Tape, f: int, at: Array, forks: bool
 ) -> int:
     """The record of a function on the marginals `at`. Only one that `forks` has posteriors."""
     own, records, record = functions.index[f], tape.records, tape.latest[f]
@@ -77,7 +77,7 @@ def evaluated(
 
 def condition(
     backend: MarginalBackend,
-    functions: Functions,
+    functions: Programs,
     first: Array,
     tape: Tape,
     record: int,
@@ -108,7 +108,7 @@ def _size(first: Array, slot: int) -> int:
 
 def _add_posteriors(
     backend: MarginalBackend,
-    functions: Functions,
+    functions: Programs,
     first: Array,
     tape: Tape,
     record: int,
@@ -147,7 +147,7 @@ def _mean(marginal: Array, values: Array, size: int) -> float:
     return mean
 
 
-def pull_back(backend: MarginalBackend, functions: Functions, first: Array, tape: Tape) -> None:
+def pull_back(backend: MarginalBackend, functions: Programs, first: Array, tape: Tape) -> None:
     """Carry the slopes from what was made to what it was made from."""
     records, at = tape.records, tape.to[1]
     record, end = tape.state.last, tape.state.n_taped
@@ -181,7 +181,7 @@ def _to_own_priors(first: Array, tape: Tape, inputs: Array, posterior: int) -> N
 
 def _to_other_priors(
     backend: MarginalBackend,
-    functions: Functions,
+    functions: Programs,
     first: Array,
     tape: Tape,
     record: int,

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from dfg.core import Array
-from dfg.protocol.marginal import NONE, Board, MarginalBackend, MarginalProcess, Tangents
-from dfg.schemes.marginal.branches import Tree, credit_chances, grow
+from dfg.protocol.marginal import NONE, Blackboard, MarginalBackend, MarginalProcess, Tangents
+from dfg.schemes.marginal.branches import OutcomeTree, credit_chances, grow
 from dfg.schemes.marginal.curves import curve_sum, slope_of
 from dfg.schemes.marginal.tape import CHANCES, Tape, centre, evaluated, pull_back, rewind
 
@@ -22,7 +22,7 @@ BELIEF_WORK, BRANCH_WORK, STORED_WORK, TANGENT_WORK, SLOPE_WORK, CURVE_WORK = (
 )
 
 
-class Values(NamedTuple):
+class ValueFunction(NamedTuple):
     """A value function: tangents, or a sum of curves if that has any rows."""
 
     tangents: Tangents
@@ -33,12 +33,12 @@ class Values(NamedTuple):
     curves: Array  # (C, D + 1, SEGMENTS + 1); the last row begins with a constant
 
 
-class Desk(NamedTuple):
+class Workbench(NamedTuple):
     """One thread's room to work in."""
 
     tape: Tape
-    tree: Tree
-    board: Board
+    tree: OutcomeTree
+    board: Blackboard
     walker: Any
     origin: Array  # (D,)
     terms: Array  # (m,) of a sum of curves
@@ -48,7 +48,7 @@ def row_of(process: MarginalProcess, context: int, action: int) -> int:
     return context * (process.n_actions + 1) + action
 
 
-def begin(process: MarginalProcess, desk: Desk, belief: Array, smoothing: float) -> None:
+def begin(process: MarginalProcess, desk: Workbench, belief: Array, smoothing: float) -> None:
     """Put a belief at the start of the store."""
     first, tape = process.first, desk.tape
     for i in range(len(first) - 1):
@@ -60,7 +60,7 @@ def begin(process: MarginalProcess, desk: Desk, belief: Array, smoothing: float)
     desk.board.state.context = NONE
 
 
-def make_room(process: MarginalProcess, desk: Desk) -> None:
+def make_room(process: MarginalProcess, desk: Workbench) -> None:
     """The store and the tape each hold two actions' worth at worst."""
     tape = desk.tape
     if 2 * tape.state.n_stored > len(tape.store) or 2 * tape.state.n_taped > len(tape.records):
@@ -69,7 +69,12 @@ def make_room(process: MarginalProcess, desk: Desk) -> None:
 
 
 def value_at(
-    backend: MarginalBackend, first: Array, values: Values, desk: Desk, context: int, at: Array
+    backend: MarginalBackend,
+    first: Array,
+    values: ValueFunction,
+    desk: Workbench,
+    context: int,
+    at: Array,
 ) -> tuple[float, int]:
     """Also the tangent that gives it."""
     store, board = desk.tape.store, desk.board
@@ -87,7 +92,11 @@ def value_at(
 
 
 def _row_value(
-    backend: MarginalBackend, process: MarginalProcess, values: Values, desk: Desk, row: int
+    backend: MarginalBackend,
+    process: MarginalProcess,
+    values: ValueFunction,
+    desk: Workbench,
+    row: int,
 ) -> float:
     tree, first, n_stored = desk.tree, process.first, desk.tape.state.n_stored
     total = grow(backend, process, desk.tape, tree, row)
@@ -110,7 +119,7 @@ def _is_open(backend: MarginalBackend, process: MarginalProcess, tape: Tape, row
 
 
 def shared_reward(
-    backend: MarginalBackend, process: MarginalProcess, desk: Desk, context: int
+    backend: MarginalBackend, process: MarginalProcess, desk: Workbench, context: int
 ) -> float:
     """What every action pays."""
     make_room(process, desk)
@@ -120,8 +129,8 @@ def shared_reward(
 def action_value(
     backend: MarginalBackend,
     process: MarginalProcess,
-    values: Values,
-    desk: Desk,
+    values: ValueFunction,
+    desk: Workbench,
     context: int,
     action: int,
 ) -> float:
@@ -134,7 +143,11 @@ def action_value(
 
 
 def best_action(
-    backend: MarginalBackend, process: MarginalProcess, values: Values, desk: Desk, context: int
+    backend: MarginalBackend,
+    process: MarginalProcess,
+    values: ValueFunction,
+    desk: Workbench,
+    context: int,
 ) -> tuple[int, float]:
     """With its value; or NONE if none is open."""
     best, most = NONE, SHUT
@@ -148,8 +161,8 @@ def best_action(
 def differentiate(
     backend: MarginalBackend,
     process: MarginalProcess,
-    values: Values,
-    desk: Desk,
+    values: ValueFunction,
+    desk: Workbench,
     context: int,
     belief: Array,
     action: int,
@@ -179,7 +192,7 @@ def differentiate(
 
 
 def _add_slopes(
-    values: Values, first: Array, tape: Tape, leaf: Any, at: Array, weight: float
+    values: ValueFunction, first: Array, tape: Tape, leaf: Any, at: Array, weight: float
 ) -> None:
     for i in range(len(at)):
         place = at[i] - first[i]

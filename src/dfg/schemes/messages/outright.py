@@ -71,15 +71,26 @@ def sweep(backend: MessageBackend, task: Task, query: AnyQuery) -> Swept:
     return Swept(values, chain.trellis.local, log_scale, chain.backup.sharpness, chain.residual)
 
 
-def finish(backend: MessageBackend, task: Task, query: AnyQuery, swept: Swept) -> Decision:
+def first_scores(backend: MessageBackend, query: AnyQuery, swept: Swept) -> tuple[Array, Array]:
+    """log q(u_0) up to a constant, and whether the beliefs are valid."""
     state, _, valid = backend.log_beliefs(query.state_belief, query.theta_belief)
-    values, local, log_scale, sharpness, residual = swept
-    scores = backend.first_action(values, backend.multiply(state, local), sharpness)
-    return decide(backend, task.options, valid, scores, log_scale, residual == 0, residual, 1)
+    start = backend.multiply(state, swept.local)
+    return backend.first_action(swept.values, start, swept.sharpness), valid
+
+
+def finish(backend: MessageBackend, task: Task, query: AnyQuery, swept: Swept) -> Decision:
+    (first, valid), residual = first_scores(backend, query, swept), swept.residual
+    return decide(backend, task.options, valid, first, swept.log_scale, residual == 0, residual, 1)
 
 
 def solve(backend: MessageBackend, task: Task, query: AnyQuery) -> Decision:
     return finish(backend, task, query, sweep(backend, task, query))
+
+
+def scores(backend: MessageBackend, task: Task, query: AnyQuery) -> Array:
+    """log q(u_0) less the free energy, (1, A), which no underflow can lose."""
+    swept = sweep(backend, task, query)
+    return first_scores(backend, query, swept)[0] + swept.log_scale
 
 
 @Form.STRAIGHT

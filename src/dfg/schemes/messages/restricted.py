@@ -19,7 +19,7 @@ from dfg.protocol.messages import (
 )
 from dfg.schemes.messages.decision import UNREACHABLE_GOAL, average
 from dfg.schemes.messages.iteration import solve as plain_iterate
-from dfg.schemes.messages.outright import Swept, sharpness_of
+from dfg.schemes.messages.outright import Swept, first_scores, sharpness_of
 from dfg.schemes.messages.outright import explain as plain_explain
 from dfg.schemes.messages.outright import finish as plain_finish
 from dfg.schemes.messages.outright import sweep as plain_sweep
@@ -77,11 +77,20 @@ def sweep(backend: MessageBackend, task: Task, query: RestrictedQuery) -> Swept:
     return Swept(backend.divide(values, prior[0]), local, scale, sharpness, residual)
 
 
-def finish(backend: MessageBackend, task: Task, query: RestrictedQuery, swept: Swept) -> Decision:
+def _opened(backend: MessageBackend, task: Task, query: RestrictedQuery, swept: Swept) -> Swept:
     values, local, scale, sharpness, residual = swept
     values = backend.multiply(values, _first_prior(backend, task, query, 1 / sharpness)[0])
-    decision = plain_finish(backend, task, query, Swept(values, local, scale, sharpness, residual))
+    return Swept(values, local, scale, sharpness, residual)
+
+
+def finish(backend: MessageBackend, task: Task, query: RestrictedQuery, swept: Swept) -> Decision:
+    decision = plain_finish(backend, task, query, _opened(backend, task, query, swept))
     return _with_cause(backend, query, decision)
+
+
+def scores(backend: MessageBackend, task: Task, query: RestrictedQuery) -> Array:
+    swept = _opened(backend, task, query, sweep(backend, task, query))
+    return first_scores(backend, query, swept)[0] + swept.log_scale
 
 
 def solve(backend: MessageBackend, task: Task, query: RestrictedQuery) -> Decision:

@@ -1,0 +1,1 @@
+"""A model as circuits, for expected free energy and learning."""

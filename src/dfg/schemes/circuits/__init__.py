@@ -1,0 +1,1 @@
+"""Expected free energy, and filtering while learning, on circuits."""
