@@ -68,6 +68,34 @@ def flat_entries(extra):
     return flattened([1000, limits.FLAT_ENTRIES.most // 25_000 + extra], 5)
 
 
+def by_efe(variables, horizon=1, n_actions=1, **stated):
+    model = dfg.FactoredModel(variables=variables, actions=range(n_actions), **stated)
+    return dfg.Agent(model, method="efe", horizon=horizon).step()
+
+
+def circuit_states(extra):
+    sizes = {"x": 1000, "y": limits.CIRCUIT_STATES.most // 1000 + extra}
+    stated = {name: dfg.Variable(size) for name, size in sizes.items()}
+    return by_efe(stated, rewards=dfg.lookup(np.eye(*sizes.values()), "x", "y"))
+
+
+def circuit_links(extra):
+    size = limits.CIRCUIT_LINKS.most // 210_000 + 10 * extra
+    stated = {"x": drifting("x", 1000, 200), "y": dfg.Variable(size)}
+    return by_efe(stated, rewards=dfg.lookup(np.eye(1000, size), "x", "y"))
+
+
+def predictions(extra):
+    """Two actions whose predictions never merge."""
+    step = dfg.Categorical(
+        np.random.default_rng(0).random((6, 2, 1)) * 0.02 * (1 - 6 * np.eye(6))[:, None]
+        + np.eye(6)[:, None],
+        given=["x", "action"],
+    )
+    horizon = int(np.log2(limits.EFE_VALUES.most / 20)) + extra
+    return by_efe({"x": dfg.Variable(6, start=0, step=step)}, horizon, 2)
+
+
 CASES: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
     name: (partial(case, 0), partial(case, 1))
     for name, case in {
@@ -80,5 +108,8 @@ CASES: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
         "flattened states": partial(flat_values, 1),
         "flattened hypotheses": partial(flat_values, 0),
         "flattened entries": flat_entries,
+        "efe states": circuit_states,
+        "efe links": circuit_links,
+        "efe predictions": predictions,
     }.items()
 }
