@@ -66,9 +66,13 @@ def _load(name: str) -> Backend:
     return reference
 
 
-def untraced() -> Backend:
+def untraced_name() -> str:
     """The backend for work whose shapes change at every step, which JAX leaves to Numba."""
-    return _load("reference" if get_backend() == "reference" else "numba")
+    return "reference" if get_backend() == "reference" else "numba"
+
+
+def untraced() -> Backend:
+    return _load(untraced_name())
 
 
 def searching() -> SearchBackend:

@@ -36,10 +36,16 @@ class Course(NamedTuple):
             self.chosen is not None and taken.tolist() == self.chosen.tolist()
         )
         opens = self.is_fresh and taken is None and observations is not None
-        stands = self.is_planned and followed, None, False, self.belief if opens else None
-        return Course(
-            self.planner, belief, self.steps_left, self.heeds_survival, *stands
-        ), log_evidence
+        course = Course(
+            self.planner,
+            belief,
+            self.steps_left,
+            self.heeds_survival,
+            is_planned=self.is_planned and followed,
+            is_fresh=False,
+            opening=self.belief if opens else None,
+        )
+        return course, log_evidence
 
     def decided(self) -> tuple["Course", Choice]:
         belief, planner, steps_left = self._going_on(), self.planner, self.steps_left
@@ -49,8 +55,8 @@ class Course(NamedTuple):
             planner = planner.starting_from(start, steps_left, self.opening is not None, None)
         choice = _checked(planner, planner.choose(belief, steps_left), belief)
         steps_left = None if steps_left is None else steps_left - 1
-        stands = True, choice.action, False
-        return Course(planner, belief, steps_left, self.heeds_survival, *stands), choice
+        stands = {"is_planned": True, "chosen": choice.action, "is_fresh": False}
+        return Course(planner, belief, steps_left, self.heeds_survival, **stands), choice
 
     def select(self, items: Array) -> "Course":
         chosen = None if self.chosen is None else self.chosen[items]

@@ -7,10 +7,11 @@ from dfg.errors import TooLargeError
 from dfg.model import FactoredModel
 from dfg.planning.factored import FactoredLookahead
 from dfg.planning.lookahead.planner import LookaheadPlanner
+from dfg.planning.messages.settings import method_for_factored
 from dfg.planning.messages.unlisted import for_factored
 from dfg.planning.oversized import best_that_fits
 from dfg.planning.planner import AUTO, OnProgress, Planner
-from dfg.schemes.messages.methods import CAUTIOUS_METHOD, DEFAULT_METHOD
+from dfg.schemes.messages.methods import DEFAULT_METHOD
 
 FOR_MESSAGES = ("iterations", "damping", "sharpness", "joint")
 
@@ -53,6 +54,6 @@ class FactoredAutoPlanner(FactoredLookahead):
         except TooLargeError:
             if not (goal_name := next(iter(self.goals), self.model.parts.goal_name)):
                 raise
-        method = CAUTIOUS_METHOD if goal_name == "cautious_goal" else DEFAULT_METHOD
+        method = method_for_factored(self.model, goal_name)
         options = {"horizon": self._horizon, "max_steps": steps_left, **self.goals}
         return for_factored(self.model, method=method, **options)

@@ -1,10 +1,9 @@
 """Solving a factored model on its marginals."""
 
 import time
-from contextlib import AbstractContextManager
 from functools import cache
 
-from dfg.backend import get_backend, searching, use_backend
+from dfg.backend import get_backend, searching, untraced_name, use_backend
 from dfg.filtering.factored import FactoredBelief
 from dfg.filtering.first import first_factored_belief
 from dfg.model import FactoredModel, Variable
@@ -31,7 +30,7 @@ def solve_marginals(
     on_progress: OnProgress = None,
     earlier: MarginalPolicy | None = None,
 ) -> MarginalSolution:
-    with _searching_backend():
+    with use_backend(untraced_name()):
         compile_kernels()
         started, (item,) = time.monotonic(), start.items
         item = item._replace(clusters=item.clusters._replace(logs=item.clusters.logs.astype(float)))
@@ -54,14 +53,9 @@ def _left_of(seconds: float | None, started: float) -> Allowance:
     return Allowance(max((1 - SLACK) * seconds - (time.monotonic() - started), 1e-9), False)
 
 
-def _searching_backend() -> AbstractContextManager[None]:
-    """JAX would take the filter's steps one primitive at a time."""
-    return use_backend("reference" if get_backend() == "reference" else "numba")
-
-
 def compile_kernels() -> None:
     """Use every kernel once, so that compiling takes nothing from a time budget."""
-    with _searching_backend():
+    with use_backend(untraced_name()):
         _compile_on(get_backend())
 
 

@@ -59,7 +59,7 @@ class Race:
     def __init__(self, scorer: Scorer, earlier: MarginalPolicy | None) -> None:
         self._scorer, self._task, self.best = scorer, scorer.openings.task, earlier
         self._records: list[float] = []  # the standing of the best, after each round
-        self._runners = [
+        self._contestants = [
             Contestant(
                 kind,
                 copied(earlier.values)
@@ -85,37 +85,42 @@ class Race:
         return self.best
 
     def _learn(self, allowance: Allowance) -> None:
-        """The threads of one runner write to it without a lock."""
+        """The threads of one contestant write to it without a lock."""
 
         def job(i: int, share: Allowance) -> None:
-            runner, walker = self._runners[i % len(self._runners)], self._scorer.walkers[i]
-            luck = self._scorer.openings.endless(LEARNING, i, int(runner.values.clock[0]))
+            contestant, walker = (
+                self._contestants[i % len(self._contestants)],
+                self._scorer.walkers[i],
+            )
+            luck = self._scorer.openings.endless(LEARNING, i, int(contestant.values.clock[0]))
             for _, (start, seed) in zip(share.ticks(walker, 1), luck, strict=False):
                 if isinstance(start, Point):
-                    walker.learn(runner.values, runner.kind, start, seed)
+                    walker.learn(contestant.values, contestant.kind, start, seed)
 
-        allowance.side_by_side(job, allowance.n_jobs(len(self._runners)))
+        allowance.side_by_side(job, allowance.n_jobs(len(self._contestants)))
 
     def _judge(self, allowance: Allowance) -> None:
-        listed = [runner.values for runner in self._runners]
+        listed = [contestant.values for contestant in self._contestants]
         listed += [self.best.values] if self.best else []
         returns = self._scorer.scores(listed, (SELECTING, len(self._records)), allowance)
         record = self._records[-1] if self._records else float(returns[-1].mean())
-        for runner, own in zip(self._runners, returns, strict=False):
-            runner.compared(record, own - returns[-1])
-        leader = max(self._runners, key=lambda runner: runner.standings[-1])
+        for contestant, own in zip(self._contestants, returns, strict=False):
+            contestant.compared(record, own - returns[-1])
+        leader = max(self._contestants, key=lambda contestant: contestant.standings[-1])
         if leader.standings[-1] >= record:
             self.best = MarginalPolicy(self._task, leader.kind, copied(leader.values))
         self._records.append(max(record, leader.standings[-1]))
-        for runner in self._runners:
-            runner.calibrate(float(np.mean(returns, axis=1).max()))
+        for contestant in self._contestants:
+            contestant.calibrate(float(np.mean(returns, axis=1).max()))
 
     def _cut(self, spent: float) -> None:
         if spent >= LAST_CUT:
-            self._runners = [max(self._runners, key=lambda runner: runner.promise)]
+            self._contestants = [max(self._contestants, key=lambda contestant: contestant.promise)]
         elif spent >= FIRST_CUT:
-            bar = max(max(runner.standings) - runner.error for runner in self._runners)
-            self._runners = [own for own in self._runners if own.promise + own.error >= bar]
+            bar = max(
+                max(contestant.standings) - contestant.error for contestant in self._contestants
+            )
+            self._contestants = [own for own in self._contestants if own.promise + own.error >= bar]
 
     def _has_stalled(self) -> bool:
         if len(self._records) <= STALLED_ROUNDS:
